@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(dsec VERSION 0.1.0 LANGUAGES CXX)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Component.cmake)
+
+# A folder uses only folders before it, and the front doors never use the node's side.
+set(DSEC_SHARED base model json async http meta auth service)
+set(DSEC_NODE_SIDE wire guest jail layers backends node)
+set(DSEC_FRONT_DOORS api)
+foreach(folder IN LISTS DSEC_SHARED DSEC_NODE_SIDE DSEC_FRONT_DOORS ITEMS cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+option(DSEC_TESTS "Build the unit tests" ON)
+if(DSEC_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

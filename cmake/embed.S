@@ -1,0 +1,6 @@
+  .section .rodata
+  .global BEGIN, END
+BEGIN:
+  .incbin FILE
+END:
+  .section .note.GNU-stack, "", %progbits

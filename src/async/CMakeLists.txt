@@ -1,0 +1,1 @@
+dsec_component(async PUBLIC dsec_base Boost::headers Threads::Threads)

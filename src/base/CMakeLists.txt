@@ -1,0 +1,1 @@
+dsec_component(base PRIVATE spdlog::spdlog)

@@ -1,0 +1,1 @@
+dsec_component(json PUBLIC dsec_model Boost::json PRIVATE OpenSSL::Crypto)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+namespace dsec::meta {
+
+struct Entry {
+  std::string key;
+  std::string value;
+};
+
+// Ordered keys and their values. Safe from any thread, and blocking. A write that has returned
+// survives `kill -9`, and reaches the disk within a second.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  virtual Result<> put(std::string_view key, std::string_view value) = 0;
+  // Succeeds if the key is absent.
+  virtual Result<> erase(std::string_view key) = 0;
+  virtual Result<std::optional<std::string>> get(std::string_view key) = 0;
+  virtual Result<std::vector<Entry>> scan(std::string_view prefix) = 0;
+};
+
+// Makes the database if needed. Refuses one written in a newer format.
+Result<std::unique_ptr<Store>> open_sqlite(const std::string& path);
+
+}  // namespace dsec::meta

@@ -1,0 +1,1 @@
+dsec_component(model PUBLIC dsec_base)

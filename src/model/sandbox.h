@@ -1,0 +1,127 @@
+#pragma once
+
+#include "base/error.h"
+#include "model/fields.h"
+
+namespace dsec {
+
+enum class Qos : uint8_t { best_effort, latency_sensitive };
+constexpr auto names_of(Qos /*tag*/) {
+  return std::to_array<std::string_view>({"best_effort", "latency_sensitive"});
+}
+
+// A stopped sandbox has no processes and still has its disk.
+enum class SandboxState : uint8_t { created, running, paused, stopped, removed };
+constexpr auto names_of(SandboxState /*tag*/) {
+  return std::to_array<std::string_view>({"created", "running", "paused", "stopped", "removed"});
+}
+
+struct SandboxSpec {
+  std::string container_image;
+  std::optional<std::string> workspace;
+  std::vector<std::string> toolkits;
+  int64_t memory_limit_mb = 2048;
+  double cpu_cores_limit = 2;
+  int64_t disk_limit_mb = 8192;
+  int64_t pids_limit = 1024;
+  std::optional<int64_t> shm_size_mb;  // unset: 64, or half the memory limit if that is less
+  std::optional<double> ttl_running_stop = 1800;  // idle seconds; null: never
+  std::optional<double> max_lifetime;
+  std::map<std::string, bool> network_rules;
+  std::optional<std::string> init_user;  // unset: the image's USER
+  std::optional<std::string> workdir;    // unset: the image's WORKDIR
+  StringMap env;
+  StringMap labels;
+  std::optional<std::string> job;
+  Qos qos = Qos::best_effort;
+  bool entrypoint = false;  // run the image's ENTRYPOINT and CMD as the process "main"
+  std::vector<std::string> main_command;   // or run this
+  std::vector<std::string> ready_command;  // the create returns once this exits with 0
+
+  static void fields(auto& self, auto&& visit) {
+    visit("container_image", self.container_image);
+    visit("workspace", self.workspace);
+    visit("toolkits", self.toolkits);
+    visit("memory_limit_mb", self.memory_limit_mb);
+    visit("cpu_cores_limit", self.cpu_cores_limit);
+    visit("disk_limit_mb", self.disk_limit_mb);
+    visit("pids_limit", self.pids_limit);
+    visit("shm_size_mb", self.shm_size_mb);
+    visit("ttl_running_stop", self.ttl_running_stop);
+    visit("max_lifetime", self.max_lifetime);
+    visit("network_rules", self.network_rules);
+    visit("init_user", self.init_user);
+    visit("workdir", self.workdir);
+    visit("env", self.env);
+    visit("labels", self.labels);
+    visit("job", self.job);
+    visit("qos", self.qos);
+    visit("entrypoint", self.entrypoint);
+    visit("main_command", self.main_command);
+    visit("ready_command", self.ready_command);
+  }
+};
+
+// Makes `count` sandboxes or none.
+struct CreateRequest {
+  SandboxSpec spec;
+  int64_t count = 1;
+  double timeout = 120;                   // seconds, for admission and the ready check together
+  std::optional<std::string> request_id;  // the caller's name for this call, to cancel it by
+  std::optional<std::string> key;         // a repeat gives the same sandboxes
+
+  static void fields(auto& self, auto&& visit) {
+    visit("spec", self.spec);
+    visit("count", self.count);
+    visit("timeout", self.timeout);
+    visit("request_id", self.request_id);
+    visit("key", self.key);
+  }
+};
+
+struct SandboxInfo {
+  std::string id;
+  std::string node;
+  std::string backend;
+  SandboxState state = SandboxState::created;
+  std::optional<EndReason> end_reason;
+  double created_at = 0;  // Unix seconds
+  std::optional<double> ended_at;
+  std::vector<std::string> image_digests;  // base, workspace, toolkits
+  SandboxSpec spec;                        // with the defaults filled in
+  std::vector<std::string> warnings;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("id", self.id);
+    visit("node", self.node);
+    visit("backend", self.backend);
+    visit("state", self.state);
+    visit("end_reason", self.end_reason);
+    visit("created_at", self.created_at);
+    visit("ended_at", self.ended_at);
+    visit("image_digests", self.image_digests);
+    visit("spec", self.spec);
+    visit("warnings", self.warnings);
+  }
+};
+
+// Matches what has all of these.
+struct SandboxFilter {
+  std::optional<std::string> job;
+  StringMap labels;
+  std::optional<SandboxState> state;  // unset: all but the removed
+
+  static void fields(auto& self, auto&& visit) {
+    visit("job", self.job);
+    visit("labels", self.labels);
+    visit("state", self.state);
+  }
+};
+
+struct StopRequest {
+  std::optional<double> keep_for;  // seconds to keep the disk
+
+  static void fields(auto& self, auto&& visit) { visit("keep_for", self.keep_for); }
+};
+
+}  // namespace dsec

@@ -1,0 +1,158 @@
+#include "model/validate.h"
+
+#include <climits>
+
+#include "base/text.h"
+
+namespace dsec {
+namespace {
+
+constexpr double longest_seconds = 366.0 * 24 * 3600;
+constexpr size_t longest_argument = (128 * KiB) - 1;  // the kernel's limit
+
+Result<> in_range(std::string_view field, auto value, decltype(value) low, decltype(value) high) {
+  if (value >= low && value <= high) return {};
+  return invalid_request(concat(field, " must be from ", low, " to ", high, ", not ", value));
+}
+
+Result<> check_seconds(std::string_view field, std::optional<double> seconds) {
+  return seconds ? in_range(field, *seconds, 0.001, longest_seconds) : Result<>();
+}
+
+Result<> check_text(std::string_view field, std::string_view text, size_t longest) {
+  if (text.size() > longest) {
+    return invalid_request(concat(field, " has ", text.size(), " bytes; the limit is ", longest));
+  }
+  if (text.contains('\0')) return invalid_request(concat(field, " contains a NUL byte"));
+  return {};
+}
+
+Result<> check_name(std::string_view field, const std::optional<std::string>& name) {
+  return name ? validate_name(field, *name) : Result<>();
+}
+
+Result<> check_path(std::string_view field, std::string_view path) {
+  if (path.empty()) return invalid_request(concat(field, " is empty"));
+  return check_text(field, path, PATH_MAX - 1);
+}
+
+Result<> check_argv(std::string_view field, const std::vector<std::string>& argv) {
+  size_t total = 0;
+  for (const std::string& argument : argv) {
+    DSEC_TRY(check_text(concat("an argument in ", field), argument, longest_argument));
+    total += argument.size() + 1 + sizeof(char*);
+  }
+  return in_range(concat("the size of ", field), total, 0, MiB);
+}
+
+Result<> check_env(const StringMap& env) {
+  size_t total = 0;
+  for (const auto& [name, value] : env) {
+    if (name.empty() || name.contains('=')) {
+      return invalid_request(concat("env has the bad name ", quote(name)));
+    }
+    DSEC_TRY(check_text(concat("env ", quote(name)), concat(name, "=", value), longest_argument));
+    total += name.size() + value.size() + 2 + sizeof(char*);
+  }
+  return in_range("the size of env", total, 0, 384 * KiB);
+}
+
+Result<> check_limits(const SandboxSpec& spec) {
+  DSEC_TRY(in_range("memory_limit_mb", spec.memory_limit_mb, 8, 16 << 20));
+  DSEC_TRY(in_range("cpu_cores_limit", spec.cpu_cores_limit, 0.01, 4096));
+  DSEC_TRY(in_range("disk_limit_mb", spec.disk_limit_mb, 8, 1 << 20));
+  DSEC_TRY(in_range("pids_limit", spec.pids_limit, 4, 1 << 20));
+  if (spec.shm_size_mb)
+    DSEC_TRY(in_range("shm_size_mb", *spec.shm_size_mb, 1, spec.memory_limit_mb));
+  DSEC_TRY(check_seconds("ttl_running_stop", spec.ttl_running_stop));
+  return check_seconds("max_lifetime", spec.max_lifetime);
+}
+
+Result<> check_spec(const SandboxSpec& spec) {
+  if (spec.container_image.empty()) return invalid_request("container_image is required");
+  DSEC_TRY(check_limits(spec));
+  DSEC_TRY(in_range("the number of toolkits", spec.toolkits.size(), 0, 128));
+  DSEC_TRY(in_range("the number of network_rules", spec.network_rules.size(), 0, 256));
+  for (const auto& rule : spec.network_rules) DSEC_TRY(validate_name("a service", rule.first));
+  DSEC_TRY(check_name("init_user", spec.init_user));
+  DSEC_TRY(check_name("job", spec.job));
+  if (spec.workdir) DSEC_TRY(check_path("workdir", *spec.workdir));
+  if (spec.workdir && !spec.workdir->starts_with('/')) {
+    return invalid_request(concat("workdir must be absolute, not ", quote(*spec.workdir)));
+  }
+  DSEC_TRY(check_env(spec.env));
+  DSEC_TRY(in_range("the number of labels", spec.labels.size(), 0, 256));
+  for (const auto& [name, value] : spec.labels) {
+    DSEC_TRY(validate_name("a label's name", name));
+    if (name.contains('=')) return invalid_request(concat("label ", quote(name), " contains '='"));
+    DSEC_TRY(check_text(concat("label ", quote(name)), value, 4 * KiB));
+  }
+  if (spec.entrypoint && !spec.main_command.empty()) {
+    return invalid_request("give entrypoint or main_command, not both");
+  }
+  DSEC_TRY(check_argv("main_command", spec.main_command));
+  return check_argv("ready_command", spec.ready_command);
+}
+
+}  // namespace
+
+Result<> validate_name(std::string_view field, std::string_view name) {
+  if (name.empty()) return invalid_request(concat(field, " is empty"));
+  return check_text(field, name, 256);
+}
+
+Result<> validate(const CreateRequest& request) {
+  DSEC_TRY(in_range("count", request.count, 1, 65536));
+  DSEC_TRY(check_seconds("timeout", request.timeout));
+  DSEC_TRY(check_name("request_id", request.request_id));
+  DSEC_TRY(check_name("key", request.key));
+  return check_spec(request.spec);
+}
+
+Result<> validate(const StopRequest& request) {
+  return check_seconds("keep_for", request.keep_for);
+}
+
+Result<> validate(const CommandSpec& spec) {
+  if (spec.argv.empty() != spec.script.has_value()) {
+    return invalid_request("give either a non-empty argv or a script");
+  }
+  if (spec.script) {
+    DSEC_TRY(check_text("script", *spec.script, 16 * MiB));
+    if (spec.cwd || spec.user || !spec.env.empty() || !spec.stdin_data.data.empty() ||
+        spec.open_stdin || spec.terminal) {
+      return invalid_request("cwd, env, user, stdin and terminal go with argv, not with a script");
+    }
+  }
+  DSEC_TRY(check_argv("argv", spec.argv));
+  DSEC_TRY(check_env(spec.env));
+  DSEC_TRY(validate_name("session", spec.session));
+  if (spec.cwd) DSEC_TRY(check_path("cwd", *spec.cwd));
+  DSEC_TRY(check_name("user", spec.user));
+  DSEC_TRY(check_name("id", spec.id));
+  DSEC_TRY(check_name("key", spec.key));
+  DSEC_TRY(check_seconds("timeout", spec.timeout));
+  DSEC_TRY(in_range("the size of stdin", spec.stdin_data.data.size(), 0, max_input_bytes));
+  DSEC_TRY(in_range("max_output_bytes", spec.max_output_bytes, 0, max_output_limit));
+  return spec.terminal ? validate(*spec.terminal) : Result<>();
+}
+
+Result<> validate(const TerminalSize& size) {
+  DSEC_TRY(in_range("rows", size.rows, 1, 65535));
+  return in_range("cols", size.cols, 1, 65535);
+}
+
+Result<> validate(const SignalRequest& request) {
+  return in_range("signal", request.signal, 1, 64);
+}
+
+Result<> validate(const FileRequest& request) {
+  DSEC_TRY(check_path("path", request.path));
+  DSEC_TRY(check_text("destination", request.destination, PATH_MAX - 1));
+  DSEC_TRY(check_name("user", request.user));
+  return in_range("mode", request.mode, 0, 07777);
+}
+
+Result<> validate_port(int64_t port) { return in_range("port", port, 1, 65535); }
+
+}  // namespace dsec

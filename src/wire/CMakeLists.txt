@@ -1,0 +1,1 @@
+dsec_component(wire PUBLIC dsec_model)

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "model/command.h"
+#include "model/fields.h"
+#include "model/files.h"
+
+namespace dsec::wire {
+
+// A connection carries one call: a request frame, then the replies listed here. `error` (an Error)
+// can stand for any reply and ends the call. The numbers are part of the protocol.
+enum class FrameType : uint8_t {
+  ok = 1,
+  error = 2,
+  data = 3,    // raw bytes
+  end = 4,     // closes a run of `data` frames
+  output = 5,  // OutputChunk
+
+  configure = 16,  // GuestConfig -> ok
+  watch = 17,      // -> ok; then silence for as long as the guest lives
+  activity = 18,   // -> ok(Activity)
+
+  run = 32,        // CommandSpec -> ok(CommandResult)
+  spawn = 33,      // CommandSpec -> ok(ProcessInfo)
+  processes = 34,  // -> ok(Listing<ProcessInfo>)
+  wait = 35,       // ProcessRequest -> ok(CommandResult)
+  follow = 36,     // ProcessRequest -> ok, output..., ok(CommandResult without output)
+  feed = 37,       // ProcessRequest -> ok, once the process has taken the input
+  signal = 38,     // ProcessRequest -> ok
+  resize = 39,     // ProcessRequest -> ok
+  kill = 40,       // ProcessRequest -> ok, once the whole tree is gone
+
+  stat = 48,        // FileRequest -> ok(FileInfo)
+  list_dir = 49,    // FileRequest -> ok(Listing<FileInfo>)
+  move = 50,        // FileRequest -> ok
+  remove = 51,      // FileRequest -> ok
+  read_file = 52,   // FileRequest -> ok, data..., end
+  write_file = 53,  // FileRequest, data..., end -> ok
+  download = 54,    // as read_file, of a tar
+  upload = 55,      // as write_file, of a tar
+  connect = 56,     // PortRequest -> ok; then the connection is the TCP stream, unframed
+};
+
+// What commands get unless they say otherwise.
+struct GuestConfig {
+  StringMap env;
+  std::string user;
+  std::string workdir;
+  int64_t cpu_count = 1;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("env", self.env);
+    visit("user", self.user);
+    visit("workdir", self.workdir);
+    visit("cpu_count", self.cpu_count);
+  }
+};
+
+struct Activity {
+  double idle_seconds = 0;  // 0 while a command runs or a call is open
+
+  static void fields(auto& self, auto&& visit) { visit("idle_seconds", self.idle_seconds); }
+};
+
+struct ProcessRequest {
+  std::string id;
+  OutputCursor cursor;
+  Bytes input;
+  bool close_input = false;
+  int64_t signal = 0;
+  TerminalSize size;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("id", self.id);
+    visit("cursor", self.cursor);
+    visit("input", self.input);
+    visit("close_input", self.close_input);
+    visit("signal", self.signal);
+    visit("size", self.size);
+  }
+};
+
+struct PortRequest {
+  int64_t port = 0;
+
+  static void fields(auto& self, auto&& visit) { visit("port", self.port); }
+};
+
+}  // namespace dsec::wire
