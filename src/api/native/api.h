@@ -1,0 +1,24 @@
+#pragma once
+
+#include "async/worker_pool.h"
+#include "auth/authenticator.h"
+#include "http/server.h"
+#include "service/admin.h"
+#include "service/images.h"
+#include "service/sandboxes.h"
+
+namespace dsec::api {
+
+// All of these must last until the event loops stop.
+struct Services {
+  Sandboxes& sandboxes;
+  Images& images;
+  Admin& admin;
+  const Authenticator& authenticator;
+  WorkerPool& json_workers;  // parse and print large JSON; one or two threads are enough
+};
+
+// The /v1 routes of docs/openapi.yaml.
+http::Handler native_handler(const Services& services);
+
+}  // namespace dsec::api

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "model/caller.h"
+
+namespace dsec {
+
+// Says who a credential belongs to. Safe to share between threads.
+class Authenticator {
+ public:
+  // Reads admin.token in `state_dir`, and makes it, with mode 0600, if it is missing.
+  static Result<Authenticator> open(const std::string& state_dir);
+
+  // The time taken says nothing about the right token.
+  Result<Caller> check_token(std::string_view token) const;
+
+  // A credential for one port of one sandbox. It holds for as long as the admin token does.
+  std::string sign_port(const Caller& caller, std::string_view sandbox, int64_t port) const;
+  Result<Caller> check_port(std::string_view sandbox, int64_t port,
+                            std::string_view signature) const;
+
+ private:
+  explicit Authenticator(std::string admin_token);
+
+  std::string admin_token_;
+};
+
+}  // namespace dsec

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+#include "service/admin.h"
+#include "service/images.h"
+#include "service/sandboxes.h"
+
+namespace dsec {
+
+struct Endpoint {
+  std::string url;  // "http://HOST:PORT" or "unix:PATH"
+  std::string token;
+};
+
+// $DSEC_STATE_DIR, or /var/lib/dsec.
+std::string default_state_dir();
+
+// $DSEC_URL and $DSEC_TOKEN, else server.url and admin.token in the state directory. The token
+// file is used only for the URL that server.url names.
+Result<Endpoint> find_endpoint(const std::string& state_dir = default_state_dir());
+
+// The service interfaces over the native API. It connects on demand, from any event loop or
+// thread, and must outlive its calls and their streams. The token says who calls, so the `caller`
+// arguments are not sent.
+//
+// A server that cannot be reached, and a reply or stream that ends early, are platform faults.
+class Client {
+ public:
+  explicit Client(Endpoint endpoint);
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  ~Client();
+
+  Sandboxes& sandboxes();
+  Images& images();
+  Admin& admin();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace dsec
