@@ -1,0 +1,1 @@
+dsec_component(meta PUBLIC dsec_base PRIVATE SQLite::SQLite3 Threads::Threads)

@@ -1,0 +1,83 @@
+#include "meta/database.h"
+
+#include <sqlite3.h>
+
+#include "base/defer.h"
+#include "base/text.h"
+
+namespace dsec::meta {
+namespace {
+
+Failure last_error(sqlite3* connection) {
+  return platform_fault(concat("SQLite: ", sqlite3_errmsg(connection)));
+}
+
+}  // namespace
+
+std::string_view Statement::Row::operator[](int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+void Statement::Finalize::operator()(sqlite3_stmt* prepared) const { sqlite3_finalize(prepared); }
+
+Result<> Statement::run(std::initializer_list<std::string_view> arguments,
+                        const std::function<void(const Row&)>& on_row) {
+  sqlite3_stmt* statement = prepared_.get();
+  const Defer reset([statement] { sqlite3_reset(statement); });
+  int position = 0;
+  for (const std::string_view argument : arguments) {
+    // A null pointer would bind NULL.
+    const char* bytes = argument.empty() ? "" : argument.data();
+    if (sqlite3_bind_blob64(statement, ++position, bytes, argument.size(), SQLITE_STATIC) !=
+        SQLITE_OK) {
+      return last_error(sqlite3_db_handle(statement));
+    }
+  }
+  for (;;) {
+    const int status = sqlite3_step(statement);
+    if (status == SQLITE_DONE) return {};
+    if (status != SQLITE_ROW) return last_error(sqlite3_db_handle(statement));
+    if (on_row) on_row(Row(statement));
+  }
+}
+
+void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
+
+Result<Database> Database::open(const std::string& path) {
+  constexpr int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+  sqlite3* connection = nullptr;
+  const int status = sqlite3_open_v2(path.c_str(), &connection, flags, nullptr);
+  Database database;
+  database.connection_.reset(connection);
+  if (status != SQLITE_OK) return last_error(connection);
+  // An operator's sqlite3 shell may hold a lock for a moment.
+  sqlite3_busy_timeout(connection, 5000);
+  return database;
+}
+
+Result<Statement> Database::prepare(std::string_view sql) {
+  sqlite3_stmt* prepared = nullptr;
+  if (sqlite3_prepare_v2(connection_.get(), sql.data(), static_cast<int>(sql.size()), &prepared,
+                         nullptr) != SQLITE_OK) {
+    return last_error(connection_.get());
+  }
+  return Statement(prepared);
+}
+
+Result<std::string> Database::execute(std::string_view sql) {
+  DSEC_ASSIGN(Statement statement, prepare(sql));
+  std::string value;
+  DSEC_TRY(statement.run({}, [&](const Statement::Row& row) { value = row[0]; }));
+  return value;
+}
+
+void Database::track_log_length(int& pages) {
+  auto record = [](void* target, sqlite3* /*connection*/, const char* /*name*/, int length) {
+    *static_cast<int*>(target) = length;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(connection_.get(), record, &pages);
+}
+
+}  // namespace dsec::meta

@@ -1,0 +1,120 @@
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "meta/database.h"
+#include "meta/store.h"
+
+namespace dsec::meta {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class SqliteStoreTest : public testing::Test {
+ protected:
+  SqliteStoreTest() { std::filesystem::create_directory(dir_); }
+  ~SqliteStoreTest() override { std::filesystem::remove_all(dir_); }
+
+  static std::vector<std::string> keys(Store& store, std::string_view prefix) {
+    std::vector<std::string> found;
+    const auto entries = store.scan(prefix).value();
+    for (const Entry& entry : entries) found.push_back(entry.key);
+    return found;
+  }
+
+  const std::string dir_ = testing::TempDir() + "dsec-meta-" + random_hex(12);
+  const std::string path_ = dir_ + "/meta.db";
+};
+
+TEST_F(SqliteStoreTest, PutsReplacesAndErases) {
+  const auto store = open_sqlite(path_).value();
+  EXPECT_EQ(store->get("k").value(), std::nullopt);
+  ASSERT_TRUE(store->put("k", "one"));
+  ASSERT_TRUE(store->put("k", "t\0\xffo"s));
+  EXPECT_EQ(store->get("k").value(), "t\0\xffo"s);
+  ASSERT_TRUE(store->put("k", {}));
+  EXPECT_EQ(store->get("k").value(), "");
+  ASSERT_TRUE(store->erase("k"));
+  ASSERT_TRUE(store->erase("k"));
+  EXPECT_EQ(store->get("k").value(), std::nullopt);
+}
+
+TEST_F(SqliteStoreTest, ScansAPrefixInByteOrder) {
+  const auto store = open_sqlite(path_).value();
+  for (const char* key : {"a0", "a/\xff", "a/2", "a/", "a", "a%", "\xff\xff", "a/1"}) {
+    ASSERT_TRUE(store->put(key, "v"));
+  }
+  EXPECT_THAT(keys(*store, "a/"), ElementsAre("a/", "a/1", "a/2", "a/\xff"));
+  EXPECT_THAT(keys(*store, "a%"), ElementsAre("a%"));
+  EXPECT_THAT(keys(*store, "a/\xff"), ElementsAre("a/\xff"));
+  EXPECT_THAT(keys(*store, "\xff"), ElementsAre("\xff\xff"));
+  EXPECT_EQ(keys(*store, "").size(), 8);
+}
+
+TEST_F(SqliteStoreTest, AWriteSurvivesKill) {
+  auto write_and_die = [&] {
+    const auto store = open_sqlite(path_).value();
+    if (store->put("k", "kept")) kill(getpid(), SIGKILL);
+  };
+  EXPECT_EXIT(write_and_die(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(open_sqlite(path_).value()->get("k").value(), "kept");
+}
+
+TEST_F(SqliteStoreTest, TakesWritesFromManyThreads) {
+  const auto store = open_sqlite(path_).value();
+  std::vector<std::jthread> writers;
+  for (int writer = 0; writer < 4; ++writer) {
+    writers.emplace_back([&store, writer] {
+      for (int i = 0; i < 500; ++i) EXPECT_TRUE(store->put(concat(writer, "/", i), "v"));
+    });
+  }
+  writers.clear();
+  EXPECT_EQ(keys(*store, "").size(), 2000);
+}
+
+TEST_F(SqliteStoreTest, RewindsALongLog) {
+  const auto store = open_sqlite(path_).value();
+  ASSERT_TRUE(store->put("large", std::string(40 * MiB, 'x')));
+  const Deadline deadline = after_seconds(120);
+  while (std::filesystem::file_size(path_ + "-wal") > 32 * MiB) {
+    ASSERT_LT(Clock::now(), deadline);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  EXPECT_EQ(store->get("large").value().value_or("").size(), 40 * MiB);
+}
+
+TEST_F(SqliteStoreTest, OnlyItsOwnerCanReadIt) {
+  const auto store = open_sqlite(path_).value();
+  for (const std::string& path : {path_, path_ + "-wal"}) {
+    struct stat status{};
+    ASSERT_EQ(stat(path.c_str(), &status), 0);
+    EXPECT_EQ(status.st_mode & 0777, 0600) << path;
+  }
+}
+
+TEST_F(SqliteStoreTest, RefusesANewerFormat) {
+  ASSERT_TRUE(open_sqlite(path_));
+  ASSERT_TRUE(Database::open(path_).value().execute("PRAGMA user_version = 2"));
+  const auto store = open_sqlite(path_);
+  ASSERT_FALSE(store);
+  EXPECT_THAT(store.error().message, HasSubstr("a newer DSec wrote it, in format 2"));
+}
+
+TEST_F(SqliteStoreTest, RefusesAnotherKindOfFile) {
+  ASSERT_TRUE(write_file(AT_FDCWD, path_, std::string(4096, 'x')));
+  const auto store = open_sqlite(path_);
+  ASSERT_FALSE(store);
+  EXPECT_THAT(store.error().message, HasSubstr("not a database"));
+}
+
+}  // namespace
+}  // namespace dsec::meta
