@@ -1,0 +1,36 @@
+"""Follows #include lines through the project's own files, without a compiler."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+@dataclass(frozen=True)
+class Include:
+    line: int
+    name: str
+    file: Path | None  # None for a header outside the project.
+
+
+def includes_of(source: Path, search: Sequence[Path]) -> Iterator[Include]:
+    """Every #include of `source`, whatever #if it stands under."""
+    for number, line in enumerate(source.read_text().splitlines(), 1):
+        if match := _INCLUDE.match(line):
+            candidates = (folder / match[1] for folder in (source.parent, *search))
+            file = next((path.resolve() for path in candidates if path.is_file()), None)
+            yield Include(number, match[1], file)
+
+
+def closure(source: Path, search: Sequence[Path]) -> set[Path]:
+    """`source` and the project headers that it includes, directly or not."""
+    seen = {source}
+    pending = [source]
+    while pending:
+        for include in includes_of(pending.pop(), search):
+            if include.file and include.file not in seen:
+                seen.add(include.file)
+                pending.append(include.file)
+    return seen
