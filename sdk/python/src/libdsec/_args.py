@@ -1,0 +1,101 @@
+"""What a sandbox is made from."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import enum
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from ._encoding import StrPath
+from ._errors import InvalidRequest
+
+
+class _Unset(enum.Enum):
+    SERVER_DEFAULT = enum.auto()
+
+
+@dataclass(slots=True)
+class DSecContainerRunArgs:
+    """A limit that is left unset gets the server's default."""
+
+    container_image: str
+    _: KW_ONLY
+    workspace: str | None = None
+    toolkits: Sequence[str] | None = field(default_factory=list)
+    memory_limit_mb: int | None = None
+    cpu_cores_limit: float | None = None
+    disk_limit_mb: int | None = None
+    shm_size_mb: int | None = None
+    pids_limit: int | None = None
+    ttl_running_stop: float | _Unset | None = _Unset.SERVER_DEFAULT  # idle seconds; None: never
+    max_lifetime: float | None = None
+    network_rules: Mapping[str, bool] | None = field(default_factory=dict)
+    init_user: str | None = None  # unset: the image's USER
+    workdir: StrPath | None = None  # unset: the image's WORKDIR
+    env: Mapping[str, str] | None = field(default_factory=dict)
+    labels: Mapping[str, str] | None = field(default_factory=dict)
+    job: str | None = None
+    qos: Literal["best_effort", "latency_sensitive"] = "best_effort"
+    entrypoint: bool | Sequence[str] = False  # True runs the image's own; a list runs that
+    ready_command: str | Sequence[str] | None = None  # a str is run by /bin/sh
+
+    def __post_init__(self) -> None:
+        for name, (types, wanted) in _TYPES.items():
+            value = getattr(self, name)
+            if value is None and name != "container_image":
+                continue
+            if not isinstance(value, types) or (isinstance(value, bool) and bool not in types):
+                raise InvalidRequest(f"{name} must be {wanted}, not {value!r}")
+
+
+_TEXT = (str,), "a str"
+_COUNT = (int,), "an int"
+_NUMBER = (int, float), "a number"
+_MAPPING = (Mapping,), "a dict"
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "container_image": _TEXT,
+    "workspace": _TEXT,
+    "toolkits": ((list, tuple), "a list"),
+    "memory_limit_mb": _COUNT,
+    "cpu_cores_limit": _NUMBER,
+    "disk_limit_mb": _COUNT,
+    "shm_size_mb": _COUNT,
+    "pids_limit": _COUNT,
+    "ttl_running_stop": ((int, float, _Unset), "a number or None"),
+    "max_lifetime": _NUMBER,
+    "network_rules": _MAPPING,
+    "init_user": _TEXT,
+    "workdir": ((str, os.PathLike), "a path"),
+    "env": _MAPPING,
+    "labels": _MAPPING,
+    "job": _TEXT,
+    "qos": _TEXT,
+    "entrypoint": ((bool, list, tuple), "a bool or a list"),
+    "ready_command": ((str, list, tuple), "a str or a list"),
+}
+
+
+def spec_from(args: DSecContainerRunArgs | str | None, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The API's form of `args`, which may be just an image's name, with `fields` on top."""
+    for name in fields.keys() - _TYPES.keys():
+        hint = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, _TYPES, 1))
+        raise InvalidRequest(f"unknown argument {name!r}{hint}")
+    if not isinstance(args, DSecContainerRunArgs):
+        args = DSecContainerRunArgs(**{"container_image": args, **fields})
+    elif fields:
+        args = dataclasses.replace(args, **fields)
+
+    spec = {name: value for name in _TYPES if (value := getattr(args, name)) is not None}
+    if args.ttl_running_stop is _Unset.SERVER_DEFAULT:
+        del spec["ttl_running_stop"]
+    else:
+        spec["ttl_running_stop"] = args.ttl_running_stop
+    if isinstance(args.entrypoint, (list, tuple)):
+        spec["main_command"] = spec.pop("entrypoint")
+    if isinstance(args.ready_command, str):
+        spec["ready_command"] = ["/bin/sh", "-c", args.ready_command]
+    return spec

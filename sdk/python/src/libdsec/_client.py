@@ -1,0 +1,126 @@
+"""The client: makes and finds sandboxes."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from types import FrameType
+from typing import Any
+
+from ._args import DSecContainerRunArgs, spec_from
+from ._encoding import to_json, with_query
+from ._errors import DSecWarning
+from ._images import Images
+from ._results import NodeStatus, SandboxState, record_from
+from ._sandbox import Sandbox
+from ._transport import Transport
+from ._waiting import CANCELLATIONS
+
+# The server keeps a create's deadline. This much later, the server itself has failed.
+_CREATE_GRACE_SECONDS = 60
+
+
+class DSecClient:
+    """Connects on first use, and may be pickled, forked and shared by threads and event loops.
+
+    Without arguments it reads DSEC_URL and DSEC_TOKEN, or else finds the local server in
+    DSEC_STATE_DIR or /var/lib/dsec.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._transport = Transport(url, token)
+        self.images = Images(self._transport)
+
+    async def __aenter__(self) -> DSecClient:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def open(self) -> None:
+        """Optional: fails now, not later, if the server or the token is wrong."""
+        self._transport.open()
+        await self.status()
+
+    async def close(self) -> None:
+        """Drops the pooled connections. Sandboxes run on."""
+        self._transport.close()
+
+    async def status(self) -> NodeStatus:
+        return record_from(NodeStatus, await self._transport.call("GET", "/v1/status"))
+
+    async def run_container(
+        self,
+        /,
+        args: DSecContainerRunArgs | str | None = None,
+        timeout: float = 120,
+        *,
+        key: str | None = None,
+        **fields: Any,
+    ) -> Sandbox:
+        """Makes a sandbox. `args` may be an image's name, and keywords override its fields.
+
+        `timeout` bounds the wait for room and for the ready check. Cancelling the call removes
+        the sandbox, unless it has a `key`, with which a repeat gives the same one.
+        """
+        (sandbox,) = await self.run_many(args, 1, timeout, key=key, **fields)
+        return sandbox
+
+    async def run_many(
+        self,
+        /,
+        args: DSecContainerRunArgs | str | None,
+        count: int,
+        timeout: float = 120,
+        *,
+        key: str | None = None,
+        **fields: Any,
+    ) -> builtins.list[Sandbox]:
+        """Makes `count` sandboxes on one image digest, or raises and leaves none."""
+        request = {"spec": spec_from(args, fields), "count": count, "timeout": timeout}
+        request_id = os.urandom(16).hex()
+        request.update({"request_id": request_id} if key is None else {"key": key})
+        stall = timeout + _CREATE_GRACE_SECONDS if isinstance(timeout, (int, float)) else None
+        body = to_json(request)
+        try:
+            reply = await self._transport.call(
+                "POST", "/v1/sandboxes", body, repeatable=key is not None, stall_seconds=stall
+            )
+            for text in reply["items"][0]["warnings"]:
+                _warn_the_caller(text)
+        except (*CANCELLATIONS, DSecWarning):  # A filter may have made the warning an error.
+            if key is None:
+                await self._transport.undo(f"/v1/creates/{request_id}")
+            raise
+        return [Sandbox(self._transport, item["id"]) for item in reply["items"]]
+
+    async def attach(self, id: str) -> Sandbox:
+        """A handle on a sandbox that any client made."""
+        sandbox = Sandbox(self._transport, id)
+        await sandbox.info()
+        return sandbox
+
+    async def list(
+        self,
+        *,
+        job: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        state: SandboxState | None = None,
+    ) -> builtins.list[Sandbox]:
+        """The sandboxes that match all of these, oldest first. Removed ones only by `state`."""
+        wanted = [("label", f"{name}={value}") for name, value in (labels or {}).items()]
+        route = with_query("/v1/sandboxes", [("job", job), ("state", state), *wanted])
+        reply = await self._transport.call("GET", route)
+        return [Sandbox(self._transport, item["id"]) for item in reply["items"]]
+
+
+def _warn_the_caller(text: str) -> None:
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("libdsec."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, DSecWarning, stacklevel=level)

@@ -1,0 +1,100 @@
+"""Errors, sorted by what the caller should do about them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from ._results import CommandResult
+
+Cause = Literal["platform", "sandbox", "caller"]
+EndReason = Literal[
+    "stopped", "idle", "lifetime", "lease_expired", "wrecked", "evicted", "node_lost"
+]
+
+
+class DSecError(Exception):
+    """The base of every error of DSec's.
+
+    `cause` says who is to blame: a trainer masks "platform" and may penalise "sandbox".
+    `retryable` means that this same call is safe to repeat.
+    """
+
+    cause: Cause = "platform"
+
+    def __init__(
+        self, message: str, *, cause: Cause | None = None, retryable: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.cause = cause or self.cause
+        self.retryable = retryable
+
+
+class InvalidRequest(DSecError):
+    """An argument is wrong."""
+
+    cause: Cause = "caller"
+
+
+class NotFound(DSecError):
+    """There is no such image, sandbox, process or file."""
+
+    cause: Cause = "caller"
+
+
+class PermissionDenied(DSecError):
+    """The token is wrong or lacks the right, or the user may not touch the file."""
+
+    cause: Cause = "caller"
+
+
+class QuotaExceeded(DSecError):
+    """A limit has been reached, such as the size of the sandbox's disk."""
+
+    cause: Cause = "caller"
+
+
+class Overloaded(DSecError):
+    """The server had no room in time."""
+
+
+class SandboxGone(DSecError):
+    """The sandbox has ended, and `reason` says why."""
+
+    reason: EndReason
+
+
+class PlatformFault(DSecError):
+    """The server or the way to it failed. This says nothing about the command."""
+
+
+class CommandFailed(DSecError):
+    """A command that was run with `check=True` did not exit with 0."""
+
+    cause: Cause = "sandbox"
+    result: CommandResult
+
+
+class DSecWarning(UserWarning):
+    """The server accepted something that it cannot do in full."""
+
+
+_CLASSES: dict[str, type[DSecError]] = {
+    "invalid_request": InvalidRequest,
+    "not_found": NotFound,
+    "unauthenticated": PermissionDenied,
+    "permission_denied": PermissionDenied,
+    "quota_exceeded": QuotaExceeded,
+    "overloaded": Overloaded,
+    "sandbox_gone": SandboxGone,
+    "platform_fault": PlatformFault,
+}
+
+
+def error_from(data: dict[str, Any]) -> DSecError:
+    """A code that a later server adds gives the base class."""
+    kind = _CLASSES.get(data["code"], DSecError)
+    error = kind(data["message"], cause=data["cause"], retryable=data["retryable"])
+    if isinstance(error, SandboxGone):
+        error.reason = data["reason"]
+    return error

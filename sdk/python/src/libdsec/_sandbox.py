@@ -1,0 +1,252 @@
+"""A handle on a sandbox."""
+
+from __future__ import annotations
+
+import base64
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from . import _transfer
+from ._encoding import StrPath, escape, to_bytes, to_json, with_query
+from ._errors import CommandFailed, InvalidRequest
+from ._process import Process, find_process, list_processes
+from ._results import (
+    CommandResult,
+    FileInfo,
+    ProcessInfo,
+    SandboxInfo,
+    file_from,
+    record_from,
+    result_from,
+)
+from ._tcp import TcpConnection
+from ._transport import Transport
+from ._waiting import CANCELLATIONS
+
+_DEFAULT_SHELL = ("/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec /bin/sh")
+
+
+class Sandbox:
+    """The sandbox outlives this handle, unless `async with` stops it on the way out.
+
+    Cancelling a call kills its command, unless it was given a `key`. A repeat with the same key
+    joins the command, or gets its result.
+    """
+
+    def __init__(self, transport: Transport, id: str) -> None:
+        self._transport = transport
+        self._route = f"/v1/sandboxes/{escape('id', id)}"
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"<Sandbox {self.id}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sandbox) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    async def __aenter__(self) -> Sandbox:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+
+    async def info(self) -> SandboxInfo:
+        """Answers for an ended sandbox too."""
+        return record_from(SandboxInfo, await self._transport.call("GET", self._route))
+
+    async def stop(self, *, keep_for: float | None = None) -> None:
+        """Removes the sandbox, or keeps its disk for some seconds. Succeeds if it has ended."""
+        route = with_query(self._route, [("keep_for", None if keep_for is None else str(keep_for))])
+        await self._transport.call("DELETE", route, repeatable=True)
+
+    async def exec(
+        self,
+        argv: Sequence[StrPath],
+        *,
+        cwd: StrPath | None = None,
+        env: Mapping[str, str] | None = None,
+        user: str | None = None,
+        stdin: bytes | str | None = None,
+        timeout: float | None = None,
+        merge_stderr: bool = False,
+        max_output_bytes: int | None = None,
+        check: bool = False,
+        key: str | None = None,
+    ) -> CommandResult:
+        """Runs a program, with no shell. `env` is merged over the sandbox's."""
+        spec = _program(argv, cwd, env, user, stdin)
+        spec.update(timeout=timeout, merge_stderr=merge_stderr, max_output_bytes=max_output_bytes)
+        result = result_from(await self._start("exec", spec, key))
+        return _checked(result, argv) if check else result
+
+    async def run_shell(
+        self,
+        command: str,
+        *,
+        session: str | None = None,
+        timeout: float | None = None,
+        merge_stderr: bool = False,
+        max_output_bytes: int | None = None,
+        check: bool = False,
+        key: str | None = None,
+    ) -> CommandResult:
+        """Runs a script in a shell that keeps its state. `session` names another shell."""
+        if not isinstance(command, str):
+            raise InvalidRequest("command must be a str; exec takes a list of arguments")
+        spec: dict[str, Any] = {"script": command, "session": session}
+        spec.update(timeout=timeout, merge_stderr=merge_stderr, max_output_bytes=max_output_bytes)
+        result = result_from(await self._start("exec", spec, key))
+        return _checked(result, command) if check else result
+
+    async def spawn(
+        self,
+        argv: Sequence[StrPath],
+        *,
+        cwd: StrPath | None = None,
+        env: Mapping[str, str] | None = None,
+        user: str | None = None,
+        stdin: bytes | str | None = None,
+        open_stdin: bool = False,
+        timeout: float | None = None,
+        merge_stderr: bool = False,
+        max_output_bytes: int | None = None,
+        lossless: bool = False,
+        key: str | None = None,
+    ) -> Process:
+        """Starts a program in the background.
+
+        `open_stdin` keeps its input open for `Process.write`. With `lossless` the program waits
+        for `Process.output` to be read, where otherwise old output would be dropped.
+        """
+        spec = _program(argv, cwd, env, user, stdin)
+        spec.update(timeout=timeout, merge_stderr=merge_stderr, max_output_bytes=max_output_bytes)
+        spec.update(open_stdin=open_stdin, lossless=lossless)
+        return await self._spawn(spec, key)
+
+    async def terminal(
+        self,
+        argv: Sequence[StrPath] | None = None,
+        *,
+        rows: int = 24,
+        cols: int = 80,
+        cwd: StrPath | None = None,
+        env: Mapping[str, str] | None = None,
+        user: str | None = None,
+        key: str | None = None,
+    ) -> Process:
+        """Starts a program on a new terminal: by default bash, or else /bin/sh."""
+        spec = _program(_DEFAULT_SHELL if argv is None else argv, cwd, env, user, None)
+        spec["terminal"] = {"rows": rows, "cols": cols}
+        return await self._spawn(spec, key)
+
+    async def processes(self) -> list[ProcessInfo]:
+        """The spawned processes and terminals, running and ended. The entrypoint's id is "main"."""
+        return await list_processes(self._transport, self._route)
+
+    async def process(self, id: str) -> Process:
+        """Rejoins one of `processes()`."""
+        info = await find_process(self._transport, self._route, id)
+        return Process(self._transport, self._route, info.id, info.pid)
+
+    async def write_file(
+        self, path: StrPath, data: bytes | str, mode: int = 0o644, *, user: str | None = None
+    ) -> None:
+        """Replaces the file whole or not at all, and makes its parents."""
+        route = self._file_route("files", path, user, mode=f"{operator.index(mode):o}")
+        await _transfer.write(self._transport, route, to_bytes("data", data))
+
+    async def read_file(self, path: StrPath, *, user: str | None = None) -> bytes:
+        return await _transfer.read(self._transport, self._file_route("files", path, user))
+
+    async def upload(self, local: StrPath, remote: StrPath, *, user: str | None = None) -> None:
+        """Copies a file to `remote`, or merges a directory's content into it."""
+        file_route = self._file_route("files", remote, user)
+        tree_route = self._file_route("archive", remote, user)
+        await _transfer.upload(self._transport, os.fspath(local), file_route, tree_route)
+
+    async def download(self, remote: StrPath, local: StrPath, *, user: str | None = None) -> None:
+        """The reverse of `upload`. Whatever the sandbox sends, nothing lands outside `local`."""
+        route = self._file_route("archive", remote, user)
+        await _transfer.download(self._transport, route, os.fspath(local))
+
+    async def stat(self, path: StrPath, *, user: str | None = None) -> FileInfo:
+        route = self._file_route("files/stat", path, user)
+        return file_from(await self._transport.call("GET", route))
+
+    async def list_dir(self, path: StrPath, *, user: str | None = None) -> list[FileInfo]:
+        reply = await self._transport.call("GET", self._file_route("files/list", path, user))
+        return [file_from(item) for item in reply["items"]]
+
+    async def move(self, path: StrPath, destination: StrPath, *, user: str | None = None) -> None:
+        route = self._file_route("files/move", path, user, destination=destination)
+        await self._transport.call("POST", route)
+
+    async def remove(
+        self, path: StrPath, *, recursive: bool = False, user: str | None = None
+    ) -> None:
+        route = self._file_route("files", path, user, recursive="true" if recursive else None)
+        await self._transport.call("DELETE", route)
+
+    async def port_url(self, port: int) -> str:
+        """A URL, ending in "/", that reaches an HTTP server inside. It needs no token."""
+        url = self._transport.endpoint().url
+        if url.startswith("unix:"):
+            raise InvalidRequest("port_url needs a client with an http:// URL; use connect instead")
+        reply = await self._transport.call("GET", f"{self._route}/ports/{operator.index(port)}")
+        return f"{url}{reply['path']}"
+
+    async def connect(self, port: int) -> TcpConnection:
+        """Opens a TCP connection to a port on the sandbox's loopback."""
+        route = f"{self._route}/ports/{operator.index(port)}/tcp"
+        return TcpConnection(await self._transport.websocket(route))
+
+    def _file_route(self, action: str, path: StrPath, user: str | None, **more: object) -> str:
+        return with_query(f"{self._route}/{action}", {"path": path, "user": user, **more}.items())
+
+    async def _spawn(self, spec: dict[str, Any], key: str | None) -> Process:
+        started = await self._start("processes", spec, key)
+        return Process(self._transport, self._route, started["id"], started["pid"])
+
+    async def _start(self, action: str, spec: dict[str, Any], key: str | None) -> Any:
+        spec = {name: value for name, value in spec.items() if value is not None}
+        route = f"{self._route}/{action}"
+        if key is not None:
+            spec["key"] = key
+            return await self._transport.call("POST", route, to_json(spec), repeatable=True)
+        spec["id"] = os.urandom(8).hex()
+        try:
+            return await self._transport.call("POST", route, to_json(spec))
+        except CANCELLATIONS:
+            await self._transport.undo(f"{self._route}/processes/{spec['id']}")
+            raise
+
+
+def _program(
+    argv: object, cwd: object, env: object, user: object, stdin: bytes | str | None
+) -> dict[str, Any]:
+    if not isinstance(argv, (list, tuple)):
+        raise InvalidRequest("argv must be a list of arguments; run_shell takes a command line")
+    spec: dict[str, Any] = {"argv": argv, "cwd": cwd, "env": env, "user": user}
+    if stdin is not None:
+        spec["stdin_base64"] = base64.b64encode(to_bytes("stdin", stdin)).decode()
+    return spec
+
+
+def _checked(result: CommandResult, command: object) -> CommandResult:
+    if result.ok:
+        return result
+    ending = {
+        "exited": f"exited with {result.exit_code}",
+        "signaled": f"was ended by signal {result.signal}",
+        "timed_out": "timed out",
+        "out_of_memory": "ran out of memory",
+    }[result.outcome]
+    tail = (result.stderr or result.stdout)[-500:]
+    error = CommandFailed(f"{command!r:.200} {ending}" + (f": {tail!r}" if tail else ""))
+    error.result = result
+    raise error

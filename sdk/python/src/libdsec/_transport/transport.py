@@ -1,0 +1,230 @@
+"""Requests to one server, with every failure turned into one of the SDK's errors."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any
+
+from .._errors import DSecError, PlatformFault, QuotaExceeded, error_from
+from .._waiting import to_the_end
+from . import sockets
+from .connection import Broken, Connection, Dropped
+from .endpoint import Endpoint, Settings
+from .pool import Pool
+
+if TYPE_CHECKING:
+    from .websocket import WebSocket
+
+_JSON = "application/json"
+_RAW = "application/octet-stream"
+_JOIN_BYTES = 64 << 10  # Up to this, copying a body is cheaper than a second send.
+_UNDO_SECONDS = 10.0
+
+
+class Transport:
+    """Bound to no thread, event loop or process."""
+
+    def __init__(self, url: str | None, token: str | None) -> None:
+        self._settings = Settings.gather(url, token)
+        self._endpoint: Endpoint | None = None
+        self._pool = Pool()
+        self._pooling = True
+
+    def __getstate__(self) -> tuple[Settings, Endpoint | None]:
+        # The endpoint goes too: whoever unpickles this may be unable to read the state directory.
+        with contextlib.suppress(DSecError):
+            self.endpoint()
+        return self._settings, self._endpoint
+
+    def __setstate__(self, state: tuple[Settings, Endpoint | None]) -> None:
+        self._settings, self._endpoint = state
+        self._pool = Pool()
+        self._pooling = True
+
+    def endpoint(self) -> Endpoint:
+        endpoint = self._endpoint = self._endpoint or self._settings.locate()
+        if endpoint is None:
+            raise PlatformFault(
+                f"found no server in {self._settings.state_dir}: start one with `dsec serve`, "
+                "or set DSEC_URL and DSEC_TOKEN",
+                retryable=True,
+            )
+        return endpoint
+
+    def open(self) -> None:
+        self._pooling = True
+
+    def close(self) -> None:
+        """Calls still work, but keep no connection."""
+        self._pooling = False
+        self._pool.clear()
+
+    async def call(
+        self,
+        method: str,
+        route: str,
+        body: bytes = b"",
+        *,
+        repeatable: bool = False,
+        stall_seconds: float | None = None,
+    ) -> Any:
+        """Sends JSON and returns the reply's."""
+        reply = await self.fetch(
+            method, route, body, kind=_JSON, repeatable=repeatable, stall_seconds=stall_seconds
+        )
+        try:
+            return json.loads(reply.decode()) if reply else None
+        except ValueError:
+            raise PlatformFault(f"the server's reply is not JSON: {reply[:80]!r}") from None
+
+    async def fetch(
+        self,
+        method: str,
+        route: str,
+        body: bytes = b"",
+        *,
+        kind: str = _RAW,
+        repeatable: bool = False,
+        stall_seconds: float | None = None,
+    ) -> bytes:
+        """`repeatable` says that doing it twice is the same as once. A GET always is."""
+        repeatable = repeatable or method == "GET"
+        pooled = self._pool.take()
+        while True:
+            connection = pooled or await self._connect()
+            connection.stall_seconds = stall_seconds
+            try:
+                exchange = Exchange(connection, self.endpoint())
+                await exchange.request(method, route, body, kind)
+                return await connection.read_all()
+            except Broken as error:
+                # The server may have closed a pooled connection as the request set out. It may
+                # also have acted on the request, and there is no telling which.
+                if not (pooled and repeatable and isinstance(error, Dropped)):
+                    raise self._lost(error, repeatable) from None
+                pooled = None
+            finally:
+                self._release(connection)
+
+    @contextlib.asynccontextmanager
+    async def exchange(self, stall_seconds: float | None) -> AsyncIterator[Exchange]:
+        """For a repeatable request that streams either way."""
+        connection = self._pool.take() or await self._connect()
+        connection.stall_seconds = stall_seconds
+        try:
+            yield Exchange(connection, self.endpoint())
+        except Broken as error:
+            raise self._lost(error, repeatable=True) from None
+        finally:
+            self._release(connection)
+
+    async def websocket(self, route: str) -> WebSocket:
+        """Needs an event loop, and belongs to it."""
+        # aiohttp takes far longer to import than the rest, and most programs never come here.
+        from .websocket import WebSocket
+
+        return await WebSocket.open(self.endpoint(), route)
+
+    async def undo(self, route: str) -> None:
+        """Deletes what a cancelled call began. A failure must not hide the cancellation."""
+
+        async def delete() -> None:
+            with contextlib.suppress(DSecError):
+                await self.fetch("DELETE", route, repeatable=True, stall_seconds=_UNDO_SECONDS)
+
+        await to_the_end(delete())
+
+    async def _connect(self) -> Connection:
+        endpoint = self.endpoint()
+        try:
+            return Connection(await sockets.connect(endpoint.address))
+        except OSError as error:
+            if error.errno == errno.EMFILE:
+                message = "this process has no descriptor left: raise its hard RLIMIT_NOFILE"
+                raise QuotaExceeded(message, retryable=True) from None
+            # A local server may have come back at another address.
+            with contextlib.suppress(DSecError):
+                self._endpoint = self._settings.locate() or endpoint
+            if self._endpoint != endpoint:
+                return await self._connect()
+            message = f"cannot reach the server at {endpoint.url}: {error.strerror or error}"
+            raise PlatformFault(message, retryable=True) from None
+
+    def _release(self, connection: Connection) -> None:
+        if self._pooling:
+            self._pool.give_back(connection)
+        else:
+            connection.close()
+
+    def _lost(self, error: Broken, repeatable: bool) -> PlatformFault:
+        doubt = "" if repeatable else "; the call may have taken effect"
+        message = f"lost the connection to {self.endpoint().url}: {error}{doubt}"
+        return PlatformFault(message, retryable=repeatable)
+
+
+class Exchange:
+    """One request and its reply: `request`, or `begin`, `write` and `finish`; then `read`."""
+
+    def __init__(self, connection: Connection, endpoint: Endpoint) -> None:
+        self._connection = connection
+        self._endpoint = endpoint
+
+    async def request(self, method: str, route: str, body: bytes = b"", kind: str = _JSON) -> None:
+        head = self._head(method, route, kind, f"Content-Length: {len(body)}")
+        if len(body) <= _JOIN_BYTES:
+            await self._send(head + body)
+        else:
+            await self._send(head)
+            await self._send(body)
+        await self._await_success()
+
+    async def begin(self, method: str, route: str) -> None:
+        await self._send(self._head(method, route, _RAW, "Transfer-Encoding: chunked"))
+
+    async def write(self, data: bytes | memoryview) -> None:
+        if data:
+            await self._send(b"%x\r\n" % len(data))
+            await self._send(data)
+            await self._send(b"\r\n")
+
+    async def finish(self) -> None:
+        await self._send(b"0\r\n\r\n")
+        await self._await_success()
+
+    async def read(self) -> bytes:
+        """Empty only once the whole reply has arrived."""
+        return await self._connection.read_some()
+
+    def interrupt(self) -> None:
+        """Makes the exchange fail at once. Safe from another thread."""
+        self._connection.interrupt()
+
+    def _head(self, method: str, route: str, kind: str, framing: str) -> bytes:
+        return (
+            f"{method} {route} HTTP/1.1\r\nHost: {self._endpoint.authority}\r\n"
+            f"Authorization: Bearer {self._endpoint.token}\r\n"
+            f"Content-Type: {kind}\r\n{framing}\r\n\r\n"
+        ).encode()
+
+    async def _send(self, data: bytes | memoryview) -> None:
+        try:
+            await self._connection.send(data)
+        except Dropped:
+            # A server that refuses a body says why before it hangs up.
+            await self._await_success()
+            raise
+
+    async def _await_success(self) -> None:
+        status = await self._connection.read_head()
+        if not 200 <= status < 300:
+            raise refusal_from(status, await self._connection.read_all())
+
+
+def refusal_from(status: int, body: bytes) -> DSecError:
+    try:
+        return error_from(json.loads(body)["error"])
+    except (ValueError, KeyError, TypeError):
+        return PlatformFault(f"got HTTP {status}, and not from DSec: {body[:200]!r}")

@@ -1,0 +1,185 @@
+"""Blocking faces on the async handles. Signatures and docstrings are taken from those."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Coroutine, Generator
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from .. import _client, _images, _process, _sandbox, _tcp
+from .._results import OutputChunk
+from .._waiting import run_blocking
+from ._loop_thread import LoopThread
+
+Async = TypeVar("Async")
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+Wrapped = TypeVar("Wrapped")
+
+
+class _Face(Generic[Async]):
+    def __init__(self, inner: Async) -> None:
+        self._inner = inner
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Face) and self._inner == other._inner
+
+    def __hash__(self) -> int:
+        return hash(self._inner)
+
+
+def _blocking_as(
+    wrap: Callable[[Value], Wrapped],
+    method: Callable[Concatenate[Async, Arguments], Coroutine[Any, Any, Value]],
+) -> Callable[Concatenate[_Face[Async], Arguments], Wrapped]:
+    def call(self: _Face[Async], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Wrapped:
+        return wrap(run_blocking(method(self._inner, *args, **kwargs)))
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+def _blocking(
+    method: Callable[Concatenate[Async, Arguments], Coroutine[Any, Any, Value]],
+) -> Callable[Concatenate[_Face[Async], Arguments], Value]:
+    return _blocking_as(lambda value: value, method)
+
+
+class TcpConnection:
+    """A TCP connection to a port inside a sandbox. Close it, or use `with`."""
+
+    def __init__(self, loop: LoopThread, inner: _tcp.TcpConnection) -> None:
+        self._loop = loop
+        self._inner = inner
+
+    def read(self) -> bytes:
+        """The next bytes to arrive. Empty once the other side has finished sending."""
+        return self._loop.run(self._inner.read)
+
+    def write(self, data: bytes | str) -> None:
+        self._loop.run(lambda: self._inner.write(data))
+
+    def close_write(self) -> None:
+        """Gives the other side end-of-file. Reading carries on."""
+        self._loop.run(self._inner.close_write)
+
+    def close(self) -> None:
+        self._loop.close(self._inner.close)
+
+    def __enter__(self) -> TcpConnection:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Process(_Face[_process.Process]):
+    """The blocking form of `libdsec.Process`."""
+
+    info = _blocking(_process.Process.info)
+    wait = _blocking(_process.Process.wait)
+    write = _blocking(_process.Process.write)
+    close_stdin = _blocking(_process.Process.close_stdin)
+    signal = _blocking(_process.Process.signal)
+    resize = _blocking(_process.Process.resize)
+    kill = _blocking(_process.Process.kill)
+
+    @property
+    def id(self) -> str:
+        return self._inner.id
+
+    @property
+    def pid(self) -> int:
+        return self._inner.pid
+
+    def output(
+        self, *, stdout_offset: int = 0, stderr_offset: int = 0
+    ) -> Generator[OutputChunk, None, None]:
+        """Yields output as it comes, from the given counts of bytes, until the process ends."""
+        chunks = self._inner.output(stdout_offset=stdout_offset, stderr_offset=stderr_offset)
+        loop = LoopThread()
+        try:
+            while (chunk := loop.run(lambda: anext(chunks, None))) is not None:
+                yield chunk
+        finally:
+            loop.close(chunks.aclose)
+
+
+class Sandbox(_Face[_sandbox.Sandbox]):
+    """The blocking form of `libdsec.Sandbox`."""
+
+    info = _blocking(_sandbox.Sandbox.info)
+    stop = _blocking(_sandbox.Sandbox.stop)
+    exec = _blocking(_sandbox.Sandbox.exec)
+    run_shell = _blocking(_sandbox.Sandbox.run_shell)
+    spawn = _blocking_as(Process, _sandbox.Sandbox.spawn)
+    terminal = _blocking_as(Process, _sandbox.Sandbox.terminal)
+    processes = _blocking(_sandbox.Sandbox.processes)
+    process = _blocking_as(Process, _sandbox.Sandbox.process)
+    write_file = _blocking(_sandbox.Sandbox.write_file)
+    read_file = _blocking(_sandbox.Sandbox.read_file)
+    upload = _blocking(_sandbox.Sandbox.upload)
+    download = _blocking(_sandbox.Sandbox.download)
+    stat = _blocking(_sandbox.Sandbox.stat)
+    list_dir = _blocking(_sandbox.Sandbox.list_dir)
+    move = _blocking(_sandbox.Sandbox.move)
+    remove = _blocking(_sandbox.Sandbox.remove)
+    port_url = _blocking(_sandbox.Sandbox.port_url)
+
+    @property
+    def id(self) -> str:
+        return self._inner.id
+
+    def connect(self, port: int) -> TcpConnection:
+        """Opens a TCP connection to a port on the sandbox's loopback."""
+        loop = LoopThread()
+        try:
+            return TcpConnection(loop, loop.run(lambda: self._inner.connect(port)))
+        except BaseException:
+            loop.close()
+            raise
+
+    def __enter__(self) -> Sandbox:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+class Images(_Face[_images.Images]):
+    """The blocking form of `libdsec.Images`."""
+
+    list = _blocking(_images.Images.list)
+    inspect = _blocking(_images.Images.inspect)
+    remove = _blocking(_images.Images.remove)
+    import_source = _blocking(_images.Images.import_source)
+
+
+def _sandboxes(found: list[_sandbox.Sandbox]) -> list[Sandbox]:
+    return [Sandbox(sandbox) for sandbox in found]
+
+
+class DSecClient(_Face[_client.DSecClient]):
+    """The blocking form of `libdsec.DSecClient`."""
+
+    open = _blocking(_client.DSecClient.open)
+    close = _blocking(_client.DSecClient.close)
+    status = _blocking(_client.DSecClient.status)
+    run_container = _blocking_as(Sandbox, _client.DSecClient.run_container)
+    run_many = _blocking_as(_sandboxes, _client.DSecClient.run_many)
+    attach = _blocking_as(Sandbox, _client.DSecClient.attach)
+    list = _blocking_as(_sandboxes, _client.DSecClient.list)
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        super().__init__(_client.DSecClient(url, token))
+        self.images = Images(self._inner.images)
+
+    def __enter__(self) -> DSecClient:
+        self.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,105 @@
+"""Fixtures around a real server. Every test that uses it ends with a check for leaks."""
+
+import contextlib
+
+import pytest
+
+from support.server import Server
+
+
+@pytest.fixture(scope="session")
+def server():
+    """Shared by the whole run. A test that restarts or configures one uses `make_server`."""
+    shared = Server()
+    try:
+        yield shared.start()
+    finally:
+        shared.close()
+
+
+@pytest.fixture(autouse=True)
+def leak_check(request):
+    """Set up first, so that it runs after other fixtures have closed their connections."""
+    if "server" not in request.fixturenames:
+        yield
+        return
+    shared = request.getfixturevalue("server")
+    logged = len(shared.log)
+    yield
+    print(shared.log[logged:][-8000:], end="")
+    if not shared.running:
+        status = shared.process.returncode
+        shared.start().stop_sandboxes()
+        pytest.fail(f"the server exited with {status} during the test")
+    shared.stop_sandboxes()
+    shared.assert_no_leaks()
+
+
+@pytest.fixture
+def make_server():
+    """Starts further servers, as in `make_server(max_sandboxes=2)`, and takes them down."""
+
+    def finish(made):
+        print(made.log[-8000:], end="")
+        made.close()
+
+    with contextlib.ExitStack() as stack:
+
+        def make(**options):
+            made = Server(**options)
+            stack.callback(finish, made)
+            return made.start()
+
+        yield make
+
+
+@pytest.fixture(scope="session")
+def small(server):
+    """The name of an image with busybox alone (Debian, for the sanitizer build)."""
+    return server.image("small")
+
+
+@pytest.fixture(scope="session")
+def busybox(server):
+    """Always busybox, so a test that uses it is marked `foreign_libc`."""
+    return server.image("busybox")
+
+
+@pytest.fixture(scope="session")
+def debian(server):
+    """The name of an image with bash, Python and git."""
+    return server.image("debian")
+
+
+@pytest.fixture(scope="session")
+def tools(server):
+    """The name of an image with those and pip, sudo, tmux, gdb and more."""
+    return server.image("tools")
+
+
+@pytest.fixture
+async def client(server):
+    async with server.client() as opened:
+        yield opened
+
+
+@pytest.fixture
+def sync_client(server):
+    with server.sync_client() as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli(server):
+    """Runs `dsec`, as in `cli("ps", "--json").stdout`. A failure fails unless `check=False`."""
+    return server.cli
+
+
+@pytest.fixture
+async def sandbox(client, small):
+    return await client.run_container(small)
+
+
+@pytest.fixture
+async def debian_sandbox(client, debian):
+    return await client.run_container(debian)

@@ -1,0 +1,119 @@
+"""What a server holds on the host, read from the kernel and not from the server."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+CELL = re.compile(r"[0-9a-f]{16}")
+
+
+def read_text(path):
+    """Empty for a /proc or /sys file whose subject has just gone."""
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def process_state(pid):
+    """The kernel's letter for it, or "" if there is no such process."""
+    return read_text(f"/proc/{pid}/stat").rpartition(") ")[2][:1]
+
+
+def is_alive(pid):
+    return process_state(pid) not in ("", "Z", "X")
+
+
+def descriptors(pid):
+    """Pairs of a number and what it refers to."""
+    found = set()
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.add((int(link.name), os.readlink(link)))
+    return found
+
+
+def mounts(pid):
+    """Pairs of a device number and a mount point, in the namespace of `pid`."""
+    rows = (line.split() for line in read_text(f"/proc/{pid}/mountinfo").splitlines())
+    return [(row[2], row[4]) for row in rows]
+
+
+def members(cgroup):
+    return [int(pid) for pid in read_text(Path(cgroup) / "cgroup.procs").split()]
+
+
+def zombie_children(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = (int(child) for path in lists for child in read_text(path).split())
+    return [child for child in children if process_state(child) == "Z"]
+
+
+def describe_process(pid):
+    return f"process {pid} ({read_text(f'/proc/{pid}/comm').strip()})"
+
+
+class Footprint:
+    """The host resources of the server that has, or had, this state directory."""
+
+    def __init__(self, state_dir):
+        self.state_dir = state_dir
+        self.roots = [Path(line) for line in read_text(state_dir / "cgroups").splitlines()]
+
+    def cgroups(self):
+        return [Path(folder) for root in self.roots for folder, _, _ in os.walk(root)]
+
+    def cells(self):
+        """One name for each sandbox and each prepared cell."""
+        return {path.name for path in self.cgroups() if CELL.fullmatch(path.name)}
+
+    def processes(self):
+        return {pid for cgroup in self.cgroups() for pid in members(cgroup)}
+
+    def guests(self):
+        """The host's pid of each sandbox's first process."""
+        folders = (self.roots[0] / "guests").glob("*/")
+        return [pid for folder in folders for pid in members(folder)]
+
+    def helpers(self):
+        return members(self.roots[0] / "keeper") + members(self.roots[0] / "spawners")
+
+    def keeper_mounts(self):
+        return [mount for pid in members(self.roots[0] / "keeper") for mount in mounts(pid)]
+
+    def loop_devices(self):
+        """Maps a device number to the file behind it."""
+        files = {
+            read_text(device / "dev").strip(): read_text(device / "loop/backing_file").strip()
+            for device in Path("/sys/block").glob("loop*")
+        }
+        return {number: file for number, file in files.items() if f"{self.state_dir}/" in file}
+
+    def sandbox_remains(self):
+        """Names all that a server with no sandboxes and no prepared cells must not have."""
+        kept = self.keeper_mounts()
+        layers = {device for device, point in kept if point.startswith("/layers/")}
+        helpers = self.helpers()
+        strays = self.processes() - set(helpers)
+        strays.update(child for pid in helpers for child in zombie_children(pid))
+        return {
+            *(describe_process(pid) for pid in strays),
+            *(f"cgroup {path}" for path in self.cgroups() if CELL.fullmatch(path.name)),
+            *(f"mount {point}" for _, point in kept if point.startswith("/disks/")),
+            *(
+                f"loop device {number} on {file}"
+                for number, file in self.loop_devices().items()
+                if number not in layers
+            ),
+            *(f"socket {path}" for path in self.state_dir.glob("sockets/*")),
+            *(
+                f"mount {point} in the host's namespace"
+                for _, point in mounts("self")
+                if point.startswith(str(self.state_dir))
+            ),
+        }
+
+    def remains(self):
+        """Names all that must be gone after `dsec down`."""
+        return self.sandbox_remains() | {f"cgroup {path}" for path in self.cgroups()}

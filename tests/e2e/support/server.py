@@ -1,0 +1,206 @@
+"""A real `dsec serve`, with a state directory of its own."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import libdsec
+import libdsec.sync
+from support.footprint import (
+    Footprint,
+    describe_process,
+    descriptors,
+    is_alive,
+    read_text,
+    zombie_children,
+)
+from support.waiting import PATIENCE, wait_until
+
+REPOSITORY = Path(__file__).resolve().parents[3]
+BINARY = Path(os.environ.get("DSEC_BIN", REPOSITORY / "build/release/bin/dsec")).resolve()
+IMAGES = Path(os.environ.get("DSEC_TEST_IMAGES", "/var/cache/dsec/images"))
+# The sanitizer build's guest needs Debian's glibc.
+SANITIZED = os.environ.get("DSEC_TEST_SANITIZED") == "1"
+SMALL = "debian" if SANITIZED else "busybox"
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
+# The server closes a connection a moment after its client does.
+SETTLE_SECONDS = 10
+
+
+class Server:
+    """Keywords other than `listen` and `arguments` go to the configuration file.
+
+    No cells are prepared unless asked for, so that the leak check can be exact.
+    """
+
+    def __init__(self, listen="127.0.0.1:0", arguments=(), **config):
+        assert os.geteuid() == 0, "the end-to-end tests need root"
+        assert BINARY.is_file(), f"{BINARY} is missing: run scripts/build, or set DSEC_BIN"
+        # Not /tmp, which may be a tmpfs: writable layers belong on a disk.
+        self.folder = Path(tempfile.mkdtemp(prefix="dsec-test-", dir="/var/tmp"))
+        self.state_dir = self.folder / "state"
+        self.log_path = self.folder / "server.log"
+        self.listen = f"unix:{self.folder}/api.sock" if listen == "unix" else listen
+        self.arguments = [str(argument) for argument in arguments]
+        self.config = {"prepared_sandboxes": 0, **config}
+        self.process = None
+        self.url = self.token = self.footprint = None
+        self._images = set()
+        self._first_descriptors = set()
+        self._reported = set()
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    @property
+    def log(self):
+        return read_text(self.log_path)
+
+    @property
+    def env(self):
+        """The environment in which a client program finds this server."""
+        return {
+            **os.environ,
+            "DSEC_URL": self.url,
+            "DSEC_TOKEN": self.token,
+            "DSEC_STATE_DIR": str(self.state_dir),
+        }
+
+    def start(self):
+        """Returns once it takes calls. A restart keeps the address, so clients carry on."""
+        config = self.folder / "dsec.toml"
+        config.write_text("".join(f"{k} = {json.dumps(v)}\n" for k, v in self.config.items()))
+        url_file = self.state_dir / "server.url"
+        url_file.unlink(missing_ok=True)
+        command = [BINARY, "serve", "--state-dir", self.state_dir, "--config", config]
+        with self.log_path.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*command, "--listen", self.listen, *self.arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+        def announced():
+            assert self.running, f"the server exited with {self.process.returncode}:\n{self.log}"
+            return read_text(url_file).strip()
+
+        self.url = wait_until(announced, "the server to start")
+        self.listen = self.url.removeprefix("http://")
+        self.token = (self.state_dir / "admin.token").read_text().strip()
+        self.footprint = Footprint(self.state_dir)
+        assert self.footprint.roots, "the server did not record its cgroups"
+        self._first_descriptors = descriptors(self.pid)
+        return self
+
+    def kill(self, number=signal.SIGKILL):
+        """Sends a signal that ends the server, and returns its exit status."""
+        self.process.send_signal(number)
+        return self.process.wait(PATIENCE)
+
+    def restart(self, number=signal.SIGKILL):
+        self.kill(number)
+        self.start()
+
+    def client(self):
+        return libdsec.DSecClient(url=self.url, token=self.token)
+
+    def sync_client(self):
+        return libdsec.sync.DSecClient(url=self.url, token=self.token)
+
+    def cli(self, *arguments, check=True, **options):
+        """Runs `dsec` against this server. Options go to `subprocess.run`; output is text."""
+        options = {"env": self.env, "text": True, "timeout": 5 * PATIENCE, **options}
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        command = [str(part) for part in (BINARY, *arguments)]
+        done = subprocess.run(command, capture_output=True, check=False, **options)
+        assert not SANITIZER_REPORT.search(str(done.stderr)), done.stderr
+        assert not check or done.returncode == 0, f"{command}: {done.returncode}\n{done.stderr}"
+        return done
+
+    def image(self, name):
+        """Imports "small", "busybox", "debian" or "tools" on first use, and returns its name."""
+        name = SMALL if name == "small" else name
+        if name not in self._images:
+            source = IMAGES / f"{name}.tar"
+            assert source.is_file(), f"{source} is missing: run scripts/test-images"
+            with self.sync_client() as client:
+                client.images.import_source(str(source), name)
+            self._images.add(name)
+        return name
+
+    def stop_sandboxes(self):
+        with self.sync_client() as client:
+            for sandbox in client.list():
+                sandbox.stop()
+
+    def leaks(self):
+        """Names what is held beyond the needs of a server that has no sandboxes or clients."""
+        opened = descriptors(self.pid) - self._first_descriptors
+        return {
+            *self.footprint.sandbox_remains(),
+            *(describe_process(pid) for pid in zombie_children(self.pid)),
+            *(f"descriptor {number} on {target}" for number, target in opened),
+        }
+
+    def assert_no_leaks(self, patience=SETTLE_SECONDS):
+        """Each leak fails only the first check that sees it."""
+        deadline = time.monotonic() + patience
+        while (leaks := self.leaks() - self._reported) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self._reported |= leaks
+        assert not leaks, "left behind:\n" + "\n".join(sorted(leaks))
+
+    def down(self):
+        """Runs `dsec down`, and asserts that nothing but files is left."""
+        processes = self.footprint.processes()
+        self.cli("down", "--state-dir", self.state_dir)
+        self.process.wait(PATIENCE)
+        self.assert_nothing_remains(processes)
+
+    def assert_nothing_remains(self, processes=()):
+        def remains():
+            return self.footprint.remains() | {
+                describe_process(p) for p in processes if is_alive(p)
+            }
+
+        # The kernel detaches a loop device a moment after its last mount has gone.
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: not remains(), "the host to be clean", SETTLE_SECONDS)
+        assert not remains(), "left behind:\n" + "\n".join(sorted(remains()))
+
+    def close(self):
+        """Takes the server down with every check, and cleans up even if they fail."""
+        try:
+            if self.footprint:
+                self.down()
+            assert not SANITIZER_REPORT.search(self.log), self.log
+        finally:
+            self._destroy()
+
+    def _destroy(self):
+        if self.running:
+            self.kill()
+        footprint = Footprint(self.state_dir)
+        for pid in footprint.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: not footprint.processes(), "its processes to die", SETTLE_SECONDS)
+        for cgroup in reversed(footprint.cgroups()):
+            with contextlib.suppress(OSError):
+                cgroup.rmdir()
+        shutil.rmtree(self.folder, ignore_errors=True)
