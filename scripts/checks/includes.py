@@ -18,7 +18,7 @@ def allowed_folders(cmake_text: str) -> dict[str, set[str]]:
         return match[1].split()
 
     shared = group("DSEC_SHARED")
-    allowed = {}
+    allowed: dict[str, set[str]] = {}
     for order in (shared + group("DSEC_NODE_SIDE"), shared + group("DSEC_FRONT_DOORS")):
         allowed |= {folder: set(order[: index + 1]) for index, folder in enumerate(order)}
     allowed["guest"] = {"base", "model", "wire", "guest"}
