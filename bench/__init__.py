@@ -1,0 +1,1 @@
+"""DSec beside its peers. docs/benchmarks.md gives the method."""

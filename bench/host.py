@@ -1,0 +1,64 @@
+"""Readings of the host, from /proc."""
+
+import os
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+MIB = 1024 * 1024
+
+
+def proc_table(path: str) -> dict[str, float]:
+    """The sizes in a file such as /proc/meminfo, in MiB."""
+    rows = re.findall(r"^(\S+):\s+(\d+) kB$", Path(path).read_text(), re.MULTILINE)
+    return {name: int(kib) / 1024 for name, kib in rows}
+
+
+def reset_peak_memory(pid: int) -> None:
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+@dataclass(frozen=True)
+class Memory:
+    """In MiB. `used` is all that is neither free nor `page_cache`, reclaimable slab included."""
+
+    used: float
+    page_cache: float
+
+    @staticmethod
+    def read() -> "Memory":
+        sizes = proc_table("/proc/meminfo")
+        # MemFree leaves out the free pages on each CPU's own list, which can be hundreds of MiB.
+        pages = re.findall(r"^\s+count:\s+(\d+)$", Path("/proc/zoneinfo").read_text(), re.MULTILINE)
+        free = sizes["MemFree"] + sum(map(int, pages)) * os.sysconf("SC_PAGE_SIZE") / MIB
+        page_cache = sizes["Active(file)"] + sizes["Inactive(file)"]
+        return Memory(sizes["MemTotal"] - free - page_cache, page_cache)
+
+    @staticmethod
+    def settled() -> "Memory":
+        """Waits, up to a minute, for the kernel's deferred freeing to end."""
+        os.sync()
+        last = Memory.read()
+        for _ in range(20):
+            time.sleep(3)
+            previous, last = last, Memory.read()
+            if abs(last.used - previous.used) < 2:
+                break
+        return last
+
+
+def free_loop_devices() -> int:
+    return sum(not (device / "loop").exists() for device in Path("/sys/block").glob("loop*"))
+
+
+def describe() -> dict[str, str]:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    pure_v2 = Path("/sys/fs/cgroup/cgroup.controllers").exists()
+    return {
+        "CPU": f"{len(os.sched_getaffinity(0))} x {model[1] if model else os.uname().machine}",
+        "memory": f"{proc_table('/proc/meminfo')['MemTotal'] / 1024:.0f} GiB",
+        "Linux": os.uname().release,
+        "cgroups": "v2" if pure_v2 else "hybrid",
+        "load at the start": f"{os.getloadavg()[0]:.1f}",
+    }

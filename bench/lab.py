@@ -1,0 +1,101 @@
+"""What every row works with: the counts, the image, and ways to start DSec and its peers."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import libdsec
+from bench.crun_peer import crun_timer
+from bench.docker_peer import Docker, docker_daemon
+from bench.server import Server, serving
+
+IMAGE = "bench"
+
+
+@dataclass(frozen=True)
+class Counts:
+    creates: int
+    creates_per_docker_create: int
+    execs: int
+    imports: int
+    copies: int
+    file_mib: int
+    idle_sandboxes: int
+    idle_containers: int
+    cycles: int
+    docker_cycles: int
+
+
+FULL = Counts(
+    creates=200,
+    creates_per_docker_create=4,
+    execs=2000,
+    imports=5,
+    copies=5,
+    file_mib=1024,
+    idle_sandboxes=1000,
+    idle_containers=100,
+    cycles=2000,
+    docker_cycles=200,
+)
+QUICK = Counts(
+    creates=12,
+    creates_per_docker_create=4,
+    execs=100,
+    imports=1,
+    copies=1,
+    file_mib=64,
+    idle_sandboxes=50,
+    idle_containers=8,
+    cycles=48,
+    docker_cycles=8,
+)
+
+
+async def create_and_exec(client: libdsec.DSecClient) -> libdsec.Sandbox:
+    sandbox = await client.run_container(IMAGE)
+    await sandbox.exec(["true"], check=True)
+    return sandbox
+
+
+@dataclass(frozen=True)
+class Lab:
+    binary: Path
+    image: Path
+    docker_programs: Path
+    scratch: Path
+    counts: Counts
+    facts: dict[str, str]  # What the report says of the host and the peers.
+
+    @contextlib.contextmanager
+    def folder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="bench.", dir=self.scratch) as name:
+            yield Path(name)
+
+    @contextlib.contextmanager
+    def dsec(self, config: str = "", *, empty: bool = False) -> Iterator[Server]:
+        """A new server that has the image, unless `empty`."""
+        with self.folder() as folder, serving(self.binary, folder, config) as server:
+            if not empty:
+                server.import_image(self.image, IMAGE)
+            os.sync()  # Or the write-back of set-up would land in the samples.
+            yield server
+
+    @contextlib.contextmanager
+    def docker(self, *, empty: bool = False) -> Iterator[Docker]:
+        """A new daemon that has the image, unless `empty`."""
+        with self.folder() as folder, docker_daemon(folder / "d", self.docker_programs) as docker:
+            self.facts["Docker"] = docker.describe()
+            if not empty:
+                docker.cli("import", self.image, IMAGE)
+            os.sync()
+            yield docker
+
+    @contextlib.contextmanager
+    def crun(self) -> Iterator[Callable[[], float]]:
+        with self.folder() as folder, crun_timer(folder, self.image) as run_true:
+            os.sync()
+            yield run_true

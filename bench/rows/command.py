@@ -1,0 +1,49 @@
+"""One command in a sandbox that is already running."""
+
+import asyncio
+import shutil
+import subprocess
+
+import libdsec.sync
+from bench.lab import IMAGE, Lab, create_and_exec
+from bench.report import Row, Series
+
+# The sides take turns of this many samples, so that a noisy moment falls on all of them.
+TURN = 25
+
+
+def _blocking_turn(sandbox: libdsec.sync.Sandbox, series: Series) -> None:
+    for _ in range(TURN):
+        with series.timing():
+            sandbox.exec(["true"], check=True)
+
+
+async def measure(lab: Lab) -> list[Row]:
+    awaited = Series('`exec(["true"])`', "ms")
+    blocking = Series('`exec(["true"])`, blocking client', "ms")
+    shell = Series('`run_shell("true")`', "ms")
+    spawned = Series("`subprocess.run` of `true`", "ms")
+    true = shutil.which("true") or "true"
+
+    with lab.dsec() as server, server.blocking_client() as blocking_client:
+        blocking_sandbox = await asyncio.to_thread(blocking_client.run_container, IMAGE)
+        async with server.client() as client:
+            sandbox = await create_and_exec(client)
+            await sandbox.run_shell("true", check=True)  # Starts the shell.
+            for _ in range(lab.counts.execs // TURN):
+                for _ in range(TURN):
+                    with awaited.timing():
+                        await sandbox.exec(["true"], check=True)
+                for _ in range(TURN):
+                    with shell.timing():
+                        await sandbox.run_shell("true", check=True)
+                for _ in range(TURN):
+                    with spawned.timing():
+                        subprocess.run([true], check=True)
+                await asyncio.to_thread(_blocking_turn, blocking_sandbox, blocking)
+
+    return [
+        Row(awaited, spawned, at_most=2),
+        Row(blocking, spawned, at_most=2),
+        Row(shell, awaited, at_most=1),
+    ]
