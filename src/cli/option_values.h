@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "model/fields.h"
+
+// The syntax of the values that several commands' options take.
+namespace dsec::cli {
+
+// NAME=VALUE each.
+Result<StringMap> parse_labels(const std::vector<std::string>& labels);
+
+// NAME=VALUE, or NAME for the value that this process has, if any.
+StringMap parse_env(const std::vector<std::string>& variables);
+
+// "512", "512m" or "4g".
+Result<int64_t> parse_mebibytes(std::string_view option, std::string_view text);
+
+}  // namespace dsec::cli

@@ -1,0 +1,95 @@
+#include "cli/run.h"
+
+#include "base/random.h"
+#include "base/text.h"
+#include "cli/attach.h"
+#include "cli/option_values.h"
+#include "cli/output.h"
+#include "model/validate.h"
+
+namespace dsec::cli {
+namespace {
+
+Result<SandboxSpec> sandbox_spec(const RunOptions& options) {
+  SandboxSpec spec = {.container_image = options.image,
+                      .workspace = options.workspace,
+                      .toolkits = options.toolkits,
+                      .max_lifetime = options.max_lifetime,
+                      .init_user = options.command.user,
+                      .workdir = options.command.workdir,
+                      .env = parse_env(options.command.env),
+                      .job = options.job};
+  DSEC_ASSIGN(spec.labels, parse_labels(options.labels));
+  if (options.memory) {
+    DSEC_ASSIGN(spec.memory_limit_mb, parse_mebibytes("--memory", *options.memory));
+  }
+  if (options.disk) {
+    DSEC_ASSIGN(spec.disk_limit_mb, parse_mebibytes("--disk", *options.disk));
+  }
+  if (options.shm_size) {
+    DSEC_ASSIGN(spec.shm_size_mb, parse_mebibytes("--shm-size", *options.shm_size));
+  }
+  spec.cpu_cores_limit = options.cpus.value_or(spec.cpu_cores_limit);
+  spec.pids_limit = options.pids_limit.value_or(spec.pids_limit);
+  if (options.idle_timeout) spec.ttl_running_stop = options.idle_timeout;
+  if (options.idle_timeout == 0) spec.ttl_running_stop.reset();
+  return spec;
+}
+
+// The user's command, else the image's, else a shell for a user who can type. It may be empty only
+// for a sandbox that is left running.
+Result<std::vector<std::string>> command_for(Client& client, const RunOptions& options) {
+  if (!options.command.argv.empty()) return options.command.argv;
+  DSEC_ASSIGN(const ImageInfo image, block_on(client.images().inspect(me, options.image)));
+  std::vector<std::string> argv = image.config.entrypoint;
+  argv.insert(argv.end(), image.config.cmd.begin(), image.config.cmd.end());
+  if (!argv.empty() || options.detach) return argv;
+  if (options.command.interactive) {
+    return std::vector<std::string>{"/bin/sh", "-c",
+                                    "command -v bash >/dev/null && exec bash; exec /bin/sh"};
+  }
+  return invalid_request(concat("the image ", quote(options.image),
+                                " has no command: give one, or -it for a shell, or -d for an idle "
+                                "sandbox"));
+}
+
+Result<int> run_and_stop(Client& client, SignalGuard& signals, const std::string& sandbox,
+                         CommandSpec command) {
+  const StopRequest for_good;
+  const auto stop_on_exit =
+      signals.before_exit([&] { try_briefly(client.sandboxes().stop(me, sandbox, for_good)); });
+  Result<int> code = run_attached(client, signals, sandbox, std::move(command));
+  const Result<> stopped = block_on(client.sandboxes().stop(me, sandbox, for_good));
+  if (code && !stopped) return with_context(stopped.error(), "cannot stop sandbox " + sandbox);
+  return code;
+}
+
+}  // namespace
+
+Result<int> run_run(const RunOptions& options) {
+  const CommandOptions& attached = options.command;
+  if (options.detach && (attached.interactive || attached.tty || attached.timeout)) {
+    return invalid_request("-d goes without -i, -t and --timeout; the sandbox stays up regardless");
+  }
+  CreateRequest request = {.request_id = random_hex(32)};
+  DSEC_ASSIGN(request.spec, sandbox_spec(options));
+  DSEC_ASSIGN(const auto signals, SignalGuard::start());
+  DSEC_ASSIGN(Client client, connect());
+  CommandSpec command = attached_spec(attached);
+  DSEC_ASSIGN(command.argv, command_for(client, options));
+  if (options.detach) {
+    request.spec.main_command = command.argv;
+  } else {
+    DSEC_TRY(validate(command));
+  }
+
+  const auto cancel_on_exit = signals->before_exit(
+      [&] { try_briefly(client.sandboxes().cancel_create(me, *request.request_id)); });
+  DSEC_ASSIGN(const auto created, block_on(client.sandboxes().create(me, request)));
+  const SandboxInfo& sandbox = created.at(0);
+  for (const std::string& warning : sandbox.warnings) report("warning: " + warning);
+  if (options.detach) return print_line(sandbox.id);
+  return run_and_stop(client, *signals, sandbox.id, std::move(command));
+}
+
+}  // namespace dsec::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "cli/command_options.h"
+
+namespace dsec::cli {
+
+struct RunOptions {
+  std::string image;
+  std::optional<std::string> workspace;
+  std::vector<std::string> toolkits;
+  std::optional<std::string> memory;
+  std::optional<std::string> disk;
+  std::optional<std::string> shm_size;
+  std::optional<double> cpus;
+  std::optional<int64_t> pids_limit;
+  std::optional<double> idle_timeout;  // 0: never
+  std::optional<double> max_lifetime;
+  std::vector<std::string> labels;
+  std::optional<std::string> job;
+  bool detach = false;
+  CommandOptions command;
+};
+
+Result<int> run_run(const RunOptions& options);
+
+}  // namespace dsec::cli
