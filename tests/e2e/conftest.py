@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from support.mock_server import MockServer
 from support.server import Server
 
 
@@ -103,3 +104,15 @@ async def sandbox(client, small):
 @pytest.fixture
 async def debian_sandbox(client, debian):
     return await client.run_container(debian)
+
+
+@pytest.fixture(params=["debian", pytest.param("busybox", marks=pytest.mark.foreign_libc)])
+async def either_shell(request, server, client):
+    """A sandbox whose shell is bash, and then one whose shell is busybox's."""
+    return await client.run_container(server.image(request.param))
+
+
+@pytest.fixture
+def mock():
+    with contextlib.closing(MockServer()) as made:
+        yield made

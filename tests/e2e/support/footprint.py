@@ -25,6 +25,10 @@ def is_alive(pid):
     return process_state(pid) not in ("", "Z", "X")
 
 
+def resident_bytes(pid):
+    return int(read_text(f"/proc/{pid}/statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
 def descriptors(pid):
     """Pairs of a number and what it refers to."""
     found = set()

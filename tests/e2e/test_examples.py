@@ -1,0 +1,51 @@
+"""The programs in examples/, run as a user would."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support.server import REPOSITORY
+
+
+def start(server, program, *arguments):
+    command = [sys.executable, REPOSITORY / "examples" / program, *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=server.env, text=True, **pipes)
+
+
+def finish(process):
+    out, error = process.communicate()
+    return process.returncode, out, error
+
+
+def test_the_papers_listing(server, sync_client, small):
+    status, out, error = finish(start(server, "paper_listing.py", small))
+    assert (status, out) == (0, "hello world\n"), error
+    assert "DSecWarning" in error and "unclosed" not in error.lower()
+    assert sync_client.list() == []
+
+
+def test_the_demo(server, sync_client, debian):
+    status, out, error = finish(
+        start(server, "demo/rollouts.py", "--image", debian, "--rollouts=12")
+    )
+    assert (status, error) == (0, "")
+    assert "12/12" in out and "6 solved, 0 faults" in out
+    assert re.search(r"slugify +3 +0 +0.50 +1 x 1.00, 1 x 0.50, 1 x 0.00", out)
+    assert sync_client.list() == []
+
+
+def test_the_demo_masks_faults_and_fails(make_server):
+    server = make_server(max_sandboxes=1, max_queued=1)
+    image = server.image("debian")
+    status, out, error = finish(start(server, "demo/rollouts.py", "--image", image, "--rollouts=8"))
+    assert status == 1 and "Overloaded (cause: platform)" in error
+    assert re.search(r"^\w+ +2 +2 +- *$", out, re.MULTILINE) and "x 0.00" not in out
+
+
+@pytest.mark.foreign_libc
+def test_the_demo_says_what_an_image_lacks(server, busybox):
+    status, _, error = finish(start(server, "demo/rollouts.py", "--image", busybox))
+    assert status == 2 and "python3 and git" in error

@@ -1,0 +1,165 @@
+"""The server is disposable: sandboxes outlive it, and `dsec down` ends everything."""
+
+import asyncio
+import contextlib
+import signal
+
+import pytest
+
+from libdsec import NotFound, PermissionDenied, PlatformFault, SandboxGone
+from support.inside import read_until, sleepers, until_sleepers
+from support.waiting import eventually
+
+
+@pytest.fixture
+def own(make_server):
+    return make_server()
+
+
+async def create(server, **fields):
+    return await server.client().run_container(server.image("small"), **fields)
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=lambda n: n.name)
+async def test_the_next_server_adopts_sandboxes_with_their_shells(own, number):
+    sandbox = await create(own, labels={"kept": "yes"})
+    ended = await create(own)
+    await ended.stop()
+    await sandbox.run_shell("cd /tmp; kept=yes; echo data >file; sleep 900 &")
+    process = await sandbox.spawn(["cat"], stdin="before ", open_stdin=True)
+
+    assert own.kill(number) == (0 if number == signal.SIGTERM else -number)
+    own.start()
+
+    assert await own.client().list(labels={"kept": "yes"}) == [sandbox]
+    assert (await sandbox.run_shell("echo $kept; cat file")).stdout == "yes\ndata\n"
+    assert await sleepers(sandbox, 900) == 1
+    await process.write("after")
+    await process.close_stdin()
+    assert (await process.wait()).stdout == "before after"
+    with pytest.raises(SandboxGone, match="stopped"):
+        await ended.exec(["true"])
+    assert (await (await create(own)).exec(["true"])).ok
+    own.stop_sandboxes()
+    assert own.footprint.sandbox_remains() == set()
+
+
+async def test_calls_under_way_are_faults_and_their_commands_carry_on(own):
+    sandbox = await create(own)
+    script = (
+        "echo ran >>/runs; sleep 901 & until test -e /go; do sleep 0.02; done; cat /runs; exit 3"
+    )
+    keyed = asyncio.create_task(sandbox.exec(["sh", "-c", script], key="k"))
+    plain = asyncio.create_task(sandbox.exec(["sleep", "901"]))
+    chunks = (await sandbox.spawn(["sh", "-c", "echo up; sleep 901"])).output()
+    await read_until(chunks, b"up")
+    await until_sleepers(sandbox, 901, 3)
+
+    own.kill()
+    for call, retryable in ((keyed, True), (plain, False), (anext(chunks), True)):
+        with pytest.raises(PlatformFault) as caught:
+            await call
+        assert caught.value.retryable == retryable
+    own.start()
+
+    assert await sleepers(sandbox, 901) == 3
+    await sandbox.write_file("/go", "")
+    result = await sandbox.exec(["sh", "-c", script], key="k")
+    assert (result.exit_code, result.stdout) == (3, "ran\n")
+
+
+async def test_a_creates_key_survives(own):
+    first = await create(own, key="k")
+    own.restart()
+    assert await create(own, key="k") == first
+
+
+async def test_deadlines_survive(own):
+    idle = await create(own, ttl_running_stop=1)
+    old = await create(own, max_lifetime=1)
+    own.restart()
+    await eventually(lambda: not own.footprint.cells(), "the deadlines to be kept")
+    assert [(await sandbox.info()).end_reason for sandbox in (idle, old)] == ["idle", "lifetime"]
+
+
+async def test_use_before_a_restart_still_counts(own):
+    sandbox = await create(own, ttl_running_stop=2.5)
+    await sandbox.exec(["sleep", "3"])
+    own.restart()
+    await asyncio.sleep(0.3)
+    assert (await sandbox.exec(["true"])).ok
+
+
+@pytest.mark.core
+async def test_a_half_made_sandbox_is_cleaned_up(own):
+    call = asyncio.create_task(create(own, ready_command="sleep 900"))
+    await eventually(own.footprint.guests, "the sandbox to start")
+    own.kill()
+    with pytest.raises(PlatformFault):
+        await call
+    own.start()
+    await eventually(lambda: not own.footprint.sandbox_remains(), "the clean-up")
+    assert await own.client().list() == []
+
+
+async def test_kills_in_the_middle_of_bursts_leave_only_working_sandboxes(own):
+    image = own.image("small")
+
+    async def churn(client):
+        with contextlib.suppress(PlatformFault):
+            while True:
+                await (await client.run_container(image)).stop()
+
+    for delay in (0.02, 0.07, 0.2):
+        workers = asyncio.gather(*(churn(own.client()) for _ in range(8)))
+        await asyncio.sleep(delay)
+        own.kill()
+        await workers
+        own.start()
+        for sandbox in await own.client().list(state="running"):
+            assert (await sandbox.exec(["true"])).ok
+    own.stop_sandboxes()
+    await eventually(lambda: not own.footprint.sandbox_remains(), "the clean-up")
+
+
+@pytest.mark.parametrize("how", ["down", "ctrl-c", "down with no server"])
+async def test_down_ends_everything(make_server, how):
+    server = make_server(prepared_sandboxes=2)
+    sandbox = await create(server)
+    await sandbox.spawn(["sleep", "900"])
+    await (await create(server)).stop(keep_for=600)
+    processes = server.footprint.processes()
+    if how == "ctrl-c":
+        server.kill(signal.SIGINT)
+    else:
+        if how == "down with no server":
+            server.kill()
+        server.down()
+    server.assert_nothing_remains(processes)
+
+    server.start()
+    assert await server.client().list() == []
+    with pytest.raises(SandboxGone):
+        await sandbox.exec(["true"])
+    assert (await (await create(server)).exec(["true"])).ok
+
+
+async def test_one_server_for_each_state_directory(server, sandbox):
+    arguments = ("serve", "--state-dir", server.state_dir, "--listen", "127.0.0.1:0")
+    second = server.cli(*arguments, check=False, timeout=60)
+    assert second.returncode != 0 and str(server.state_dir) in second.stderr
+    assert (server.state_dir / "server.url").read_text().strip() == server.url
+    assert (await sandbox.exec(["true"])).ok
+
+
+async def test_two_servers_do_not_disturb_each_other(server, client, sandbox, own):
+    other = await create(own)
+    assert await client.list() == [sandbox]
+    with pytest.raises(NotFound):
+        await client.attach(other.id)
+    with pytest.raises(PermissionDenied):
+        await type(client)(own.url, server.token).status()
+    own.restart()
+    own.down()
+    assert (await sandbox.exec(["true"])).ok
