@@ -19,3 +19,16 @@ function(dsec_embed target name file)
     VERBATIM)
   target_sources(${target} PRIVATE ${object})
 endfunction()
+
+# A program that dsec carries inside itself. It is static, so that it needs nothing from an image and
+# forks quickly; only the sanitizers force it to use the C library around it.
+function(dsec_helper_program name source library)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${library})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+  if(DSEC_SANITIZE)
+    target_link_options(${name} PRIVATE -static-libasan -static-libubsan -static-libstdc++ -static-libgcc)
+  else()
+    target_link_options(${name} PRIVATE -static-pie)
+  endif()
+endfunction()

@@ -6,6 +6,9 @@
 
 namespace dsec {
 
+// The process that runs a sandbox's entrypoint.
+inline constexpr std::string_view main_process_id = "main";
+
 struct TerminalSize {
   int64_t rows = 24;
   int64_t cols = 80;

@@ -1,0 +1,120 @@
+#include "guest/command_table.h"
+
+#include <algorithm>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "guest/program.h"
+#include "model/validate.h"
+
+namespace dsec::guest {
+namespace {
+
+// The guest is outside the sandbox's memory limit, so what it keeps has bounds of its own.
+constexpr size_t most_kept_commands = 4096;
+constexpr size_t most_kept_bytes = 32 * MiB;
+constexpr size_t most_early_kills = 4096;
+constexpr size_t most_shells = 1024;
+
+size_t fingerprint_of(CommandSpec spec, bool spawned) {
+  spec.id.reset();
+  return std::hash<std::string>()(wire::encode(spec)) + static_cast<size_t>(spawned);
+}
+
+}  // namespace
+
+Result<CommandPtr> CommandTable::start(CommandSpec spec, bool spawned) {
+  DSEC_TRY(validate(spec));
+  const size_t fingerprint = spec.key ? fingerprint_of(spec, spawned) : 0;
+  if (spec.key && ids_by_key_.contains(*spec.key)) {
+    const Entry& earlier = entries_.at(ids_by_key_.at(*spec.key));
+    if (earlier.fingerprint == fingerprint) return earlier.command;
+    return invalid_request(concat("the key ", quote(*spec.key), " was used with other arguments"));
+  }
+
+  const std::string id = spec.id ? *spec.id : random_hex(16);
+  spec.id = id;
+  if (entries_.contains(id)) return invalid_request(concat("the id ", quote(id), " is in use"));
+  if (std::erase(killed_early_, id) > 0) {
+    return invalid_request("the command was killed before it started");
+  }
+  DSEC_ASSIGN(Shell* const shell, spec.script ? shell_for(spec.session) : nullptr);
+
+  const bool counts_as_busy = id != main_process_id && !spec.terminal;
+  busy_ += static_cast<size_t>(counts_as_busy);
+  if (spec.key) ids_by_key_.emplace(*spec.key, id);
+  auto command =
+      std::make_shared<Command>(context_, std::move(spec), [this, id] { on_finished(id); });
+  entries_.emplace(id, Entry{command, spawned, counts_as_busy, fingerprint, started_++});
+  shell != nullptr ? shell->submit(command) : run_program(context_, command);
+  return command;
+}
+
+Result<Shell*> CommandTable::shell_for(const std::string& session) {
+  if (!shells_.contains(session)) {
+    std::erase_if(shells_, [](const auto& named) { return named.second.is_vacant(); });
+    if (shells_.size() >= most_shells) {
+      return quota_exceeded(concat("a sandbox has at most ", most_shells, " shells"));
+    }
+  }
+  return &shells_.try_emplace(session, context_).first->second;
+}
+
+void CommandTable::on_finished(const std::string& id) {
+  const Entry& entry = entries_.at(id);
+  if (entry.counts_as_busy) {
+    --busy_;
+    last_finish_ = Clock::now();
+  }
+  // One that never started leaves its key free for another try.
+  const bool started = entry.command->info().has_value();
+  if (!started || (!entry.spawned && !entry.command->spec().key)) return drop(id);
+
+  kept_.push_back(id);
+  kept_bytes_ += entry.command->bytes_held();
+  while (kept_bytes_ > most_kept_bytes && kept_without_output_ + 1 < kept_.size()) {
+    Command& oldest = *entries_.at(kept_[kept_without_output_++]).command;
+    kept_bytes_ -= oldest.bytes_held();
+    if (oldest.bytes_held() > 0) oldest.forget_output();
+  }
+  if (kept_.size() > most_kept_commands) {
+    kept_bytes_ -= entries_.at(kept_.front()).command->bytes_held();
+    kept_without_output_ -= std::min<size_t>(kept_without_output_, 1);
+    drop(kept_.front());
+    kept_.pop_front();
+  }
+}
+
+void CommandTable::drop(const std::string& id) {
+  const auto entry = entries_.extract(id);
+  if (const auto& key = entry.mapped().command->spec().key) ids_by_key_.erase(*key);
+}
+
+Result<CommandPtr> CommandTable::find(const std::string& id) const {
+  const auto found = entries_.find(id);
+  if (found == entries_.end())
+    return not_found(concat("no process ", quote(id), " in the sandbox"));
+  return found->second.command;
+}
+
+void CommandTable::kill(const CallPtr& call, const std::string& id) {
+  if (const Result<CommandPtr> command = find(id)) return (*command)->kill(call);
+  // The start travels on another connection, and may be overtaken.
+  killed_early_.push_back(id);
+  if (killed_early_.size() > most_early_kills) killed_early_.pop_front();
+  call->answer(Result<>());
+}
+
+Listing<ProcessInfo> CommandTable::list_spawned() const {
+  std::map<uint64_t, const Command*> in_order;
+  for (const auto& [id, entry] : entries_) {
+    if (entry.spawned) in_order.emplace(entry.order, entry.command.get());
+  }
+  Listing<ProcessInfo> listing;
+  for (const auto& [order, command] : in_order) {
+    if (Result<ProcessInfo> info = command->info()) listing.items.push_back(std::move(*info));
+  }
+  return listing;
+}
+
+}  // namespace dsec::guest

@@ -1,0 +1,116 @@
+#include "guest/dispatcher.h"
+
+#include <sys/socket.h>
+
+#include "base/text.h"
+#include "guest/worker.h"
+
+namespace dsec::guest {
+
+using wire::FrameType;
+
+Dispatcher::Dispatcher(const Context& context, Fd listener)
+    : context_(context),
+      commands_(context),
+      listener_(context.poller),
+      retry_accept_(context.poller) {
+  listener_.open(std::move(listener), [this] { accept(); });
+  listener_.wait_for(EPOLLIN);
+}
+
+void Dispatcher::accept() {
+  // Left blocking for the sake of workers; a Call never waits on it.
+  Fd socket(accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!socket.is_open()) {
+    if (errno == EAGAIN) return;
+    listener_.wait_for(0);
+    return retry_accept_.start(0.05, [this] { listener_.wait_for(EPOLLIN); });
+  }
+  Call::accept(context_.poller, std::move(socket),
+               [this](const CallPtr& call, const wire::Frame& request) {
+                 if (const Result<> taken = dispatch(call, request); !taken) call->answer(taken);
+               });
+}
+
+Result<> Dispatcher::dispatch(const CallPtr& call, const wire::Frame& request) {
+  if (request.type != FrameType::watch && request.type != FrameType::activity) {
+    last_call_ = Clock::now();
+  }
+  switch (request.type) {
+    case FrameType::configure: {
+      DSEC_ASSIGN(auto config, wire::decode<wire::GuestConfig>(request.payload));
+      context_.children.set_cpu_count(config.cpu_count);
+      call->answer(context_.defaults.configure(std::move(config)));
+      return {};
+    }
+    case FrameType::watch:
+      call->send(FrameType::ok);
+      return {};
+    case FrameType::activity:
+      call->answer(Result<wire::Activity>(activity()));
+      return {};
+    case FrameType::processes:
+      call->answer(Result<Listing<ProcessInfo>>(commands_.list_spawned()));
+      return {};
+    case FrameType::run:
+    case FrameType::spawn:
+      return start_command(call, request);
+    case FrameType::wait:
+    case FrameType::follow:
+    case FrameType::feed:
+    case FrameType::signal:
+    case FrameType::resize:
+    case FrameType::kill:
+      return act_on_process(call, request);
+    case FrameType::stat:
+    case FrameType::list_dir:
+    case FrameType::move:
+    case FrameType::remove:
+    case FrameType::read_file:
+    case FrameType::write_file:
+    case FrameType::download:
+    case FrameType::upload:
+      return start_file_worker(context_, *call, request);
+    case FrameType::connect:
+      return start_port_worker(context_, *call, request);
+    default:
+      return invalid_request(concat("this sandbox was started by an older DSec, which lacks call ",
+                                    static_cast<int>(request.type)));
+  }
+}
+
+Result<> Dispatcher::start_command(const CallPtr& call, const wire::Frame& request) {
+  DSEC_ASSIGN(auto spec, wire::decode<CommandSpec>(request.payload));
+  const bool spawned = request.type == FrameType::spawn;
+  DSEC_ASSIGN(const CommandPtr command, commands_.start(std::move(spec), spawned));
+  spawned ? call->answer(command->info()) : command->wait(call);
+  return {};
+}
+
+Result<> Dispatcher::act_on_process(const CallPtr& call, const wire::Frame& request) {
+  DSEC_ASSIGN(auto process, wire::decode<wire::ProcessRequest>(request.payload));
+  if (request.type == FrameType::kill) {
+    commands_.kill(call, process.id);
+    return {};
+  }
+  DSEC_ASSIGN(const CommandPtr command, commands_.find(process.id));
+  if (request.type == FrameType::wait) {
+    command->wait(call);
+  } else if (request.type == FrameType::follow) {
+    command->follow(call, process.cursor);
+  } else if (request.type == FrameType::feed) {
+    command->feed(call, std::move(process.input.data), process.close_input);
+  } else if (request.type == FrameType::signal) {
+    call->answer(command->signal(static_cast<int>(process.signal)));
+  } else {
+    call->answer(command->resize(process.size));
+  }
+  return {};
+}
+
+wire::Activity Dispatcher::activity() const {
+  if (commands_.is_busy()) return {};
+  return {.idle_seconds = seconds_since(std::max(last_call_, commands_.last_finish()))};
+}
+
+}  // namespace dsec::guest

@@ -1,0 +1,62 @@
+#include "guest/poller.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+namespace dsec::guest {
+
+void Poller::turn() {
+  int timeout_ms = -1;
+  if (!timers_.empty()) {
+    const auto wait = timers_.begin()->first.first - Clock::now();
+    const auto wait_ms = std::chrono::ceil<std::chrono::milliseconds>(wait).count();
+    timeout_ms = static_cast<int>(std::clamp<int64_t>(wait_ms, 0, 3'600'000));
+  }
+  std::array<epoll_event, 32> events;
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), timeout_ms);
+  for (int index = 0; index < count; ++index) {
+    const auto found = handlers_.find(events[index].data.fd);
+    if (found == handlers_.end()) continue;
+    const std::shared_ptr<Handler> handler = found->second;
+    (*handler)();
+  }
+  const Deadline now = Clock::now();
+  while (!timers_.empty() && timers_.begin()->first.first <= now) {
+    timers_.extract(timers_.begin()).mapped()();
+  }
+}
+
+void Watch::open(Fd fd, Poller::Handler handler) {
+  close();
+  fd_ = std::move(fd);
+  poller_.handlers_[fd_.get()] = std::make_shared<Poller::Handler>(std::move(handler));
+}
+
+void Watch::wait_for(uint32_t events) {
+  if (!is_open() || events == events_) return;
+  int operation = EPOLL_CTL_MOD;
+  if (events_ == 0) operation = EPOLL_CTL_ADD;
+  if (events == 0) operation = EPOLL_CTL_DEL;
+  epoll_event event = {.events = events, .data = {.fd = fd()}};
+  // Only a host out of memory refuses. A lost sandbox is reported; a lost event would hang a call.
+  if (epoll_ctl(poller_.epoll_.get(), operation, fd(), &event) != 0) std::abort();
+  events_ = events;
+}
+
+Fd Watch::release() {
+  if (!is_open()) return {};
+  // Closing would not do it while a child that was just forked shares the descriptor.
+  wait_for(0);
+  Fd fd = std::move(fd_);
+  poller_.handlers_.erase(fd.get());
+  return fd;
+}
+
+void Timer::start(double seconds, Poller::Handler handler) {
+  cancel();
+  key_ = {after_seconds(seconds), ++poller_.timers_started_};
+  poller_.timers_.emplace(key_, std::move(handler));
+}
+
+}  // namespace dsec::guest

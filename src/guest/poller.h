@@ -1,0 +1,78 @@
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "base/units.h"
+
+namespace dsec::guest {
+
+// The guest's event loop. A handler may destroy its own Watch or Timer, and must bear being called
+// when nothing is ready.
+class Poller {
+ public:
+  using Handler = std::function<void()>;
+
+  explicit Poller(Fd epoll) : epoll_(std::move(epoll)) {}
+
+  // Waits once, and runs what is due.
+  void turn();
+
+ private:
+  friend class Watch;
+  friend class Timer;
+  using TimerKey = std::pair<Deadline, uint64_t>;
+
+  Fd epoll_;
+  std::unordered_map<int, std::shared_ptr<Handler>> handlers_;
+  std::map<TimerKey, Handler> timers_;
+  uint64_t timers_started_ = 0;
+};
+
+// A non-blocking descriptor and the handler for its events.
+class Watch {
+ public:
+  explicit Watch(Poller& poller) : poller_(poller) {}
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() { close(); }
+
+  void open(Fd fd, Poller::Handler handler);
+
+  // With 0 even a hang-up goes unreported.
+  void wait_for(uint32_t events);
+
+  Fd release();
+  void close() { release(); }
+  int fd() const { return fd_.get(); }
+  bool is_open() const { return fd_.is_open(); }
+
+ private:
+  Poller& poller_;
+  Fd fd_;
+  uint32_t events_ = 0;
+};
+
+class Timer {
+ public:
+  explicit Timer(Poller& poller) : poller_(poller) {}
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  ~Timer() { cancel(); }
+
+  // Replaces what was pending.
+  void start(double seconds, Poller::Handler handler);
+  void cancel() { poller_.timers_.erase(key_); }
+
+ private:
+  Poller& poller_;
+  Poller::TimerKey key_;
+};
+
+}  // namespace dsec::guest

@@ -1,0 +1,230 @@
+#include "guest/shell.h"
+
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/descriptors.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "guest/executable.h"
+#include "wire/inherited.h"
+
+namespace dsec::guest {
+namespace {
+
+using wire::inherited::covered_dir;
+
+constexpr double poll_seconds = 0.001;
+
+// A shell that has not come back by then ignores the signal or was replaced by `exec`.
+constexpr double abandon_seconds = 2;
+
+Result<std::string> find_shell() {
+  for (const char* path : {"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"}) {
+    const Result<Fd> found = open_resolved(AT_FDCWD, path, O_PATH, RESOLVE_NO_MAGICLINKS);
+    if (found) return path;
+    if (failed_with(found, EIO) || failed_with(found, EMFILE)) return Failure(found.error());
+  }
+  return caused_by(Cause::sandbox, not_found("the sandbox has neither bash nor /bin/sh"));
+}
+
+}  // namespace
+
+Shell::Shell(const Context& context)
+    : context_(context), control_(context.poller), poll_(context.poller) {}
+
+void Shell::submit(CommandPtr command) {
+  queue_.push_back(std::move(command));
+  run_next();
+}
+
+void Shell::run_next() {
+  while (!current_ && !queue_.empty()) {
+    CommandPtr next = std::move(queue_.front());
+    queue_.pop_front();
+    if (next->is_finished()) continue;  // killed while it waited
+    current_ = std::move(next);
+    if (Result<> started = run(*current_); !started) conclude(Failure(std::move(started.error())));
+  }
+}
+
+Result<> Shell::run(Command& command) {
+  command.prepare();
+  const bool is_new = pid_ == 0;
+  DSEC_TRY(is_new ? start_process() : leave_earlier_jobs());
+  const ShellDialect& dialect = dialect_.value();
+
+  // New FIFOs each time keep an earlier script's background jobs out of this one's output.
+  const std::string name = random_hex(16);
+  const std::string err_name = command.spec().merge_stderr ? "" : name + "e";
+  DSEC_ASSIGN(Fd out, open_fifo(name));
+  DSEC_ASSIGN(Fd err, err_name.empty() ? Fd() : open_fifo(err_name));
+
+  const std::string text =
+      (is_new ? dialect.startup() : "") +
+      dialect.script_file(command.spec().script.value_or(""), name, err_name, last_status_);
+  DSEC_TRY(DSEC_SYS("rewind the script", lseek(script_file_.get(), 0, SEEK_SET)));
+  DSEC_TRY(write_all(script_file_.get(), text));
+  DSEC_TRY(DSEC_SYS("cut the script", ftruncate(script_file_.get(), std::ssize(text))));
+
+  cpu_before_ = leaf_->cpu_seconds();
+  context_.children.choose_cpus_for(pid_);
+  tell(dialect.run_line() + ShellDialect::status_line(++serial_));
+  command.begin(pid_, std::move(out), std::move(err), [this] { abandon_script(); });
+  return {};
+}
+
+Result<> Shell::start_process() {
+  DSEC_ASSIGN(std::string path, find_shell());
+  const ShellDialect& dialect = dialect_.emplace(std::move(path));
+  DSEC_ASSIGN(const Account account, context_.defaults.account({}));
+  DSEC_ASSIGN(const Fd directory, context_.defaults.open_directory({}));
+  const Executable executable(dialect.argv(), context_.defaults.environment(account, {}));
+  DSEC_ASSIGN(script_file_, DSEC_SYS_FD("memfd_create", memfd_create("script", MFD_CLOEXEC)));
+  DSEC_ASSIGN(auto control, make_socket_pair(SOCK_STREAM));
+  DSEC_ASSIGN(const Fd fifo_dir, open_at(covered_dir, ".", O_PATH));
+  context_.workload.give_back(std::move(leaf_));
+  DSEC_ASSIGN(leaf_, context_.workload.take_leaf());
+
+  const ChildSetup setup = {.leaf = *leaf_,
+                            .account = account,
+                            .directory = directory.get(),
+                            .descriptors = {{control.second.get(), STDIN_FILENO},
+                                            {STDOUT_FILENO, STDOUT_FILENO},
+                                            {STDERR_FILENO, STDERR_FILENO},
+                                            {script_file_.get(), dialect.script_fd()},
+                                            {fifo_dir.get(), dialect.fifo_dir_fd()}}};
+  DSEC_ASSIGN(pid_, context_.children.start(
+                        setup, [&] { return executable.exec(); },
+                        [this](const Result<int>& status) { on_exit(status); }));
+  owner_ = account.uid;
+  last_status_ = 0;
+  replies_.clear();
+  control_.open(std::move(control.first), [this] { read_status(); });
+  control_.wait_for(EPOLLIN);
+  return {};
+}
+
+// A timeout kills the whole leaf, and must spare the jobs that earlier scripts left there.
+Result<> Shell::leave_earlier_jobs() {
+  if (leaf_->processes().size() <= 1) return {};
+  DSEC_ASSIGN(auto fresh, context_.workload.take_leaf());
+  Result<> moved = fresh->move_in(pid_);
+  if (moved) std::swap(leaf_, fresh);
+  context_.workload.give_back(std::move(fresh));
+  return moved;
+}
+
+Result<Fd> Shell::open_fifo(const std::string& name) {
+  DSEC_TRY(DSEC_SYS("mkfifo", mkfifoat(covered_dir, name.c_str(), 0600)));
+  fifos_.push_back(name);
+  DSEC_ASSIGN(Fd fifo, open_at(covered_dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY));
+  if (owner_ != 0) DSEC_TRY(DSEC_SYS("chown", fchown(fifo.get(), owner_, -1)));
+  return fifo;
+}
+
+// A shell that cannot be told is of no use, and its exit will answer the script.
+void Shell::tell(std::string_view lines) {
+  const ssize_t sent = send(control_.fd(), lines.data(), lines.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent != std::ssize(lines)) kill(pid_, SIGKILL);
+}
+
+void Shell::read_status() {
+  std::array<char, 256> block;
+  const ssize_t count = recv(control_.fd(), block.data(), block.size(), MSG_DONTWAIT);
+  if (count < 0 && errno == EAGAIN) return;
+  if (count <= 0) return control_.wait_for(0);
+  replies_.append(block.data(), count);
+
+  std::optional<uint8_t> status;
+  const std::string prefix = concat(serial_, " ");
+  const std::vector<std::string_view> lines = split(replies_, '\n');
+  for (const std::string_view line : std::span(lines).first(lines.size() - 1)) {
+    if (line.starts_with(prefix)) status = parse_number<uint8_t>(line.substr(prefix.size()));
+  }
+  replies_ = std::string(lines.back().substr(0, block.size()));
+  if (!status || !current_) return;
+
+  last_status_ = *status;
+  if (doomed_) {
+    ending_ = Command::Ending{.signal = SIGKILL};
+    return;
+  }
+  conclude(
+      Command::Ending{.exit_code = *status, .cpu_seconds = leaf_->cpu_seconds() - cpu_before_});
+  run_next();
+}
+
+void Shell::on_exit(const Result<int>& status) {
+  pid_ = 0;
+  control_.close();
+  script_file_.reset();
+  Command::Ending ending;
+  if (status && leaf_) {
+    ending = Command::Ending::of_wait_status(*status, leaf_->cpu_seconds() - cpu_before_);
+  }
+  ending.shell_ended = true;
+  if (doomed_) {
+    ending_ = Command::Ending{.signal = SIGKILL, .shell_ended = true};
+    return;
+  }
+  context_.workload.give_back(std::move(leaf_));
+  if (!current_) return;
+  conclude(status ? Result<Command::Ending>(ending) : Failure(status.error()));
+  run_next();
+}
+
+void Shell::abandon_script() {
+  // The shell acts on the signal as soon as the child that it waits for is dead.
+  kill(pid_, abandon_signal);
+  doomed_ = std::move(leaf_);
+  if (auto fresh = context_.workload.take_leaf()) {
+    leaf_ = std::move(*fresh);
+    best_effort(leaf_->move_in(pid_));  // else it dies with the rest
+  }
+  doomed_->kill_all();
+  ++serial_;  // an answer to the script's own question could come before the signal takes effect
+  poll_.start(poll_seconds,
+              [this, give_up = after_seconds(abandon_seconds)] { await_abandoned(give_up); });
+}
+
+void Shell::await_abandoned(Deadline give_up) {
+  // The shell may have forked once more before it noticed.
+  bool strays = false;
+  for (const pid_t pid : leaf_ ? leaf_->processes() : std::vector<pid_t>()) {
+    if (pid != pid_) strays = kill(pid, SIGKILL) == 0 || strays;
+  }
+  if (!ending_ || strays || !doomed_->is_empty()) {
+    if (Clock::now() > give_up && leaf_ && (!ending_ || strays)) {
+      if (pid_ != 0) ending_.reset();
+      leaf_->kill_all();
+    } else if (pid_ != 0) {
+      kill(pid_, SIGCONT);
+      // Asked again each time: dash drops its pending input when it is interrupted.
+      if (!ending_) tell("\n" + ShellDialect::status_line(serial_));
+    }
+    const double waited = abandon_seconds + seconds_since(give_up);
+    return poll_.start(std::max(poll_seconds, waited / 4),
+                       [this, give_up] { await_abandoned(give_up); });
+  }
+  Command::Ending ending = *std::exchange(ending_, {});
+  ending.cpu_seconds = doomed_->cpu_seconds() - cpu_before_;
+  doomed_.reset();
+  conclude(ending);
+  run_next();
+}
+
+void Shell::conclude(const Result<Command::Ending>& ending) {
+  const CommandPtr command = std::move(current_);
+  ending ? command->end(*ending) : command->fail(ending.error());
+  for (const std::string& name : std::exchange(fifos_, {})) unlinkat(covered_dir, name.c_str(), 0);
+}
+
+}  // namespace dsec::guest

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The text by which the guest drives an image's shell.
+//
+// The shell is interactive, since only then does it survive errors and can it be sent back to its
+// prompt. Its stdin is the control socket, and its stdout and stderr are /dev/null. It also holds a
+// memory file with the current script, and the directory with that script's two FIFOs. A script
+// sees none of these, so nothing that it prints or reads can pass for control data.
+namespace dsec::guest {
+
+// Makes the shell drop the rest of the script. SIGINT cannot: a shell carries on after a child that
+// handled it.
+inline constexpr int abandon_signal = 62;
+
+class ShellDialect {
+ public:
+  explicit ShellDialect(std::string path);
+
+  std::vector<std::string> argv() const;
+  int script_fd() const { return is_bash_ ? 250 : 8; }  // POSIX shells name one digit only
+  int fifo_dir_fd() const { return script_fd() + 1; }
+
+  // The start of a new shell's first script file.
+  std::string startup() const;
+
+  // A script file. An empty `err_fifo` merges the streams. `last_status` is what $? starts as.
+  std::string script_file(std::string_view script, std::string_view out_fifo,
+                          std::string_view err_fifo, int last_status) const;
+
+  // Lines for the control socket. The second is answered with "`serial` STATUS".
+  std::string run_line() const;
+  static std::string status_line(uint64_t serial);
+
+ private:
+  std::string hide_descriptors() const;
+
+  std::string path_;
+  bool is_bash_;
+};
+
+}  // namespace dsec::guest

@@ -1,0 +1,103 @@
+#include "guest/workload.h"
+
+#include <array>
+
+#include "base/file.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "wire/inherited.h"
+
+namespace dsec::guest {
+namespace {
+
+namespace inherited = wire::inherited;
+
+constexpr size_t most_spare_leaves = 4;
+
+std::string reread(int fd) {
+  std::array<char, 512> text;
+  const ssize_t count = pread(fd, text.data(), text.size(), 0);
+  return {text.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))};
+}
+
+bool was_inherited(int fd) { return fcntl(fd, F_GETFD) >= 0; }
+
+}  // namespace
+
+Result<std::unique_ptr<Leaf>> Leaf::make(std::string name) {
+  DSEC_TRY(make_dir(inherited::workload_cgroup, name));
+  auto leaf = std::make_unique<Leaf>();
+  leaf->name_ = std::move(name);
+  DSEC_ASSIGN(leaf->dir_, open_dir(inherited::workload_cgroup, leaf->name_));
+  DSEC_ASSIGN(leaf->events_, open_at(leaf->dir(), "cgroup.events", O_RDONLY));
+  DSEC_ASSIGN(leaf->cpu_stat_, open_at(leaf->dir(), "cpu.stat", O_RDONLY));
+  return leaf;
+}
+
+Leaf::~Leaf() { unlinkat(inherited::workload_cgroup, name_.c_str(), AT_REMOVEDIR); }
+
+bool Leaf::is_empty() const { return reread(events_.get()).starts_with("populated 0"); }
+
+std::vector<pid_t> Leaf::processes() const {
+  const std::string lines = read_file(dir(), "cgroup.procs").value_or("");
+  std::vector<pid_t> pids;
+  for (const std::string_view line : split(lines, '\n')) {
+    if (const pid_t pid = parse_number<pid_t>(line).value_or(0); pid > 0) pids.push_back(pid);
+  }
+  return pids;
+}
+
+double Leaf::cpu_seconds() const {
+  return static_cast<double>(find_counter(reread(cpu_stat_.get()), "usage_usec").value_or(0)) / 1e6;
+}
+
+Result<> Leaf::move_in(pid_t pid) const {
+  return write_control(dir(), "cgroup.procs", concat(pid));
+}
+
+void Leaf::kill_all() {
+  was_killed_ = true;
+  best_effort(write_control(dir(), "cgroup.kill", "1"));
+}
+
+Workload::Workload() : v1_memory_(was_inherited(inherited::v1_memory_failures)) {
+  for (int fd = inherited::v1_first_tasks; fd < inherited::end; ++fd) {
+    if (was_inherited(fd)) v1_tasks_.push_back(fd);
+  }
+}
+
+Result<std::unique_ptr<Leaf>> Workload::take_leaf() {
+  for (auto spare = spare_.begin(); spare != spare_.end();) {
+    if (!(*spare)->is_empty()) {
+      ++spare;
+      continue;
+    }
+    std::unique_ptr<Leaf> leaf = std::move(*spare);
+    spare = spare_.erase(spare);
+    // Some kernels kill a child that is cloned into a cgroup that was once killed.
+    if (!leaf->was_killed()) return leaf;
+  }
+  return Leaf::make(concat(leaves_made_++));
+}
+
+void Workload::give_back(std::unique_ptr<Leaf> leaf) {
+  if (!leaf || (spare_.size() >= most_spare_leaves && leaf->is_empty())) return;
+  spare_.push_back(std::move(leaf));
+}
+
+Result<> Workload::join_v1_limits() const {
+  for (const int tasks : v1_tasks_) DSEC_TRY(DSEC_SYS("join a cgroup", write(tasks, "0", 1)));
+  return {};
+}
+
+OomCounts Workload::oom_counts() const {
+  const std::string events = reread(inherited::oom_events);
+  const std::optional<uint64_t> limit_hits =
+      v1_memory_ ? parse_number<uint64_t>(trim(reread(inherited::v1_memory_failures)))
+                 : find_counter(events, "oom");
+  return {.kills = find_counter(events, "oom_kill").value_or(0),
+          .limit_hits = limit_hits.value_or(0)};
+}
+
+}  // namespace dsec::guest

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/result.h"
+
+namespace dsec::guest {
+
+// A cgroup that holds one command's processes, wherever they went in the process tree.
+class Leaf {
+ public:
+  static Result<std::unique_ptr<Leaf>> make(std::string name);
+  Leaf() = default;
+  Leaf(const Leaf&) = delete;
+  Leaf& operator=(const Leaf&) = delete;
+  ~Leaf();
+
+  int dir() const { return dir_.get(); }
+  bool is_empty() const;
+  std::vector<pid_t> processes() const;
+  double cpu_seconds() const;
+
+  // 0 is the calling process. This takes milliseconds, where being born here takes none.
+  Result<> move_in(pid_t pid) const;
+
+  void kill_all();
+  bool was_killed() const { return was_killed_; }
+
+ private:
+  std::string name_;
+  Fd dir_;
+  Fd events_;
+  Fd cpu_stat_;
+  bool was_killed_ = false;
+};
+
+struct OomCounts {
+  uint64_t kills = 0;       // by anyone's shortage
+  uint64_t limit_hits = 0;  // of the sandbox's own limit
+};
+
+// The cgroups that carry the sandbox's limits.
+class Workload {
+ public:
+  Workload();
+
+  // An empty leaf. Reusing one costs a third of making one.
+  Result<std::unique_ptr<Leaf>> take_leaf();
+
+  // Processes may still be in it.
+  void give_back(std::unique_ptr<Leaf> leaf);
+
+  // For a new child. On cgroup v2 its leaf has already put it under the limits.
+  Result<> join_v1_limits() const;
+
+  OomCounts oom_counts() const;
+
+ private:
+  std::vector<std::unique_ptr<Leaf>> spare_;
+  uint64_t leaves_made_ = 0;
+  std::vector<int> v1_tasks_;
+  bool v1_memory_ = false;
+};
+
+}  // namespace dsec::guest
