@@ -15,6 +15,14 @@ class Exchange;
 // Answers one request, on any loop. It runs to its end even if the client goes away.
 using Handler = std::function<Task<>(Exchange&)>;
 
+// How long a client may keep the server waiting. A handler's own time is never limited.
+struct Timeouts {
+  double idle_seconds = 600;   // for a request to begin
+  double head_seconds = 30;    // from then, for all of its head
+  double stall_seconds = 120;  // for each piece of a body, sent or taken
+  double linger_seconds = 10;  // to close, after the last reply
+};
+
 // An HTTP/1.1 server. Destroy it before its Loops, whether or not they have stopped. Open
 // connections keep the handler, so what the handler uses must last until the loops stop.
 class Server {
@@ -22,7 +30,8 @@ class Server {
   // Each address is "HOST:PORT", "[IPV6]:PORT" or "unix:PATH". Port 0 picks a free one. A unix
   // socket that nobody listens on is replaced. Clients wait in the backlog until `start`.
   static Result<std::unique_ptr<Server>> bind(Loops& loops,
-                                              const std::vector<std::string>& addresses);
+                                              const std::vector<std::string>& addresses,
+                                              Timeouts timeouts = {});
 
   virtual ~Server() = default;
 

@@ -1,0 +1,1 @@
+dsec_component(http PUBLIC dsec_async PRIVATE dsec_json Boost::url)

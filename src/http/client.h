@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "async/stream.h"
+#include "http/message.h"
+#include "http/reader.h"
+#include "http/writer.h"
+
+namespace dsec::http {
+
+// One request and its reply, on a connection of their own. It is the source of the reply's body.
+// Only connecting has a deadline. Every failure of the connection is a platform fault.
+class ClientCall final : public ByteSource {
+ public:
+  // `url` is "http://HOST:PORT" or "unix:PATH". A failure to connect is retryable.
+  static Task<Result<std::unique_ptr<ClientCall>>> connect(const std::string& url, Request request);
+
+  ClientCall(std::unique_ptr<Duplex> stream, Request request);
+
+  // Each sends the request and gives the reply's head. A streamed body stops at an early reply.
+  Task<Result<Response>> send(std::string_view body);
+  Task<Result<Response>> send(ByteSource& body);
+
+  Task<Result<size_t>> read(std::span<char> buffer) override;
+  Task<Result<std::string>> read_body(size_t limit);
+
+  // For a WebSocket, whose handshake takes the place of `send`.
+  const Request& request() const { return request_; }
+  Duplex& stream() { return *stream_; }
+
+ private:
+  Task<Result<Response>> read_head();
+
+  std::unique_ptr<Duplex> stream_;
+  Request request_;
+  MessageReader reader_;
+  MessageWriter writer_;
+};
+
+}  // namespace dsec::http

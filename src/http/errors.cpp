@@ -1,0 +1,60 @@
+#include "http/errors.h"
+
+#include <cerrno>
+
+#include "base/text.h"
+#include "json/json.h"
+
+namespace dsec::http {
+namespace {
+
+int status_of(const Error& error) {
+  switch (error.code) {
+    case ErrorCode::invalid_request:
+      return is_too_large(error) ? 413 : 400;
+    case ErrorCode::unauthenticated:
+      return 401;
+    case ErrorCode::permission_denied:
+      return 403;
+    case ErrorCode::not_found:
+      return 404;
+    case ErrorCode::quota_exceeded:
+      return 409;
+    case ErrorCode::sandbox_gone:
+      return 410;
+    case ErrorCode::overloaded:
+      return 503;
+    case ErrorCode::platform_fault:
+      break;
+  }
+  return 500;
+}
+
+}  // namespace
+
+Failure too_large(std::string_view what, size_t limit) {
+  Failure failure = invalid_request(concat(what, " is too large; the limit is ", limit, " bytes"));
+  failure.error().system_errno = EMSGSIZE;
+  return failure;
+}
+
+bool is_too_large(const Error& error) { return error.system_errno == EMSGSIZE; }
+
+Response error_response(const Error& error) {
+  Response response = {.status = status_of(error),
+                       .headers = {{"Content-Type", "application/json"}},
+                       .body = json::dump(ErrorBody{error})};
+  if (error.code == ErrorCode::unauthenticated) {
+    response.headers.push_back({"WWW-Authenticate", "Bearer"});
+  }
+  return response;
+}
+
+Failure failure_from(const Response& response) {
+  Result<ErrorBody> body = json::parse<ErrorBody>(response.body, json::Unknown::ignore);
+  if (body && !body->error.message.empty()) return Failure(std::move(body->error));
+  return platform_fault(
+      concat("the server answered with status ", response.status, ": ", quote(response.body)));
+}
+
+}  // namespace dsec::http

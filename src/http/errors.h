@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "http/message.h"
+
+// An Error on the wire: {"error": {...}}, under the status that goes with its code.
+namespace dsec::http {
+
+struct ErrorBody {
+  Error error;
+
+  static void fields(auto& self, auto&& visit) { visit("error", self.error); }
+};
+
+// An invalid request that is answered with 413.
+Failure too_large(std::string_view what, size_t limit);
+bool is_too_large(const Error& error);
+
+Response error_response(const Error& error);
+
+// The error that `response` carries, or a platform fault if it is not one of ours.
+Failure failure_from(const Response& response);
+
+}  // namespace dsec::http
