@@ -19,7 +19,7 @@ class Authenticator {
   Result<Caller> check_token(std::string_view token) const;
 
   // A credential for one port of one sandbox. It holds for as long as the admin token does.
-  std::string sign_port(const Caller& caller, std::string_view sandbox, int64_t port) const;
+  std::string sign_port(std::string_view sandbox, int64_t port) const;
   Result<Caller> check_port(std::string_view sandbox, int64_t port,
                             std::string_view signature) const;
 

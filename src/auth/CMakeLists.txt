@@ -1,0 +1,1 @@
+dsec_component(auth PUBLIC dsec_model PRIVATE OpenSSL::Crypto)

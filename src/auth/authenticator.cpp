@@ -1,0 +1,77 @@
+#include "auth/authenticator.h"
+
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+
+#include "base/file.h"
+#include "base/random.h"
+#include "base/syscall.h"
+#include "base/text.h"
+
+namespace dsec {
+namespace {
+
+constexpr size_t new_token_digits = 64;
+constexpr size_t shortest_token = 16;
+constexpr size_t signature_bytes = 16;
+
+Caller admin() { return {.principal = "admin", .project = "default"}; }
+
+// Lengths are no secret.
+bool same_secret(std::string_view given, std::string_view right) {
+  return given.size() == right.size() &&
+         CRYPTO_memcmp(given.data(), right.data(), right.size()) == 0;
+}
+
+}  // namespace
+
+Authenticator::Authenticator(std::string admin_token) : admin_token_(std::move(admin_token)) {}
+
+Result<Authenticator> Authenticator::open(const std::string& state_dir) {
+  const std::string path = state_dir + "/admin.token";
+  Result<std::string> stored = read_file(AT_FDCWD, path);
+  if (failed_with(stored, ENOENT)) {
+    stored = random_hex(new_token_digits);
+    DSEC_TRY(replace_file(AT_FDCWD, path, *stored, 0600));
+  }
+  DSEC_TRY(stored);
+  const std::string_view token = trim(*stored);
+  const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+  if (token.size() < shortest_token || !std::ranges::all_of(token, is_visible)) {
+    return invalid_request(concat(quote(path), " must hold at least ", shortest_token,
+                                  " visible ASCII characters; remove it to get a new token"));
+  }
+  return Authenticator(std::string(token));
+}
+
+Result<Caller> Authenticator::check_token(std::string_view token) const {
+  if (!same_secret(token, admin_token_)) return unauthenticated("the token is not valid");
+  return admin();
+}
+
+std::string Authenticator::sign_port(std::string_view sandbox, int64_t port) const {
+  // The port comes first and has no space, so no two pairs give one message.
+  const std::string message = concat("port-v1 ", port, " ", sandbox);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  if (HMAC(EVP_sha256(), admin_token_.data(), static_cast<int>(admin_token_.size()),
+           reinterpret_cast<const unsigned char*>(message.data()), message.size(), digest.data(),
+           nullptr) == nullptr) {
+    throw std::bad_alloc();  // its one way to fail, and zeros must never pass for a signature
+  }
+  return to_hex({reinterpret_cast<const char*>(digest.data()), signature_bytes});
+}
+
+Result<Caller> Authenticator::check_port(std::string_view sandbox, int64_t port,
+                                         std::string_view signature) const {
+  if (!same_secret(signature, sign_port(sandbox, port))) {
+    return unauthenticated("the signature is not valid for this sandbox and port");
+  }
+  return admin();
+}
+
+}  // namespace dsec
