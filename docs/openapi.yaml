@@ -1,0 +1,764 @@
+openapi: 3.1.0
+info:
+  title: DSec native API
+  version: "1"
+  description: |
+    Sandboxes, their processes and files, and images. docs/api.md has the conventions, the limits
+    and the stream protocols.
+
+    A request with an unknown field or query parameter is refused. Replies may gain fields.
+    A dropped connection never cancels a call.
+servers:
+  - url: http://127.0.0.1:7480
+security:
+  - token: []
+
+paths:
+  /v1/health:
+    get:
+      operationId: health
+      summary: Check that the server accepts calls
+      security: []
+      responses:
+        "200":
+          description: It does.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/openapi.yaml:
+    get:
+      operationId: openapi
+      summary: Get this file
+      security: []
+      responses:
+        "200":
+          description: The description of this server's API.
+          content: {application/yaml: {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/status:
+    get:
+      operationId: status
+      summary: Get the node's version and load
+      responses:
+        "200":
+          description: The status.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeStatus"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes:
+    post:
+      operationId: createSandboxes
+      summary: Create `count` sandboxes, or none
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateRequest"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listSandboxes
+      summary: List the sandboxes that match every filter, oldest first
+      parameters:
+        - {name: job, in: query, schema: {type: string}}
+        - name: state
+          in: query
+          description: Without it, all but the removed.
+          schema: {$ref: "#/components/schemas/SandboxState"}
+        - name: label
+          in: query
+          description: NAME=VALUE, once for each name.
+          schema: {type: array, items: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/creates/{request_id}:
+    delete:
+      operationId: cancelCreate
+      summary: End a create and what it made, even if it has yet to arrive
+      parameters:
+        - {name: request_id, in: path, required: true, schema: {type: string}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    get:
+      operationId: getSandbox
+      summary: Describe a sandbox, running or ended
+      responses:
+        "200":
+          description: The sandbox.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SandboxInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: stopSandbox
+      summary: Stop and remove a sandbox
+      description: Returns once nothing of it is left. Succeeds if it has ended.
+      parameters:
+        - {name: keep_for, in: query, description: Seconds to keep its disk., schema: {type: number}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/exec:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: exec
+      summary: Run a program, or a script in a lasting shell, and wait for it
+      requestBody: {$ref: "#/components/requestBodies/Command"}
+      responses:
+        "200": {$ref: "#/components/responses/CommandResult"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/processes:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: spawn
+      summary: Start a program or a terminal in the background
+      description: Takes `argv`, not `script`.
+      requestBody: {$ref: "#/components/requestBodies/Command"}
+      responses:
+        "201":
+          description: The process.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ProcessInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listProcesses
+      summary: List the spawned processes, running and ended
+      responses:
+        "200":
+          description: The processes.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/ProcessInfo"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/processes/{process}:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Process"
+    delete:
+      operationId: killProcess
+      summary: Kill a process and its whole tree
+      description: Also cancels the exec that has this `id`, even if it has yet to arrive.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/processes/{process}/result:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Process"
+    get:
+      operationId: waitForProcess
+      summary: Wait for a process to end
+      responses:
+        "200": {$ref: "#/components/responses/CommandResult"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/processes/{process}/stdin:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Process"
+    post:
+      operationId: feedProcess
+      summary: Write to a process's input
+      parameters:
+        - name: close
+          in: query
+          description: Close the input after the body.
+          schema: {type: boolean, default: false}
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/processes/{process}/signal:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Process"
+    post:
+      operationId: signalProcess
+      summary: Signal a process's group
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SignalRequest"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/processes/{process}/resize:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Process"
+    post:
+      operationId: resizeTerminal
+      summary: Resize a terminal
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TerminalSize"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/processes/{process}/stream:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Process"
+    get:
+      operationId: streamProcess
+      summary: Follow a process's output and feed its input, over a WebSocket
+      description: |
+        From the server, a binary message is 1 byte of channel (1 stdout, 2 stderr), 8 bytes of
+        big-endian offset, and the data. The last message is text, a `StreamEnd`.
+        From the client, a binary message is input and a text message is a `StreamControl`.
+      parameters:
+        - name: stdout_offset
+          in: query
+          description: The count of bytes already seen.
+          schema: {type: integer, minimum: 0, default: 0}
+        - {name: stderr_offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
+      responses:
+        "101": {description: The WebSocket is open.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/files:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Path"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: readFile
+      summary: Read a file
+      responses:
+        "200":
+          description: Its bytes, chunked. After a failure the last chunk is missing.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: writeFile
+      summary: Replace a file, whole or not at all, and make its parents
+      parameters:
+        - name: mode
+          in: query
+          description: Permission bits, in octal.
+          schema: {type: string, pattern: "^[0-7]+$", default: "644"}
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeFile
+      summary: Remove a file or a directory
+      parameters:
+        - {name: recursive, in: query, schema: {type: boolean, default: false}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/files/stat:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Path"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: statFile
+      summary: Describe a file
+      responses:
+        "200":
+          description: The file.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/files/list:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Path"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: listDirectory
+      summary: List a directory
+      responses:
+        "200":
+          description: Its entries.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/FileInfo"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/files/move:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Path"
+      - $ref: "#/components/parameters/User"
+    post:
+      operationId: moveFile
+      summary: Move a file or a directory
+      parameters:
+        - {name: destination, in: query, required: true, schema: {type: string}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/archive:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Path"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: download
+      summary: Get a file or a tree as a tar
+      responses:
+        "200":
+          description: |
+            A tar whose first entry, ".", is the path itself. It is chunked, and after a failure
+            the last chunk is missing.
+          content: {application/x-tar: {}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: upload
+      summary: Merge a tar into a directory, and make that if it is missing
+      description: A bad tar changes nothing.
+      requestBody:
+        required: true
+        content: {application/x-tar: {}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/ports/{port}:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Port"
+    get:
+      operationId: getPortPath
+      summary: Get the signed path under which this server proxies HTTP to a port
+      responses:
+        "200":
+          description: The path, which ends with a slash.
+          content:
+            application/json:
+              schema: {type: object, properties: {path: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/ports/{port}/tcp:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Port"
+    get:
+      operationId: connectToPort
+      summary: Open TCP to a port, over a WebSocket
+      description: A binary message is bytes. An empty one says that its direction has ended.
+      responses:
+        "101": {description: The WebSocket is open.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/proxy/{id}/{port}/{signature}/{rest}:
+    description: |
+      HTTP to a port, with any method, and upgrades. The signature stands in for the token.
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - $ref: "#/components/parameters/Port"
+      - {name: signature, in: path, required: true, schema: {type: string}}
+      - name: rest
+        in: path
+        required: true
+        description: The path and query that the port gets, as they are. May be empty.
+        schema: {type: string}
+    get: &proxied
+      summary: Send a request to a port
+      security: []
+      responses:
+        default: {description: "The port's own answer, or an error if it gave none."}
+    head: *proxied
+    post: *proxied
+    put: *proxied
+    patch: *proxied
+    delete: *proxied
+    options: *proxied
+
+  /v1/images:
+    get:
+      operationId: listImages
+      summary: List the images
+      responses:
+        "200":
+          description: The images.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/ImageInfo"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: importImage
+      summary: Import an image from the server's file system
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ImportRequest"}}}
+      responses:
+        "200":
+          description: One object a line. Any number have `progress`; the last has `image` or `error`.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/ImportLine"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/{name}:
+    parameters:
+      - name: name
+        in: path
+        required: true
+        description: A name, with its slashes percent-encoded, or a digest. No tag means ":latest".
+        schema: {type: string}
+    get:
+      operationId: getImage
+      summary: Describe an image
+      responses:
+        "200":
+          description: The image.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ImageInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeImage
+      summary: Remove an image; sandboxes that use it run on
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  parameters:
+    Sandbox: {name: id, in: path, required: true, schema: {type: string}}
+    Process:
+      name: process
+      in: path
+      required: true
+      description: A process's id. The entrypoint's is "main".
+      schema: {type: string}
+    Port:
+      name: port
+      in: path
+      required: true
+      description: A TCP port on the sandbox's loopback.
+      schema: {type: integer, minimum: 1, maximum: 65535}
+    Path:
+      name: path
+      in: query
+      required: true
+      description: A relative path starts at the sandbox's workdir.
+      schema: {type: string}
+    User:
+      name: user
+      in: query
+      description: Who acts. Without it, root's rights apply and new files are the sandbox user's.
+      schema: {type: string}
+
+  requestBodies:
+    Command:
+      required: true
+      content: {application/json: {schema: {$ref: "#/components/schemas/CommandSpec"}}}
+
+  responses:
+    Done: {description: Done.}
+    Error:
+      description: |
+        400, 405, 413 and 431 invalid_request; 401 unauthenticated; 403 permission_denied;
+        404 not_found; 409 quota_exceeded; 410 sandbox_gone; 500 and 502 platform_fault;
+        503 overloaded.
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              error: {$ref: "#/components/schemas/Error"}
+    Sandboxes:
+      description: The sandboxes.
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              items: {type: array, items: {$ref: "#/components/schemas/SandboxInfo"}}
+    CommandResult:
+      description: How the command ended. A failed command is a result, not an error.
+      content: {application/json: {schema: {$ref: "#/components/schemas/CommandResult"}}}
+
+  schemas:
+    Strings: {type: array, items: {type: string}}
+    StringMap: {type: object, additionalProperties: {type: string}}
+    Base64:
+      type: string
+      contentEncoding: base64
+      description: Takes the place of the field without "_base64" when the data is not UTF-8.
+    SandboxState:
+      description: A stopped sandbox has no processes and still has its disk.
+      enum: [created, running, paused, stopped, removed]
+    EndReason:
+      enum: [stopped, idle, lifetime, lease_expired, wrecked, evicted, node_lost, null]
+
+    Error:
+      type: object
+      properties:
+        code:
+          enum:
+            - platform_fault
+            - invalid_request
+            - not_found
+            - unauthenticated
+            - permission_denied
+            - quota_exceeded
+            - overloaded
+            - sandbox_gone
+        message: {type: string}
+        cause: {enum: [platform, sandbox, caller], description: Who is to blame.}
+        retryable: {type: boolean, description: This same call is safe to repeat.}
+        reason: {$ref: "#/components/schemas/EndReason", description: Set with sandbox_gone.}
+
+    NodeStatus:
+      type: object
+      properties:
+        version: {type: string}
+        node: {type: string}
+        sandboxes: {type: integer, description: Admitted and not yet cleaned up.}
+        queued: {type: integer}
+        capacity: {type: integer}
+
+    SandboxSpec:
+      type: object
+      required: [container_image]
+      properties:
+        container_image: {type: string}
+        workspace: {type: [string, "null"], description: An image that lies on the base.}
+        toolkits: {$ref: "#/components/schemas/Strings", description: Images that lie on those.}
+        memory_limit_mb: {type: integer, default: 2048}
+        cpu_cores_limit: {type: number, default: 2}
+        disk_limit_mb: {type: integer, default: 8192}
+        pids_limit: {type: integer, default: 1024}
+        shm_size_mb:
+          type: [integer, "null"]
+          description: If null, 64, or half the memory limit if that is less.
+        ttl_running_stop:
+          type: [number, "null"]
+          default: 1800
+          description: Idle seconds after which it is removed. If null, never.
+        max_lifetime: {type: [number, "null"], description: Seconds.}
+        network_rules:
+          type: object
+          additionalProperties: {type: boolean}
+          description: Accepted with a warning. The network is loopback only.
+        init_user: {type: [string, "null"], description: "If null, the image's USER."}
+        workdir: {type: [string, "null"], description: "If null, the image's WORKDIR."}
+        env: {$ref: "#/components/schemas/StringMap", description: Merged over the image's.}
+        labels: {$ref: "#/components/schemas/StringMap"}
+        job: {type: [string, "null"]}
+        qos: {enum: [best_effort, latency_sensitive], default: best_effort}
+        entrypoint:
+          type: boolean
+          default: false
+          description: Run the image's ENTRYPOINT and CMD as the process "main".
+        main_command: {$ref: "#/components/schemas/Strings", description: Run this as "main".}
+        ready_command:
+          $ref: "#/components/schemas/Strings"
+          description: The create returns once this exits with 0.
+
+    CreateRequest:
+      type: object
+      required: [spec]
+      properties:
+        spec: {$ref: "#/components/schemas/SandboxSpec"}
+        count: {type: integer, default: 1}
+        timeout:
+          type: number
+          default: 120
+          description: Seconds, for admission and the ready check together.
+        request_id: {type: [string, "null"], description: A name to cancel this call by.}
+        key: {type: [string, "null"], description: A repeat gives the same sandboxes.}
+
+    SandboxInfo:
+      type: object
+      properties:
+        id: {type: string}
+        node: {type: string}
+        backend: {type: string}
+        state: {$ref: "#/components/schemas/SandboxState"}
+        end_reason: {$ref: "#/components/schemas/EndReason"}
+        created_at: {type: number, description: Unix seconds.}
+        ended_at: {type: [number, "null"]}
+        image_digests:
+          $ref: "#/components/schemas/Strings"
+          description: Of the base, the workspace and the toolkits.
+        spec: {$ref: "#/components/schemas/SandboxSpec", description: With the defaults filled in.}
+        warnings: {$ref: "#/components/schemas/Strings"}
+
+    TerminalSize:
+      type: object
+      properties:
+        rows: {type: integer, default: 24}
+        cols: {type: integer, default: 80}
+
+    CommandSpec:
+      type: object
+      description: |
+        Has `argv` or `script`. `cwd`, `env`, `user` and `stdin` go with `argv` only.
+        `open_stdin`, `lossless` and `terminal` are for a spawned process.
+      properties:
+        argv: {$ref: "#/components/schemas/Strings"}
+        script: {type: [string, "null"]}
+        session: {type: string, default: default, description: Names the shell that runs `script`.}
+        cwd: {type: [string, "null"]}
+        env: {$ref: "#/components/schemas/StringMap", description: Merged over the sandbox's.}
+        user: {type: [string, "null"]}
+        stdin: {type: string}
+        stdin_base64: {$ref: "#/components/schemas/Base64"}
+        timeout: {type: [number, "null"], description: Seconds. It ends the whole process tree.}
+        merge_stderr: {type: boolean, default: false}
+        max_output_bytes: {type: integer, default: 4194304, description: For each stream.}
+        id: {type: [string, "null"], description: A name to kill the process by.}
+        key: {type: [string, "null"], description: A repeat joins the run or gets its result.}
+        open_stdin: {type: boolean, default: false}
+        lossless:
+          type: boolean
+          default: false
+          description: The process waits rather than have unread output dropped.
+        terminal:
+          description: Its input is always open, and all of its output is stdout.
+          oneOf: [{$ref: "#/components/schemas/TerminalSize"}, {type: "null"}]
+
+    CommandResult:
+      type: object
+      properties:
+        outcome: {enum: [exited, signaled, timed_out, out_of_memory]}
+        exit_code:
+          type: [integer, "null"]
+          description: 128+N after signal N, and null after a timeout.
+        signal: {type: [integer, "null"]}
+        stdout: {type: string}
+        stdout_base64: {$ref: "#/components/schemas/Base64"}
+        stderr: {type: string}
+        stderr_base64: {$ref: "#/components/schemas/Base64"}
+        stdout_size: {type: integer, description: The true count of bytes.}
+        stderr_size: {type: integer}
+        truncated: {type: boolean, description: A stream kept only its head and its tail.}
+        shell_ended: {type: boolean, description: The session's next script gets a new shell.}
+        wall_seconds: {type: number}
+        cpu_seconds: {type: number}
+        stalled_seconds: {type: number, description: Waits that the platform caused.}
+
+    ProcessInfo:
+      type: object
+      properties:
+        id: {type: string}
+        pid: {type: integer, description: Inside the sandbox.}
+        argv: {$ref: "#/components/schemas/Strings"}
+        terminal: {type: boolean}
+        running: {type: boolean}
+        outcome: {enum: [exited, signaled, timed_out, out_of_memory, null]}
+        exit_code: {type: [integer, "null"]}
+
+    SignalRequest:
+      type: object
+      properties:
+        signal: {type: integer, default: 15}
+
+    StreamControl:
+      type: object
+      properties:
+        resize: {$ref: "#/components/schemas/TerminalSize"}
+        close_stdin: {type: boolean}
+
+    StreamEnd:
+      type: object
+      description: Has one of these. The result's output fields are empty.
+      maxProperties: 1
+      properties:
+        result: {$ref: "#/components/schemas/CommandResult"}
+        error: {$ref: "#/components/schemas/Error"}
+
+    FileInfo:
+      type: object
+      description: Describes a symbolic link itself, not its target.
+      properties:
+        name: {type: string}
+        name_base64: {$ref: "#/components/schemas/Base64"}
+        kind: {enum: [file, directory, symlink, other]}
+        size: {type: integer}
+        mode: {type: integer, description: Permission bits.}
+        uid: {type: integer}
+        gid: {type: integer}
+        modified_at: {type: number, description: Unix seconds.}
+        link_target: {type: string}
+        link_target_base64: {$ref: "#/components/schemas/Base64"}
+
+    ImageConfig:
+      type: object
+      properties:
+        env: {$ref: "#/components/schemas/StringMap"}
+        workdir: {type: string}
+        user: {type: string}
+        entrypoint: {$ref: "#/components/schemas/Strings"}
+        cmd: {$ref: "#/components/schemas/Strings"}
+        labels: {$ref: "#/components/schemas/StringMap"}
+
+    LayerInfo:
+      type: object
+      properties:
+        digest: {type: string}
+        diff_id: {type: string, description: Of the tar that it came from; empty for a directory.}
+        size: {type: integer, description: "Bytes, uncompressed."}
+        stored_size: {type: integer}
+
+    ImageInfo:
+      type: object
+      properties:
+        name: {type: string}
+        digest: {type: string, description: Covers the layers and the config.}
+        created_at: {type: number, description: Unix seconds.}
+        size: {type: integer}
+        config: {$ref: "#/components/schemas/ImageConfig"}
+        layers:
+          type: array
+          description: Lowest first.
+          items: {$ref: "#/components/schemas/LayerInfo"}
+
+    ImportRequest:
+      type: object
+      required: [source, name]
+      properties:
+        source:
+          type: string
+          description: oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar or a directory, on the server.
+        name: {type: string}
+
+    ImportProgress:
+      type: object
+      properties:
+        layer: {type: integer, description: Counts from 1.}
+        layer_count: {type: integer}
+        bytes_done: {type: integer, description: Of this layer's source.}
+        bytes_total: {type: integer, description: 0 when unknown.}
+        shared: {type: boolean, description: The store already has this layer.}
+
+    ImportLine:
+      type: object
+      description: Has one of these.
+      maxProperties: 1
+      properties:
+        progress: {$ref: "#/components/schemas/ImportProgress"}
+        image: {$ref: "#/components/schemas/ImageInfo"}
+        error: {$ref: "#/components/schemas/Error"}

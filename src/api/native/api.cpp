@@ -1,0 +1,114 @@
+#include "api/native/api.h"
+
+#include <algorithm>
+
+#include "api/native/routes.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "http/errors.h"
+
+namespace dsec::api {
+namespace {
+
+struct Pattern {
+  Route route;
+  std::vector<std::string_view> segments;
+
+  static bool is_placeholder(std::string_view segment) { return segment.starts_with('{'); }
+
+  bool matches(const http::Target& target) const {
+    return std::ranges::equal(segments, target.segments, [](auto wanted, const auto& given) {
+      return is_placeholder(wanted) ? !given.empty() : wanted == given;
+    });
+  }
+
+  std::vector<std::string> arguments_in(const http::Target& target) const {
+    std::vector<std::string> arguments;
+    for (size_t index = 0; index < segments.size(); ++index) {
+      if (is_placeholder(segments[index])) arguments.push_back(target.segments[index]);
+    }
+    return arguments;
+  }
+};
+
+class Router {
+ public:
+  explicit Router(const Services& services) : services_(services) {
+    for (const auto routes :
+         {process_routes, sandbox_routes, file_routes, port_routes, image_routes, service_routes}) {
+      for (const Route& route : routes()) {
+        patterns_.push_back({route, split(route.path.substr(1), '/')});
+      }
+    }
+  }
+
+  Task<> operator()(http::Exchange& exchange) const {
+    const Result<> served = co_await serve(exchange);
+    if (served || exchange.has_replied()) co_return;
+    const Error& error = served.error();
+    if (error.code == ErrorCode::platform_fault && error.cause == Cause::platform) {
+      log_warning(concat("a ", exchange.request().method, " call failed: ", quote(error.message)));
+    }
+    const http::Response response = http::error_response(error);
+    co_await exchange.reply(response);
+  }
+
+ private:
+  Task<Result<>> serve(http::Exchange& exchange) const {
+    const http::Request& request = exchange.request();
+    if (request.target.starts_with(proxy_root)) {
+      co_return co_await proxy_to_port(services_, exchange);
+    }
+    DSEC_CO_ASSIGN(http::Target target, http::parse_target(request.target));
+    const auto found = std::ranges::find_if(patterns_, [&](const Pattern& pattern) {
+      return pattern.route.method == request.method && pattern.matches(target);
+    });
+    Caller caller;
+    if (found == patterns_.end() || found->route.needs_token) {
+      DSEC_CO_ASSIGN(caller, authenticate(request));
+    }
+    if (found == patterns_.end()) co_return co_await refuse_unrouted(exchange, target);
+    Call call = {.services = services_,
+                 .exchange = exchange,
+                 .caller = std::move(caller),
+                 .arguments = found->arguments_in(target),
+                 .query = Query(std::move(target.query))};
+    DSEC_CO_TRY(call.query.check_known(found->route.parameters));
+    co_return co_await found->route.serve(call);
+  }
+
+  Result<Caller> authenticate(const http::Request& request) const {
+    constexpr std::string_view scheme = "Bearer ";
+    const std::string_view value = http::find_header(request.headers, "Authorization").value_or("");
+    if (!http::equal_ignoring_case(value.substr(0, scheme.size()), scheme)) {
+      return unauthenticated("this call needs the header 'Authorization: Bearer TOKEN'");
+    }
+    return services_.authenticator.check_token(trim(value.substr(scheme.size())));
+  }
+
+  Task<Result<>> refuse_unrouted(http::Exchange& exchange, const http::Target& target) const {
+    const http::Request& request = exchange.request();
+    std::vector<std::string> methods;
+    for (const Pattern& pattern : patterns_) {
+      if (pattern.matches(target)) methods.emplace_back(pattern.route.method);
+    }
+    if (methods.empty()) co_return not_found("no route has the path " + quote(request.target));
+    const std::string allowed = join(methods, ", ");
+    http::Response response = http::error_response(
+        invalid_request(concat("this path takes ", allowed, ", not ", quote(request.method)))
+            .error());
+    response.status = 405;
+    response.headers.push_back({"Allow", allowed});
+    co_await exchange.reply(response);
+    co_return Result<>();
+  }
+
+  Services services_;
+  std::vector<Pattern> patterns_;
+};
+
+}  // namespace
+
+http::Handler native_handler(const Services& services) { return Router(services); }
+
+}  // namespace dsec::api

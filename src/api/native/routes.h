@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "api/native/call.h"
+
+namespace dsec::api {
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // as in docs/openapi.yaml
+
+  // Replies, or returns the error to reply with.
+  Task<Result<>> (*serve)(Call& call);
+
+  std::vector<std::string_view> parameters;  // of the query; any other is refused
+  bool needs_token = true;
+};
+
+std::vector<Route> service_routes();
+std::vector<Route> sandbox_routes();
+std::vector<Route> process_routes();
+std::vector<Route> file_routes();
+std::vector<Route> port_routes();
+std::vector<Route> image_routes();
+
+Task<Result<>> stream_process(Call& call);
+
+// The proxy stands outside the table: its target is the sandbox's to read, and it takes no token.
+inline constexpr std::string_view proxy_root = "/v1/proxy/";
+Task<Result<>> proxy_to_port(const Services& services, http::Exchange& exchange);
+
+}  // namespace dsec::api

@@ -1,0 +1,68 @@
+#include "api/native/routes.h"
+#include "base/text.h"
+
+namespace dsec::api {
+namespace {
+
+Result<SandboxFilter> filter_in(const Query& query) {
+  SandboxFilter filter;
+  DSEC_ASSIGN(filter.job, query.text("job"));
+  DSEC_ASSIGN(const std::optional<std::string> state, query.text("state"));
+  if (state) filter.state = enum_named<SandboxState>(*state);
+  if (state && !filter.state) {
+    constexpr auto names = names_of(SandboxState{});
+    const std::vector<std::string> choices(names.begin(), names.end());
+    return bad_parameter("state", "one of " + join(choices, ", "), *state);
+  }
+  for (const std::string& label : query.all("label")) {
+    const size_t equals = label.find('=');
+    if (equals == std::string::npos) return bad_parameter("label", "NAME=VALUE", label);
+    if (!filter.labels.emplace(label.substr(0, equals), label.substr(equals + 1)).second) {
+      return bad_parameter("label", "given once for each name", label);
+    }
+  }
+  return filter;
+}
+
+Task<Result<>> create(Call& call) {
+  DSEC_CO_ASSIGN(const auto request, co_await call.read_json<CreateRequest>());
+  auto made = co_await call.services.sandboxes.create(call.caller, request);
+  co_return co_await call.reply_items(std::move(made), 201);
+}
+
+Task<Result<>> cancel_create(Call& call) {
+  auto done = co_await call.services.sandboxes.cancel_create(call.caller, call.arguments.at(0));
+  co_return co_await call.reply_done(std::move(done));
+}
+
+Task<Result<>> list(Call& call) {
+  DSEC_CO_ASSIGN(const SandboxFilter filter, filter_in(call.query));
+  auto found = co_await call.services.sandboxes.list(call.caller, filter);
+  co_return co_await call.reply_items(std::move(found));
+}
+
+Task<Result<>> info(Call& call) {
+  auto found = co_await call.services.sandboxes.info(call.caller, call.sandbox());
+  co_return co_await call.reply_json(std::move(found));
+}
+
+Task<Result<>> stop(Call& call) {
+  StopRequest request;
+  DSEC_CO_ASSIGN(request.keep_for, call.query.number("keep_for"));
+  auto done = co_await call.services.sandboxes.stop(call.caller, call.sandbox(), request);
+  co_return co_await call.reply_done(std::move(done));
+}
+
+}  // namespace
+
+std::vector<Route> sandbox_routes() {
+  return {
+      {"POST", "/v1/sandboxes", create},
+      {"DELETE", "/v1/creates/{request_id}", cancel_create},
+      {"GET", "/v1/sandboxes", list, {"job", "state", "label"}},
+      {"GET", "/v1/sandboxes/{id}", info},
+      {"DELETE", "/v1/sandboxes/{id}", stop, {"keep_for"}},
+  };
+}
+
+}  // namespace dsec::api

@@ -1,0 +1,40 @@
+#include "service/client.h"
+
+#include "service/remote.h"
+
+namespace dsec {
+namespace {
+
+class RemoteAdmin final : public Admin {
+ public:
+  explicit RemoteAdmin(const Remote& remote) : remote_(remote) {}
+
+  Task<Result<NodeStatus>> status(const Caller& /*caller*/) override {
+    return remote_.fetch<NodeStatus>("GET", {.segments = {"status"}});
+  }
+
+ private:
+  const Remote& remote_;
+};
+
+}  // namespace
+
+struct Client::Parts {
+  explicit Parts(Endpoint endpoint) : remote(std::move(endpoint)) {}
+
+  Remote remote;
+  std::unique_ptr<Sandboxes> sandboxes = remote_sandboxes(remote);
+  std::unique_ptr<Images> images = remote_images(remote);
+  RemoteAdmin admin{remote};
+};
+
+Client::Client(Endpoint endpoint) : parts_(std::make_unique<Parts>(std::move(endpoint))) {}
+Client::Client(Client&&) noexcept = default;
+Client& Client::operator=(Client&&) noexcept = default;
+Client::~Client() = default;
+
+Sandboxes& Client::sandboxes() { return *parts_->sandboxes; }
+Images& Client::images() { return *parts_->images; }
+Admin& Client::admin() { return parts_->admin; }
+
+}  // namespace dsec

@@ -1,0 +1,51 @@
+#include "service/remote.h"
+
+#include "http/errors.h"
+
+namespace dsec {
+namespace {
+
+constexpr size_t max_error_bytes = 1 * MiB;
+
+Task<Result<>> check_success(http::ClientCall& call, http::Response& head) {
+  if (head.status / 100 == 2) co_return Result<>();
+  DSEC_CO_ASSIGN(head.body, co_await call.read_body(max_error_bytes));
+  co_return http::failure_from(head);
+}
+
+}  // namespace
+
+Task<Result<std::unique_ptr<http::ClientCall>>> Remote::connect(std::string method,
+                                                                http::Target target) const {
+  http::Request request = {.method = std::move(method),
+                           .target = "/v1" + http::format_target(target),
+                           .headers = {{"Authorization", "Bearer " + endpoint_.token}}};
+  return http::ClientCall::connect(endpoint_.url, std::move(request));
+}
+
+Task<Result<std::unique_ptr<http::ClientCall>>> Remote::open(std::string method,
+                                                             http::Target target,
+                                                             std::string body) const {
+  DSEC_CO_ASSIGN(auto call, co_await connect(std::move(method), std::move(target)));
+  DSEC_CO_ASSIGN(http::Response head, co_await call->send(body));
+  DSEC_CO_TRY(co_await check_success(*call, head));
+  co_return call;
+}
+
+Task<Result<>> Remote::perform(std::string method, http::Target target, std::string body) const {
+  DSEC_CO_TRY(co_await open(std::move(method), std::move(target), std::move(body)));
+  co_return Result<>();
+}
+
+Task<Result<>> Remote::put(http::Target target, ByteSource& body) const {
+  DSEC_CO_ASSIGN(const auto call, co_await connect("PUT", std::move(target)));
+  DSEC_CO_ASSIGN(http::Response head, co_await call->send(body));
+  co_return co_await check_success(*call, head);
+}
+
+Task<Result<std::unique_ptr<http::WebSocket>>> Remote::open_websocket(http::Target target) const {
+  DSEC_CO_ASSIGN(auto call, co_await connect("GET", std::move(target)));
+  co_return co_await http::WebSocket::open(std::move(call));
+}
+
+}  // namespace dsec

@@ -1,0 +1,178 @@
+#include <array>
+#include <charconv>
+
+#include "base/text.h"
+#include "service/remote.h"
+#include "service/remote_streams.h"
+
+namespace dsec {
+namespace {
+
+using http::Target;
+
+Target sandbox_target(const std::string& sandbox, std::initializer_list<std::string> below = {}) {
+  Target target = {.segments = {"sandboxes", sandbox}};
+  target.segments.insert(target.segments.end(), below);
+  return target;
+}
+
+Target file_target(const std::string& sandbox, std::initializer_list<std::string> below,
+                   const FileRequest& request) {
+  Target target = sandbox_target(sandbox, below);
+  target.query.push_back({"path", request.path});
+  if (request.user) target.query.push_back({"user", *request.user});
+  return target;
+}
+
+std::string in_octal(int64_t number) {
+  std::array<char, 24> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number, 8).ptr};
+}
+
+class RemoteSandboxes final : public Sandboxes {
+ public:
+  explicit RemoteSandboxes(const Remote& remote) : remote_(remote) {}
+
+  Task<Result<std::vector<SandboxInfo>>> create(const Caller& /*caller*/,
+                                                const CreateRequest& request) override {
+    return remote_.fetch_items<SandboxInfo>("POST", {.segments = {"sandboxes"}},
+                                            json::dump(request));
+  }
+
+  Task<Result<>> cancel_create(const Caller& /*caller*/, Id request_id) override {
+    return remote_.perform("DELETE", {.segments = {"creates", request_id}});
+  }
+
+  Task<Result<SandboxInfo>> info(const Caller& /*caller*/, Id sandbox) override {
+    return remote_.fetch<SandboxInfo>("GET", sandbox_target(sandbox));
+  }
+
+  Task<Result<std::vector<SandboxInfo>>> list(const Caller& /*caller*/,
+                                              const SandboxFilter& filter) override {
+    Target target = {.segments = {"sandboxes"}};
+    if (filter.job) target.query.push_back({"job", *filter.job});
+    if (filter.state) target.query.push_back({"state", std::string(name_of(*filter.state))});
+    for (const auto& [name, value] : filter.labels) {
+      target.query.push_back({"label", concat(name, "=", value)});
+    }
+    return remote_.fetch_items<SandboxInfo>("GET", std::move(target));
+  }
+
+  Task<Result<>> stop(const Caller& /*caller*/, Id sandbox, const StopRequest& request) override {
+    Target target = sandbox_target(sandbox);
+    if (request.keep_for) target.query.push_back({"keep_for", concat(*request.keep_for)});
+    return remote_.perform("DELETE", std::move(target));
+  }
+
+  Task<Result<CommandResult>> run(const Caller& /*caller*/, Id sandbox,
+                                  const CommandSpec& spec) override {
+    return remote_.fetch<CommandResult>("POST", sandbox_target(sandbox, {"exec"}),
+                                        json::dump(spec));
+  }
+
+  Task<Result<ProcessInfo>> spawn(const Caller& /*caller*/, Id sandbox,
+                                  const CommandSpec& spec) override {
+    return remote_.fetch<ProcessInfo>("POST", sandbox_target(sandbox, {"processes"}),
+                                      json::dump(spec));
+  }
+
+  Task<Result<std::vector<ProcessInfo>>> processes(const Caller& /*caller*/, Id sandbox) override {
+    return remote_.fetch_items<ProcessInfo>("GET", sandbox_target(sandbox, {"processes"}));
+  }
+
+  Task<Result<CommandResult>> wait(const Caller& /*caller*/, Id sandbox, Id process) override {
+    return remote_.fetch<CommandResult>("GET",
+                                        sandbox_target(sandbox, {"processes", process, "result"}));
+  }
+
+  Task<Result<std::unique_ptr<OutputStream>>> follow(const Caller& /*caller*/, Id sandbox,
+                                                     Id process, OutputCursor cursor) override {
+    Target target = sandbox_target(sandbox, {"processes", process, "stream"});
+    target.query = {{"stdout_offset", concat(cursor.stdout_offset)},
+                    {"stderr_offset", concat(cursor.stderr_offset)}};
+    return open_output(remote_, std::move(target));
+  }
+
+  Task<Result<>> feed(const Caller& /*caller*/, Id sandbox, Id process, std::string_view bytes,
+                      bool close) override {
+    Target target = sandbox_target(sandbox, {"processes", process, "stdin"});
+    if (close) target.query.push_back({"close", "true"});
+    return remote_.perform("POST", std::move(target), std::string(bytes));
+  }
+
+  Task<Result<>> signal(const Caller& /*caller*/, Id sandbox, Id process,
+                        SignalRequest request) override {
+    return remote_.perform("POST", sandbox_target(sandbox, {"processes", process, "signal"}),
+                           json::dump(request));
+  }
+
+  Task<Result<>> resize(const Caller& /*caller*/, Id sandbox, Id process,
+                        TerminalSize size) override {
+    return remote_.perform("POST", sandbox_target(sandbox, {"processes", process, "resize"}),
+                           json::dump(size));
+  }
+
+  Task<Result<>> kill(const Caller& /*caller*/, Id sandbox, Id process) override {
+    return remote_.perform("DELETE", sandbox_target(sandbox, {"processes", process}));
+  }
+
+  Task<Result<FileInfo>> stat(const Caller& /*caller*/, Id sandbox,
+                              const FileRequest& request) override {
+    return remote_.fetch<FileInfo>("GET", file_target(sandbox, {"files", "stat"}, request));
+  }
+
+  Task<Result<std::vector<FileInfo>>> list_dir(const Caller& /*caller*/, Id sandbox,
+                                               const FileRequest& request) override {
+    return remote_.fetch_items<FileInfo>("GET", file_target(sandbox, {"files", "list"}, request));
+  }
+
+  Task<Result<>> move(const Caller& /*caller*/, Id sandbox, const FileRequest& request) override {
+    Target target = file_target(sandbox, {"files", "move"}, request);
+    target.query.push_back({"destination", request.destination});
+    return remote_.perform("POST", std::move(target));
+  }
+
+  Task<Result<>> remove(const Caller& /*caller*/, Id sandbox, const FileRequest& request) override {
+    Target target = file_target(sandbox, {"files"}, request);
+    if (request.recursive) target.query.push_back({"recursive", "true"});
+    return remote_.perform("DELETE", std::move(target));
+  }
+
+  Task<Result<std::unique_ptr<ByteSource>>> read_file(const Caller& /*caller*/, Id sandbox,
+                                                      const FileRequest& request) override {
+    return open_download(remote_, file_target(sandbox, {"files"}, request));
+  }
+
+  Task<Result<>> write_file(const Caller& /*caller*/, Id sandbox, const FileRequest& request,
+                            ByteSource& content) override {
+    Target target = file_target(sandbox, {"files"}, request);
+    target.query.push_back({"mode", in_octal(request.mode)});
+    return remote_.put(std::move(target), content);
+  }
+
+  Task<Result<std::unique_ptr<ByteSource>>> download(const Caller& /*caller*/, Id sandbox,
+                                                     const FileRequest& request) override {
+    return open_download(remote_, file_target(sandbox, {"archive"}, request));
+  }
+
+  Task<Result<>> upload(const Caller& /*caller*/, Id sandbox, const FileRequest& request,
+                        ByteSource& tar) override {
+    return remote_.put(file_target(sandbox, {"archive"}, request), tar);
+  }
+
+  Task<Result<std::unique_ptr<Duplex>>> connect(const Caller& /*caller*/, Id sandbox,
+                                                int64_t port) override {
+    return open_tunnel(remote_, sandbox_target(sandbox, {"ports", concat(port), "tcp"}));
+  }
+
+ private:
+  const Remote& remote_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sandboxes> remote_sandboxes(const Remote& remote) {
+  return std::make_unique<RemoteSandboxes>(remote);
+}
+
+}  // namespace dsec
