@@ -4,23 +4,18 @@
 #include <string>
 #include <vector>
 
+#include "layers/local_layer.h"
 #include "meta/store.h"
 #include "model/image.h"
 #include "service/images.h"
 
 namespace dsec::layers {
 
-// A layer on this node, ready to mount: EROFS metadata whose one extra device is `data_path`.
-struct LocalLayer {
-  std::string digest;
-  std::string metadata_path;
-  std::string data_path;  // empty if the layer has no file contents
-};
-
 // An image whose layers stay on this node for as long as this value is held.
 struct PinnedImage {
   ImageInfo info;
-  std::vector<LocalLayer> layers;  // lowest first
+  // What to mount, lowest first: each layer once, and none that an opaque root hides.
+  std::vector<LocalLayer> layers;
 };
 
 // The node's images: their names, the store of layers, and the local copies that get mounted.

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "layers/source/input.h"
+#include "model/image.h"
+
+namespace dsec::layers {
+
+// A tar, compressed or not, or a directory.
+struct LayerSource {
+  std::string directory;  // empty for a tar
+  Extent tar;
+  // What the image says that the tar's digests are, uncompressed and as it lies. Empty if unstated.
+  std::string diff_id;
+  std::string stored_digest;
+};
+
+struct ImageSource {
+  ImageConfig config;
+  std::vector<LayerSource> layers;  // lowest first
+};
+
+// Opens what ImportRequest::source names, and reads all of it but the layers. A compressed archive
+// of a whole image cannot be read out of order, so it is first copied to a scratch file.
+Result<ImageSource> open_source(const std::string& source,
+                                const std::function<Result<Fd>()>& make_scratch_file,
+                                const OnRead& on_read);
+
+}  // namespace dsec::layers
