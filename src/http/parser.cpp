@@ -26,6 +26,9 @@ class BeastParser final : public Parser, private beast::http::basic_parser<is_re
   }
 
   Result<size_t> put(std::string_view bytes) override {
+    // Beast 1.81 fails an assertion when it gets the last chunk in smaller parts than this.
+    constexpr std::string_view last_chunk = "0\r\n\r\n";
+    if (is_chunked && body_bytes_ahead == 0 && bytes.size() < last_chunk.size()) return 0;
     size_t used = 0;
     if (!error_) used = Base::put(boost::asio::const_buffer(bytes.data(), bytes.size()), error_);
     if (error_ == beast::http::error::need_more) error_.clear();
