@@ -49,7 +49,7 @@ Result<> make_dir(int dir, const std::string& path, mode_t mode) {
   return {};
 }
 
-Result<std::vector<std::string>> list_names(int dir, const std::string& path) {
+Result<std::vector<std::string>> list_names(int dir, const std::string& path, int type) {
   DSEC_ASSIGN(Fd opened, open_dir(dir, path));
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(fdopendir(opened.get()), closedir);
   if (!stream) return system_failure("fdopendir", errno);
@@ -60,6 +60,7 @@ Result<std::vector<std::string>> list_names(int dir, const std::string& path) {
     const dirent* entry = readdir(stream.get());
     if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
+    if (type != 0 && entry->d_type != type) continue;
     if (name != "." && name != "..") names.emplace_back(name);
   }
   if (const int error = errno; error != 0) return system_failure("list " + quote(path), error);

@@ -23,8 +23,9 @@ Result<Fd> open_resolved(int dir, const std::string& path, int flags, uint64_t r
 // Succeeds if it exists.
 Result<> make_dir(int dir, const std::string& path, mode_t mode = 0755);
 
-// Names in no order, without "." and "..".
-Result<std::vector<std::string>> list_names(int dir, const std::string& path);
+// Names in no order, without "." and "..". `type`, a DT_* value, needs a file system that reports
+// types, as the kernel's own do.
+Result<std::vector<std::string>> list_names(int dir, const std::string& path, int type = 0);
 
 Result<> write_all(int fd, std::string_view bytes);
 

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "async/task.h"
+#include "base/fd.h"
+#include "base/units.h"
+#include "layers/catalog.h"
+#include "model/sandbox.h"
+
+namespace dsec::backends {
+
+struct Launch {
+  SandboxSpec spec;                        // with the defaults filled in
+  std::vector<layers::LocalLayer> layers;  // lowest first
+  int64_t cpu_count = 1;                   // what programs should see
+  Deadline deadline = never;               // for work that has not begun
+};
+
+// One way to isolate a guest. A handle names an instance, to this server and to later ones.
+class Backend {
+ public:
+  using Handle = std::string;
+
+  virtual ~Backend() = default;
+  virtual std::string_view name() const = 0;
+
+  // Blocking, and first. Removes every instance but these, whole or half made.
+  virtual Result<> recover(const std::set<Handle>& wanted) = 0;
+
+  // Gives a guest that accepts connections, or leaves nothing.
+  virtual Task<Result<Handle>> start(const Launch& launch) = 0;
+
+  // A new non-blocking connection to the guest. ECONNREFUSED means that the guest is dead.
+  virtual Result<Fd> connect(const Handle& handle) = 0;
+
+  // Ends the processes and keeps the disk.
+  virtual Task<Result<>> halt(const Handle& handle) = 0;
+
+  // Succeeds if it is gone.
+  virtual Task<Result<>> remove(const Handle& handle) = 0;
+
+  // Lets go of layers that are no longer wanted.
+  virtual Task<Result<>> tidy() = 0;
+
+  // Blocking, and last. Instances run on.
+  virtual void shut_down() = 0;
+};
+
+}  // namespace dsec::backends

@@ -1,0 +1,118 @@
+#include "backends/container/cells.h"
+
+#include "base/defer.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "jail/overlay.h"
+
+namespace dsec::backends {
+namespace {
+
+std::string cgroup_record(const std::string& state_dir) { return state_dir + "/cgroups"; }
+std::string loop_record(const std::string& state_dir) { return state_dir + "/loop-devices"; }
+std::string socket_dir(const std::string& state_dir) { return state_dir + "/sockets"; }
+
+}  // namespace
+
+Cells::Cells(const ContainerOptions& options, jail::Programs programs, jail::CgroupTree cgroups,
+             jail::Keeper keeper, GuestSockets sockets, Fd state_dir)
+    : programs_(std::move(programs)),
+      cgroups_(std::move(cgroups)),
+      keeper_(std::move(keeper)),
+      sockets_(std::move(sockets)),
+      loops_(loop_record(options.state_dir)),
+      disks_(keeper_, loops_, std::move(state_dir)),
+      layers_(keeper_, loops_),
+      spawners_(programs_, cgroups_, options.spawners) {}
+
+Result<std::unique_ptr<Cells>> Cells::open(const ContainerOptions& options) {
+  DSEC_ASSIGN(jail::Programs programs, jail::Programs::load());
+  DSEC_ASSIGN(jail::CgroupTree cgroups,
+              jail::CgroupTree::open(cgroup_record(options.state_dir), "dsec-" + options.node,
+                                     options.cgroup_parent));
+  DSEC_ASSIGN(jail::Keeper keeper, jail::Keeper::open(programs, cgroups));
+  DSEC_ASSIGN(GuestSockets sockets, GuestSockets::open(socket_dir(options.state_dir)));
+  DSEC_ASSIGN(Fd state_dir, open_dir(AT_FDCWD, options.state_dir));
+  auto cells = std::make_unique<Cells>(options, std::move(programs), std::move(cgroups),
+                                       std::move(keeper), std::move(sockets), std::move(state_dir));
+  DSEC_TRY(cells->layers_.recover());
+  DSEC_TRY(cells->spawners_.start());
+  return cells;
+}
+
+Result<> Cells::destroy_all(const std::string& state_dir) {
+  DSEC_TRY(jail::CgroupTree::destroy(cgroup_record(state_dir)));
+  DSEC_ASSIGN(const GuestSockets sockets, GuestSockets::open(socket_dir(state_dir)));
+  DSEC_ASSIGN(const auto cells, sockets.list_cells());
+  for (const std::string& cell : cells) sockets.remove(cell);
+  return jail::LoopDevices::remove_added(loop_record(state_dir));
+}
+
+Result<PreparedCell> Cells::prepare(int64_t disk_mb) {
+  const std::string name = random_hex(16);
+  Defer undo([&] { best_effort(remove(name)); });
+  DSEC_ASSIGN(const auto cgroups, cgroups_.make_cell(name));
+  DSEC_ASSIGN(const Fd listener, sockets_.listen(name));
+  DSEC_ASSIGN(jail::WaitingCell process, spawners_.spawn(cgroups, listener));
+  const Result<> disk = disks_.make(name, disk_mb * MiB);
+  // Even after a failure: the process must exist before it can be ended.
+  DSEC_TRY(process.await_ready());
+  DSEC_TRY(disk);
+  undo.cancel();
+  return PreparedCell{name, disk_mb, std::move(process)};
+}
+
+Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
+  Defer undo([&] { best_effort(remove(cell.name)); });
+  const SandboxSpec& spec = launch.spec;
+  if (launch.layers.size() > jail::most_layers) {
+    return invalid_request(concat("the images have ", launch.layers.size(),
+                                  " layers together; the limit is ", jail::most_layers));
+  }
+  if (cell.disk_mb != spec.disk_limit_mb) {
+    DSEC_TRY(disks_.remove(cell.name));
+    DSEC_TRY(disks_.make(cell.name, spec.disk_limit_mb * MiB));
+  }
+  std::vector<jail::LayerMounts::Held> held;
+  for (const layers::LocalLayer& layer : launch.layers) {
+    DSEC_ASSIGN(held.emplace_back(),
+                layers_.hold({layer.digest, layer.metadata_path, layer.data_path}));
+  }
+  DSEC_ASSIGN(const Fd root,
+              jail::mount_overlay(keeper_, held, jail::ScratchDisks::mount_point(cell.name)));
+  DSEC_TRY(cgroups_.limit_cell(cell.name, {.memory_bytes = spec.memory_limit_mb * MiB,
+                                           .cpu_cores = spec.cpu_cores_limit,
+                                           .pids = spec.pids_limit,
+                                           .favoured = spec.qos == Qos::latency_sensitive}));
+  DSEC_TRY(cell.process.launch(
+      root, {.cpu_count = launch.cpu_count, .shm_size_mb = spec.shm_size_mb.value_or(1)}));
+  undo.cancel();
+  const std::lock_guard lock(mutex_);
+  layers_in_use_[cell.name] = std::move(held);
+  return {};
+}
+
+Result<> Cells::halt(const std::string& cell) {
+  DSEC_TRY(cgroups_.remove_cell(cell));
+  sockets_.remove(cell);
+  const std::lock_guard lock(mutex_);
+  layers_in_use_.erase(cell);
+  return {};
+}
+
+Result<> Cells::remove(const std::string& cell) {
+  DSEC_TRY(halt(cell));
+  return disks_.remove(cell);
+}
+
+Result<std::set<std::string>> Cells::list() const {
+  std::set<std::string> cells;
+  for (const auto& part : {cgroups_.list_cells(), disks_.list_cells(), sockets_.list_cells()}) {
+    DSEC_TRY(part);
+    cells.insert(part->begin(), part->end());
+  }
+  return cells;
+}
+
+}  // namespace dsec::backends

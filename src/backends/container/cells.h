@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "backends/backend.h"
+#include "backends/container/container_backend.h"
+#include "backends/container/guest_sockets.h"
+#include "jail/layer_mounts.h"
+#include "jail/scratch_disks.h"
+#include "jail/spawner.h"
+
+namespace dsec::backends {
+
+// All of a container that is the same for every image. Nothing untrusted has run in it.
+struct PreparedCell {
+  std::string name;
+  int64_t disk_mb = 0;
+  jail::WaitingCell process;
+};
+
+// Makes and removes cells: a container's cgroups, namespaces, socket and disk, under one name. A
+// cell holds one sandbox, once. Every call blocks, and may come from any thread.
+class Cells {
+ public:
+  static Result<std::unique_ptr<Cells>> open(const ContainerOptions& options);
+  static Result<> destroy_all(const std::string& state_dir);
+
+  Cells(const ContainerOptions& options, jail::Programs programs, jail::CgroupTree cgroups,
+        jail::Keeper keeper, GuestSockets sockets, Fd state_dir);
+
+  // Each of these two leaves nothing if it fails.
+  Result<PreparedCell> prepare(int64_t disk_mb);
+  Result<> launch(const PreparedCell& cell, const Launch& launch);
+
+  Result<> halt(const std::string& cell);
+  Result<> remove(const std::string& cell);
+
+  // Every cell of which any part exists.
+  Result<std::set<std::string>> list() const;
+
+  const GuestSockets& sockets() const { return sockets_; }
+  Result<> trim_layers() { return layers_.trim(); }
+
+ private:
+  jail::Programs programs_;
+  jail::CgroupTree cgroups_;
+  jail::Keeper keeper_;
+  GuestSockets sockets_;
+  jail::LoopDevices loops_;
+  jail::ScratchDisks disks_;
+  jail::LayerMounts layers_;
+  jail::Spawners spawners_;
+
+  std::mutex mutex_;
+  std::map<std::string, std::vector<jail::LayerMounts::Held>> layers_in_use_;
+};
+
+}  // namespace dsec::backends

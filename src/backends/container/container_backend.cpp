@@ -1,0 +1,100 @@
+#include "backends/container/container_backend.h"
+
+#include <algorithm>
+
+#include "async/worker_pool.h"
+#include "backends/container/cell_pool.h"
+#include "base/log.h"
+#include "base/syscall.h"
+
+namespace dsec::backends {
+namespace {
+
+// The work mostly waits for the kernel, so there are more threads than cores.
+size_t worker_count() {
+  return std::clamp<size_t>(4 * size_t{std::thread::hardware_concurrency()}, 8, 128);
+}
+
+class ContainerBackend final : public Backend {
+ public:
+  ContainerBackend(std::unique_ptr<Cells> cells, size_t prepared)
+      : cells_(std::move(cells)), pool_(*cells_, prepared) {}
+
+  std::string_view name() const override { return "container"; }
+
+  Result<> recover(const std::set<Handle>& wanted) override {
+    DSEC_ASSIGN(const std::set<std::string> found, cells_->list());
+    for (const std::string& cell : found) {
+      if (wanted.contains(cell)) continue;
+      if (const Result<> removed = cells_->remove(cell); !removed) {
+        log_warning("could not remove a half-made sandbox: " + removed.error().message);
+      }
+    }
+    pool_.refill(SandboxSpec().disk_limit_mb);
+    return {};
+  }
+
+  Task<Result<Handle>> start(const Launch& launch) override {
+    auto work = [&] { return start_now(launch); };
+    co_return co_await builders_.run(work);
+  }
+
+  Result<Fd> connect(const Handle& handle) override { return cells_->sockets().connect(handle); }
+
+  Task<Result<>> halt(const Handle& handle) override {
+    auto work = [&] { return cells_->halt(handle); };
+    co_return co_await removers_.run(work);
+  }
+
+  Task<Result<>> remove(const Handle& handle) override {
+    auto work = [&] { return cells_->remove(handle); };
+    co_return co_await removers_.run(work);
+  }
+
+  Task<Result<>> tidy() override {
+    auto work = [&] { return cells_->trim_layers(); };
+    co_return co_await removers_.run(work);
+  }
+
+  void shut_down() override {
+    builders_.stop();
+    removers_.stop();
+    pool_.drain();
+  }
+
+ private:
+  Result<Handle> start_now(const Launch& launch) {
+    if (Clock::now() > launch.deadline) {
+      return overloaded("the node was making other sandboxes until the timeout");
+    }
+    const int64_t disk_mb = launch.spec.disk_limit_mb;
+    if (const std::optional<PreparedCell> prepared = pool_.take()) {
+      const Result<> launched = cells_->launch(*prepared, launch);
+      pool_.refill(disk_mb);
+      if (launched) return prepared->name;
+      // Only a cell that was killed while it waited is worth another try.
+      if (!failed_with(launched, EPIPE)) return Failure(launched.error());
+    }
+    DSEC_ASSIGN(const PreparedCell cell, cells_->prepare(disk_mb));
+    DSEC_TRY(cells_->launch(cell, launch));
+    pool_.refill(disk_mb);
+    return cell.name;
+  }
+
+  std::unique_ptr<Cells> cells_;
+  CellPool pool_;
+  // Apart, so that a burst of creates never holds up a stop.
+  WorkerPool builders_{worker_count()};
+  WorkerPool removers_{2 * worker_count()};
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> open_container_backend(const ContainerOptions& options) {
+  DSEC_ASSIGN(auto cells, Cells::open(options));
+  return std::make_unique<ContainerBackend>(std::move(cells), options.prepared_cells);
+}
+
+Result<> destroy_containers(const std::string& state_dir) { return Cells::destroy_all(state_dir); }
+
+}  // namespace dsec::backends

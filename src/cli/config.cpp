@@ -1,0 +1,85 @@
+#include "cli/config.h"
+
+#include <sys/resource.h>
+
+#include <toml++/toml.h>
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace dsec::cli {
+namespace {
+
+Result<> read_value(const toml::node& node, std::string& value) {
+  if (!node.is_string()) return invalid_request("must be a string");
+  value = node.as_string()->get();
+  return {};
+}
+
+Result<> read_value(const toml::node& node, int64_t& value, int64_t most) {
+  value = node.value_exact<int64_t>().value_or(-1);
+  if (value < 0 || value > most)
+    return invalid_request(concat("must be an integer from 0 to ", most));
+  return {};
+}
+
+Result<> read_value(const toml::node& node, std::vector<std::string>& values) {
+  if (!node.is_homogeneous(toml::node_type::string) || !node.is_array()) {
+    return invalid_request("must be a list of one or more strings");
+  }
+  values.clear();
+  for (const toml::node& item : *node.as_array()) DSEC_TRY(read_value(item, values.emplace_back()));
+  return {};
+}
+
+Result<> read_setting(std::string_view name, const toml::node& node, Config& config) {
+  if (name == "listen") return read_value(node, config.listen);
+  if (name == "store") return read_value(node, config.store);
+  if (name == "cgroup_parent") return read_value(node, config.cgroup_parent);
+  if (name == "max_sandboxes") return read_value(node, config.max_sandboxes, 1'000'000);
+  if (name == "max_queued") return read_value(node, config.max_queued, 1'000'000);
+  if (name == "prepared_sandboxes") return read_value(node, config.prepared_sandboxes, 4096);
+  if (name == "spawners") return read_value(node, config.spawners, 256);
+  return invalid_request("is not a setting");
+}
+
+}  // namespace
+
+Result<Config> load_config(const std::string& path) {
+  DSEC_ASSIGN(const std::string text, read_file(AT_FDCWD, path, MiB));
+  auto place = [&](const toml::source_region& source) {
+    return concat(quote(path), " line ", source.begin.line);
+  };
+  toml::table table;
+  try {
+    table = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    return invalid_request(concat(place(error.source()), ": ", error.description()));
+  }
+  Config config;
+  for (const auto& [name, node] : table) {
+    if (const Result<> taken = read_setting(name.str(), node, config); !taken) {
+      return invalid_request(
+          concat(place(name.source()), ": ", quote(name.str()), " ", taken.error().message));
+    }
+  }
+  return config;
+}
+
+int64_t host_capacity() {
+  // A sandbox with a command running has three descriptors here, and a few pids and megabytes.
+  constexpr int64_t descriptors_each = 4;
+  constexpr int64_t pids_each = 8;
+  constexpr int64_t memory_each = 4 * MiB;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const std::string pid_max = read_file(AT_FDCWD, "/proc/sys/kernel/pid_max").value_or("");
+  return std::min(
+      {static_cast<int64_t>(std::min<rlim_t>(files.rlim_max, INT32_MAX)) / descriptors_each,
+       parse_number<int64_t>(trim(pid_max)).value_or(32768) / pids_each,
+       sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / memory_each});
+}
+
+}  // namespace dsec::cli

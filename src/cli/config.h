@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace dsec::cli {
+
+// The server's settings. A config file has the same names, in TOML; flags win over it.
+struct Config {
+  std::vector<std::string> listen = {"127.0.0.1:7480"};
+  std::string store;               // empty: STATE_DIR/store
+  std::string cgroup_parent;       // empty: the server's own cgroup
+  int64_t max_sandboxes = 0;       // 0: what the host's descriptors, pids and memory allow
+  int64_t max_queued = 4096;       // creates that may wait for a place
+  int64_t prepared_sandboxes = 8;  // kept ready, but for their image
+  int64_t spawners = 0;            // 0: one for every 16 cores
+};
+
+// Refuses unknown names and wrong types, with the line.
+Result<Config> load_config(const std::string& path);
+
+// For `max_sandboxes = 0`.
+int64_t host_capacity();
+
+}  // namespace dsec::cli

@@ -1,0 +1,64 @@
+#include "cli/down.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "backends/container/container_backend.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "node/lifecycle.h"
+
+namespace dsec::cli {
+namespace {
+
+constexpr int patience_ms = 30'000;
+
+Result<> stop_server(const std::string& state_dir) {
+  DSEC_ASSIGN(const std::optional<pid_t> holder, node::StateDir::holder(state_dir));
+  if (!holder) return {};
+  const Result<Fd> server = DSEC_SYS_FD("find the server", syscall(SYS_pidfd_open, *holder, 0));
+  // Asked again, so that a pid which was reused meanwhile gets no signal.
+  DSEC_ASSIGN(const std::optional<pid_t> still, node::StateDir::holder(state_dir));
+  if (still != holder) return {};
+  if (!server) return Failure(server.error());
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    syscall(SYS_pidfd_send_signal, server->get(), signal, nullptr, 0);
+    pollfd exit = {.fd = server->get(), .events = POLLIN};
+    DSEC_ASSIGN(const int ended, DSEC_SYS("poll", poll(&exit, 1, patience_ms)));
+    if (ended > 0) return {};
+  }
+  return platform_fault(concat("the server, process ", *holder, ", does not end"));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<meta::Store>> open_metadata(const node::StateDir& state) {
+  return meta::open_sqlite(state.file("metadata.db"));
+}
+
+Result<> take_down(const node::StateDir& state) {
+  // The host comes first, so that a full disk or a damaged database cannot keep sandboxes alive.
+  DSEC_TRY(backends::destroy_containers(state.path()));
+  for (const char* name : {"server.url", "server.pid"}) unlink(state.file(name).c_str());
+  DSEC_ASSIGN(const auto metadata, open_metadata(state));
+  node::Records records(*metadata);
+  return node::record_all_stopped(records);
+}
+
+Result<int> run_down(const DownOptions& options) {
+  if (geteuid() != 0) return permission_denied("dsec down must run as root");
+  if (access((options.state_dir + "/lock").c_str(), F_OK) != 0) {
+    report(
+        concat("no server has used ", quote(options.state_dir), ", so there is nothing to stop"));
+    return 0;
+  }
+  DSEC_TRY(stop_server(options.state_dir));
+  DSEC_ASSIGN(const node::StateDir state, node::StateDir::lock(options.state_dir));
+  DSEC_TRY(take_down(state));
+  return 0;
+}
+
+}  // namespace dsec::cli

@@ -1,0 +1,121 @@
+#include "cli/serve.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "api/native/api.h"
+#include "backends/container/container_backend.h"
+#include "base/defer.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "cli/config.h"
+#include "cli/down.h"
+#include "node/node.h"
+
+namespace dsec::cli {
+namespace {
+
+size_t core_count() { return std::max(1U, std::thread::hardware_concurrency()); }
+
+Result<Config> settle_config(const ServeOptions& options) {
+  DSEC_ASSIGN(Config config, options.config.empty() ? Config() : load_config(options.config));
+  if (!options.listen.empty()) config.listen = options.listen;
+  if (!options.store.empty()) config.store = options.store;
+  if (!options.cgroup_parent.empty()) config.cgroup_parent = options.cgroup_parent;
+  if (config.max_sandboxes == 0) config.max_sandboxes = host_capacity();
+  if (config.spawners == 0) config.spawners = static_cast<int64_t>((core_count() + 15) / 16);
+  return config;
+}
+
+// Before any thread starts, so that all of them leave the signals to `sigwait`.
+Result<sigset_t> prepare_process() {
+  umask(022);
+  rlimit files{};
+  DSEC_TRY(DSEC_SYS("getrlimit", getrlimit(RLIMIT_NOFILE, &files)));
+  files.rlim_cur = files.rlim_max;
+  DSEC_TRY(DSEC_SYS("setrlimit", setrlimit(RLIMIT_NOFILE, &files)));
+
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  DSEC_TRY(DSEC_SYS("block signals", sigprocmask(SIG_BLOCK, &signals, nullptr)));
+  if (std::signal(SIGPIPE, SIG_IGN) == SIG_ERR || std::signal(SIGCHLD, SIG_DFL) == SIG_ERR) {
+    return system_failure("signal", errno);
+  }
+  return signals;
+}
+
+// Gives the signal that ended it.
+Result<int> serve(const node::StateDir& state, const Config& config, const sigset_t& signals) {
+  DSEC_ASSIGN(const Authenticator authenticator, Authenticator::open(state.path()));
+  DSEC_ASSIGN(const auto metadata, open_metadata(state));
+  node::Records records(*metadata);
+  DSEC_ASSIGN(const std::string node_id, records.node_id());
+  DSEC_ASSIGN(
+      const auto catalog,
+      layers::Catalog::open({.store_dir = config.store.empty() ? state.file("store") : config.store,
+                             .cache_dir = state.file("cache")},
+                            *metadata));
+
+  // Unfinished tasks go with the loops, and refer to these until then.
+  std::unique_ptr<backends::Backend> backend;
+  std::unique_ptr<node::Node> node;
+  WorkerPool json_workers(2);
+  Loops loops(std::min<size_t>(core_count(), 32));
+  // Before the kernel is touched: a port in use is the usual reason for not starting.
+  DSEC_ASSIGN(const auto server, http::Server::bind(loops, config.listen));
+  const Defer stop([&] {
+    unlink(state.file("server.url").c_str());
+    server->stop_accepting();
+    loops.stop();
+    json_workers.stop();
+    catalog->shut_down();
+    if (node) node->shut_down();
+    if (backend) backend->shut_down();
+  });
+
+  DSEC_ASSIGN(backend, backends::open_container_backend(
+                           {.state_dir = state.path(),
+                            .node = node_id,
+                            .cgroup_parent = config.cgroup_parent,
+                            .spawners = static_cast<size_t>(config.spawners),
+                            .prepared_cells = static_cast<size_t>(config.prepared_sandboxes)}));
+  DSEC_ASSIGN(node, node::Node::open({.version = DSEC_VERSION,
+                                      .max_sandboxes = config.max_sandboxes,
+                                      .max_queued = static_cast<size_t>(config.max_queued)},
+                                     loops, records, *catalog, *backend));
+  server->start(api::native_handler({*node, *catalog, *node, authenticator, json_workers}));
+  DSEC_TRY(replace_file(AT_FDCWD, state.file("server.url"), server->urls().at(0) + "\n", 0644));
+  log_info(concat("node ", node_id, " serves up to ", config.max_sandboxes, " sandboxes at ",
+                  join(server->urls(), ", "), "; the token is in ", state.file("admin.token")));
+  return DSEC_SYS("sigwait", sigwaitinfo(&signals, nullptr));
+}
+
+}  // namespace
+
+Result<int> run_serve(const ServeOptions& options) {
+  if (geteuid() != 0) return permission_denied("dsec serve must run as root");
+  DSEC_ASSIGN(const Config config, settle_config(options));
+  DSEC_ASSIGN(const sigset_t signals, prepare_process());
+  DSEC_ASSIGN(const node::StateDir state, node::StateDir::lock(options.state_dir));
+  unlink(state.file("server.url").c_str());
+  DSEC_TRY(write_file(AT_FDCWD, state.file("server.pid"), concat(getpid(), "\n")));
+  const Defer remove_pid([&] { unlink(state.file("server.pid").c_str()); });
+
+  DSEC_ASSIGN(const int signal, serve(state, config, signals));
+  if (signal == SIGINT) {
+    log_info("stopping every sandbox");
+    DSEC_TRY(take_down(state));
+  } else {
+    log_info("sandboxes run on, for the next server or `dsec down`");
+  }
+  return 0;
+}
+
+}  // namespace dsec::cli

@@ -1,0 +1,188 @@
+#include "jail/cgroup_tree.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "jail/cgroup_dir.h"
+#include "jail/cgroup_parent.h"
+#include "jail/ids.h"
+#include "wire/inherited.h"
+
+namespace dsec::jail {
+namespace {
+
+namespace inherited = wire::inherited;
+
+constexpr std::array fixed_cgroups = {"keeper", "spawners", "guests"};
+constexpr int64_t cpu_period_us = 100'000;
+
+Result<std::vector<std::string>> read_record(const std::string& path) {
+  const Result<std::string> text = read_file(AT_FDCWD, path);
+  if (failed_with(text, ENOENT)) return {};
+  DSEC_TRY(text);
+  std::vector<std::string> paths;
+  for (const std::string_view line : split(*text, '\n')) {
+    // Whatever is listed here gets killed and removed, so it must look like ours.
+    if (line.substr(line.rfind('/') + 1).starts_with("dsec-")) paths.emplace_back(line);
+  }
+  return paths;
+}
+
+Result<> set_memory(bool is_v2, int root, const std::string& cell, uint64_t bytes) {
+  // Without the second setting a sandbox at its limit would crawl through swap instead of failing.
+  if (!is_v2) {
+    DSEC_TRY(write_control(root, cell + "/memory.limit_in_bytes", concat(bytes)));
+    return write_control(root, cell + "/memory.swappiness", "0");
+  }
+  DSEC_TRY(write_control(root, cell + "/memory.max", concat(bytes)));
+  Result<> no_swap = write_control(root, cell + "/memory.swap.max", "0");
+  return failed_with(no_swap, ENOENT) ? Result<>() : no_swap;
+}
+
+Result<> set_cpu(bool is_v2, int root, const std::string& cell, const Limits& limits) {
+  if (limits.favoured) {
+    DSEC_TRY(is_v2 ? write_control(root, cell + "/cpu.weight", "1000")
+                   : write_control(root, cell + "/cpu.shares", "10240"));
+  }
+  const int64_t quota = std::llround(limits.cpu_cores * cpu_period_us);
+  if (is_v2) return write_control(root, cell + "/cpu.max", concat(quota, " ", cpu_period_us));
+  // v1 refuses a quota above an ancestor's, which then is the tighter limit.
+  Result<> set = write_control(root, cell + "/cpu.cfs_quota_us", concat(quota));
+  return failed_with(set, EINVAL) ? Result<>() : set;
+}
+
+}  // namespace
+
+Result<CgroupTree> CgroupTree::open(const std::string& record_path, const std::string& name,
+                                    const std::string& parent) {
+  DSEC_ASSIGN(const std::vector<Hierarchy> layout, read_cgroup_layout());
+  DSEC_ASSIGN(std::vector<std::string> paths, read_record(record_path));
+  const bool in_use =
+      paths.size() == layout.size() &&
+      std::ranges::all_of(paths, [](const auto& path) { return access(path.c_str(), F_OK) == 0; });
+  if (!in_use) {
+    DSEC_TRY(destroy(record_path));
+    paths.clear();
+    for (const Hierarchy& hierarchy : layout) {
+      DSEC_ASSIGN(const std::string parent_path, prepare_cgroup_parent(hierarchy, parent));
+      paths.push_back(concat(parent_path, "/", name));
+    }
+    DSEC_TRY(replace_file(AT_FDCWD, record_path, join(paths, "\n") + "\n", 0644));
+  } else if (!parent.empty() && !paths[0].contains(parent)) {
+    log_warning(concat("sandboxes stay under ", quote(paths[0]), " until `dsec down`"));
+  }
+
+  CgroupTree tree;
+  for (size_t index = 0; index < layout.size(); ++index) {
+    DSEC_TRY(make_dir(AT_FDCWD, paths[index]));
+    DSEC_TRY(hand_down_controllers(layout[index], paths[index]));
+    DSEC_ASSIGN(Fd dir, open_dir(AT_FDCWD, paths[index]));
+    tree.roots_.push_back({layout[index], std::move(dir)});
+  }
+  for (const char* fixed : fixed_cgroups) DSEC_TRY(make_dir(tree.v2(), fixed));
+  // To start a child in another cgroup, a guest must be able to write here, their common ancestor.
+  DSEC_TRY(give_to_sandbox_root(tree.v2(), "cgroup.procs"));
+  return tree;
+}
+
+Result<> CgroupTree::destroy(const std::string& record_path) {
+  DSEC_ASSIGN(const std::vector<std::string> paths, read_record(record_path));
+  if (!paths.empty()) {
+    // The keeper goes last and is waited for, so that the mounts are gone when this returns.
+    DSEC_TRY(kill_cgroup(AT_FDCWD, paths[0] + "/spawners"));
+    DSEC_TRY(kill_cgroup(AT_FDCWD, paths[0] + "/guests"));
+    DSEC_TRY(remove_cgroup(AT_FDCWD, paths[0] + "/guests"));
+    DSEC_TRY(kill_cgroup(AT_FDCWD, paths[0] + "/keeper"));
+    DSEC_TRY(kill_cgroup(AT_FDCWD, paths[0]));
+  }
+  for (const std::string& path : paths) DSEC_TRY(remove_cgroup(AT_FDCWD, path));
+  unlink(record_path.c_str());
+  return {};
+}
+
+Result<> CgroupTree::move_helper(pid_t pid, const std::string& cgroup) const {
+  for (const Root& root : roots_) {
+    const std::string dir = root.hierarchy.is_v2 ? cgroup : ".";
+    DSEC_TRY(write_control(root.dir.get(), dir + "/cgroup.procs", concat(pid)));
+  }
+  return {};
+}
+
+Result<std::vector<pid_t>> CgroupTree::processes_in(const std::string& cgroup) const {
+  return cgroup_processes(v2(), cgroup);
+}
+
+Result<> CgroupTree::end_processes_in(const std::string& cgroup) const {
+  return kill_cgroup(v2(), cgroup);
+}
+
+const CgroupTree::Root& CgroupTree::root_of(std::string_view controller) const {
+  return *std::ranges::find_if(roots_, [&](const Root& root) {
+    return std::ranges::count(root.hierarchy.controllers, controller) > 0;
+  });
+}
+
+Result<CgroupTree::CellCgroups> CgroupTree::make_cell(const std::string& cell) const {
+  CellCgroups made;
+  auto hand_over = [&](int number, const Root& root, std::string_view file, int flags) -> Result<> {
+    DSEC_ASSIGN(Fd opened, open_at(root.dir.get(), concat(cell, "/", file), flags));
+    made.for_guest.emplace_back(number, std::move(opened));
+    return {};
+  };
+
+  int next_tasks = inherited::v1_first_tasks;
+  for (const Root& root : roots_) {
+    DSEC_TRY(make_dir(root.dir.get(), cell));
+    if (!root.hierarchy.is_v2) DSEC_TRY(hand_over(next_tasks++, root, "tasks", O_WRONLY));
+  }
+  // The guest may make leaves and move processes among them. The limits stay the host's.
+  DSEC_TRY(give_to_sandbox_root(v2(), cell));
+  DSEC_TRY(give_to_sandbox_root(v2(), cell + "/cgroup.procs"));
+  DSEC_TRY(hand_over(inherited::workload_cgroup, roots_.front(), ".", O_RDONLY | O_DIRECTORY));
+
+  const Root& memory = root_of("memory");
+  if (memory.hierarchy.is_v2) {
+    DSEC_TRY(hand_over(inherited::oom_events, memory, "memory.events", O_RDONLY));
+  } else {
+    DSEC_TRY(hand_over(inherited::oom_events, memory, "memory.oom_control", O_RDONLY));
+    DSEC_TRY(hand_over(inherited::v1_memory_failures, memory, "memory.failcnt", O_RDONLY));
+  }
+
+  DSEC_TRY(make_dir(v2(), "guests/" + cell));
+  DSEC_ASSIGN(made.guest, open_dir(v2(), "guests/" + cell));
+  return made;
+}
+
+Result<> CgroupTree::limit_cell(const std::string& cell, const Limits& limits) const {
+  const Root& memory = root_of("memory");
+  DSEC_TRY(set_memory(memory.hierarchy.is_v2, memory.dir.get(), cell, limits.memory_bytes));
+  const Root& cpu = root_of("cpu");
+  DSEC_TRY(set_cpu(cpu.hierarchy.is_v2, cpu.dir.get(), cell, limits));
+  return write_control(root_of("pids").dir.get(), cell + "/pids.max", concat(limits.pids));
+}
+
+Result<> CgroupTree::remove_cell(const std::string& cell) const {
+  // The guest is PID 1, so the kernel ends the rest of the sandbox before it.
+  DSEC_TRY(kill_cgroup(v2(), "guests/" + cell));
+  DSEC_TRY(remove_cgroup(v2(), "guests/" + cell));
+  for (const Root& root : roots_) DSEC_TRY(remove_cgroup(root.dir.get(), cell));
+  return {};
+}
+
+Result<std::vector<std::string>> CgroupTree::list_cells() const {
+  DSEC_ASSIGN(const auto guests, cgroup_children(v2(), "guests"));
+  std::set<std::string> cells(guests.begin(), guests.end());
+  for (const Root& root : roots_) {
+    DSEC_ASSIGN(const auto children, cgroup_children(root.dir.get(), "."));
+    cells.insert(children.begin(), children.end());
+  }
+  for (const char* fixed : fixed_cgroups) cells.erase(fixed);
+  return std::vector(cells.begin(), cells.end());
+}
+
+}  // namespace dsec::jail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/fd.h"
+#include "jail/cgroup_layout.h"
+
+namespace dsec::jail {
+
+struct Limits {
+  uint64_t memory_bytes = 0;
+  double cpu_cores = 0;
+  int64_t pids = 0;
+  bool favoured = false;  // gets ten times the CPU of others when they compete
+};
+
+// One server's cgroups. Every process of its sandboxes and helpers is beneath them, which is how
+// they are found and ended without trusting a remembered pid.
+//
+//   dsec-NODE/keeper, spawners    the helpers
+//             guests/CELL         a guest, outside its sandbox's limits
+//             CELL                the limits: the sandbox's one memory cgroup
+//             CELL/N              a command's processes
+//
+// A v1 hierarchy has only dsec-NODE, with the helpers and guests in it, and CELL.
+class CgroupTree {
+ public:
+  struct CellCgroups {
+    Fd guest;
+    std::vector<std::pair<int, Fd>> for_guest;  // by their numbers in wire/inherited.h
+  };
+
+  // Opens the tree whose paths `record_path` lists, or else makes one and lists it there.
+  static Result<CgroupTree> open(const std::string& record_path, const std::string& name,
+                                 const std::string& parent);
+
+  // Ends every process in the recorded tree and removes it. Succeeds if there is none.
+  static Result<> destroy(const std::string& record_path);
+
+  Result<> move_helper(pid_t pid, const std::string& cgroup) const;
+  Result<std::vector<pid_t>> processes_in(const std::string& cgroup) const;
+
+  // Returns once they have exited and let go of their mounts.
+  Result<> end_processes_in(const std::string& cgroup) const;
+
+  Result<CellCgroups> make_cell(const std::string& cell) const;
+  Result<> limit_cell(const std::string& cell, const Limits& limits) const;
+  // Ends its processes. Succeeds for a cell that is partly made, or gone.
+  Result<> remove_cell(const std::string& cell) const;
+  Result<std::vector<std::string>> list_cells() const;
+
+ private:
+  struct Root {
+    Hierarchy hierarchy;
+    Fd dir;
+  };
+
+  const Root& root_of(std::string_view controller) const;
+  int v2() const { return roots_.front().dir.get(); }
+
+  std::vector<Root> roots_;
+};
+
+}  // namespace dsec::jail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "model/fields.h"
+
+// Messages with descriptors, over SOCK_SEQPACKET, between the server and its helper processes.
+namespace dsec::jail {
+
+// Where a helper finds its socket.
+inline constexpr int helper_socket = 3;
+
+struct Message {
+  std::string bytes;
+  std::vector<Fd> descriptors;
+};
+
+Result<> send_message(int socket, std::string_view bytes, std::span<const int> descriptors = {});
+
+// The peer's end is the error ECONNRESET.
+Result<Message> receive_message(int socket);
+
+// A helper's verdict on a step. `await_report` gives up on a helper that is stuck.
+void send_report(int socket, const Result<>& outcome);
+Result<> await_report(int socket);
+
+// To a spawner. The descriptors: the cell's own socket, the guest's cgroup, then one for each of
+// `numbers`, which says where the guest expects it.
+struct SpawnOrder {
+  std::vector<int64_t> numbers;
+
+  static void fields(auto& self, auto&& visit) { visit("numbers", self.numbers); }
+};
+
+// To a waiting cell, with the descriptor of its root mount.
+struct LaunchOrder {
+  int64_t cpu_count = 0;
+  int64_t shm_size_mb = 0;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("cpu_count", self.cpu_count);
+    visit("shm_size_mb", self.shm_size_mb);
+  }
+};
+
+}  // namespace dsec::jail

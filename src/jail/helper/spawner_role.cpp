@@ -1,0 +1,83 @@
+#include <linux/sched.h>
+#include <sched.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "base/file.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "jail/channel.h"
+#include "jail/helper/cell.h"
+#include "jail/helper/namespaces.h"
+#include "jail/helper/roles.h"
+#include "jail/helper/seccomp.h"
+#include "jail/helper/system_mounts.h"
+#include "jail/ids.h"
+#include "jail/mount.h"
+
+namespace dsec::jail {
+namespace {
+
+Result<> set_limit(__rlimit_resource resource, rlim_t soft, rlim_t hard) {
+  rlimit limit{};
+  DSEC_TRY(DSEC_SYS("getrlimit", getrlimit(resource, &limit)));
+  limit.rlim_max = std::min(limit.rlim_max, hard);
+  limit.rlim_cur = std::min(limit.rlim_max, soft);
+  DSEC_TRY(DSEC_SYS("setrlimit", setrlimit(resource, &limit)));
+  return {};
+}
+
+// Sandboxes inherit from us, and should not depend on how the server was started.
+Result<> settle_inheritance() {
+  DSEC_TRY(set_limit(RLIMIT_NOFILE, 65536, 1 << 20));
+  DSEC_TRY(set_limit(RLIMIT_STACK, 8 * MiB, RLIM_INFINITY));
+  DSEC_TRY(set_limit(RLIMIT_RTPRIO, 0, 0));
+  DSEC_TRY(set_limit(RLIMIT_NICE, 0, 0));
+  // At 1, unlike 0, the kernel also spares the host's crash handler.
+  DSEC_TRY(set_limit(RLIMIT_CORE, 1, 1));
+  DSEC_ASSIGN(const std::string score, read_file(AT_FDCWD, "/proc/self/oom_score_adj"));
+  if (score.starts_with('-')) DSEC_TRY(write_control(AT_FDCWD, "/proc/self/oom_score_adj", "0"));
+  // The kernel reaps the guests, and the server learns of their end from its own connections.
+  if (std::signal(SIGCHLD, SIG_IGN) == SIG_ERR) return system_failure("ignore SIGCHLD", errno);
+  return {};
+}
+
+void spawn(const Message& order, const CpuViews& cpus, uid_t owner) {
+  clone_args arguments = {.flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_INTO_CGROUP,
+                          .exit_signal = SIGCHLD,
+                          .cgroup = static_cast<uint64_t>(order.descriptors[1].get())};
+  const Result<long> child =
+      DSEC_SYS("clone a cell", syscall(SYS_clone3, &arguments, sizeof arguments));
+  if (!child) send_report(order.descriptors[0].get(), Failure(child.error()));
+  if (child && *child == 0) run_cell(order, cpus, owner);
+}
+
+}  // namespace
+
+Result<> run_spawner() {
+  DSEC_TRY(settle_inheritance());
+  DSEC_ASSIGN(const CpuViews cpus, CpuViews::read());
+  // An empty network namespace, so that the sysfs which the cells share shows no host device.
+  DSEC_TRY(DSEC_SYS("make a network namespace", unshare(CLONE_NEWNET)));
+  DSEC_TRY(bring_loopback_up());
+  DSEC_TRY(enter_empty_root());
+  DSEC_TRY(make_shared_mounts());
+  DSEC_TRY(drop_host_tree());
+  DSEC_TRY(make_read_only("/"));
+  DSEC_TRY(install_seccomp_filters());
+
+  uid_t turn = 0;
+  DSEC_TRY(DSEC_SYS("getrandom", getrandom(&turn, sizeof turn, 0)));
+  send_report(helper_socket, {});
+  while (Result<Message> order = receive_message(helper_socket)) {
+    if (order->descriptors.size() < 2) continue;
+    spawn(*order, cpus, first_owner + (turn++ % owner_count));
+  }
+  return {};
+}
+
+}  // namespace dsec::jail

@@ -1,0 +1,124 @@
+#include "jail/layer_mounts.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "base/file.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "jail/mount.h"
+
+namespace dsec::jail {
+namespace {
+
+constexpr size_t most_unheld = 512;
+
+// `data` is closed for a layer with no file contents.
+Result<Fd> mount_from(const Fd& metadata, const Fd& data, bool direct) {
+  std::vector<std::string> options = {"ro", "source=" + path_of(metadata.get())};
+  if (data.is_open()) options.push_back("device=" + path_of(data.get()));
+  if (direct) options.emplace_back("directio");
+  return mount_detached("erofs", options, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV);
+}
+
+std::string index_path(const std::string& digest) { return "/index/" + digest; }
+
+}  // namespace
+
+Result<> LayerMounts::recover() {
+  return keeper_.visit([&]() -> Result<> {
+    // The link is made after the mount and removed before it, so it vouches for the mount.
+    DSEC_ASSIGN(const auto digests, list_names(AT_FDCWD, "/index"));
+    for (const std::string& digest : digests) {
+      std::array<char, PATH_MAX> text{};
+      DSEC_ASSIGN(const size_t length, DSEC_SYS("readlink", readlink(index_path(digest).c_str(),
+                                                                     text.data(), text.size())));
+      const std::string link(text.data(), length);
+      const size_t space = link.find(' ');
+      auto& slot = slots_[digest] = std::make_shared<Slot>();
+      slot->mounted = std::make_shared<MountedLayer>(link.substr(0, space), link.substr(space + 1));
+      names_.insert(slot->mounted->name);
+    }
+    names_.insert("0");
+    DSEC_ASSIGN(const auto names, list_names(AT_FDCWD, "/layers"));
+    for (const std::string& name : names) {
+      if (!names_.contains(name)) DSEC_TRY(unmount_and_remove(name));
+    }
+    return {};
+  });
+}
+
+Result<LayerMounts::Held> LayerMounts::hold(const LayerFiles& layer) {
+  std::unique_lock table_lock(mutex_);
+  auto& entry = slots_[layer.digest];
+  if (!entry) entry = std::make_shared<Slot>();
+  const std::shared_ptr<Slot> slot = entry;
+  slot->last_used = Clock::now();
+  table_lock.unlock();
+
+  const std::lock_guard slot_lock(slot->mutex);
+  if (slot->mounted) return slot->mounted;
+  DSEC_ASSIGN(const Fd mount, mount_erofs(layer));
+  mount_attr id_map = {.attr_set = MOUNT_ATTR_IDMAP,
+                       .userns_fd = static_cast<uint64_t>(keeper_.user_namespace())};
+  DSEC_TRY(DSEC_SYS("id-map a layer",
+                    mount_setattr(mount.get(), "", AT_EMPTY_PATH, &id_map, sizeof id_map)));
+
+  table_lock.lock();
+  size_t number = 1;
+  while (!names_.insert(concat(number)).second) ++number;
+  table_lock.unlock();
+  const std::string name = concat(number);
+  DSEC_TRY(keeper_.visit([&]() -> Result<> {
+    DSEC_TRY(make_dir(AT_FDCWD, name));
+    DSEC_TRY(attach(mount, name));
+    const std::string link = concat(name, " ", layer.metadata_path);
+    DSEC_TRY(DSEC_SYS("symlink", symlink(link.c_str(), index_path(layer.digest).c_str())));
+    return {};
+  }));
+  slot->mounted = std::make_shared<MountedLayer>(name, layer.metadata_path);
+  return slot->mounted;
+}
+
+Result<Fd> LayerMounts::mount_erofs(const LayerFiles& layer) {
+  DSEC_ASSIGN(Fd metadata, open_at(AT_FDCWD, layer.metadata_path, O_RDONLY));
+  DSEC_ASSIGN(Fd data,
+              layer.data_path.empty() ? Fd() : open_at(AT_FDCWD, layer.data_path, O_RDONLY));
+  // Newer kernels mount plain files, with direct I/O so that pages are cached once. Others need
+  // loop devices for that.
+  if (Result<Fd> from_files = mount_from(metadata, data, true)) return from_files;
+  DSEC_ASSIGN(metadata, loops_.attach(metadata));
+  DSEC_ASSIGN(data, data.is_open() ? loops_.attach(data) : Fd());
+  return mount_from(metadata, data, false);
+}
+
+Result<> LayerMounts::trim() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::pair<Clock::time_point, std::string>> unheld;
+  for (const auto& [digest, slot] : slots_) {
+    if (slot.use_count() == 1 && slot->mounted.use_count() <= 1)
+      unheld.emplace_back(slot->last_used, digest);
+  }
+  std::ranges::sort(unheld, std::greater());
+  for (size_t rank = 0; rank < unheld.size(); ++rank) {
+    const std::string& digest = unheld[rank].second;
+    if (const Held mounted = slots_.at(digest)->mounted) {
+      if (rank < most_unheld && access(mounted->metadata_path.c_str(), F_OK) == 0) continue;
+      DSEC_TRY(unmount(digest, mounted->name));
+      names_.erase(mounted->name);
+    }
+    slots_.erase(digest);
+  }
+  return {};
+}
+
+// An overlay has its own reference to each layer, so this disturbs no sandbox.
+Result<> LayerMounts::unmount(const std::string& digest, const std::string& name) const {
+  return keeper_.visit([&] {
+    unlink(index_path(digest).c_str());
+    return unmount_and_remove(name);
+  });
+}
+
+}  // namespace dsec::jail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "base/units.h"
+#include "jail/keeper.h"
+#include "jail/loop_devices.h"
+
+namespace dsec::jail {
+
+struct LayerFiles {
+  std::string digest;
+  std::string metadata_path;
+  std::string data_path;  // may be empty
+};
+
+struct MountedLayer {
+  std::string name;  // under /layers
+  std::string metadata_path;
+};
+
+// Layers as id-mapped EROFS mounts, one for all the sandboxes that use it, so that they share
+// pages.
+class LayerMounts {
+ public:
+  using Held = std::shared_ptr<const MountedLayer>;
+
+  LayerMounts(const Keeper& keeper, LoopDevices& loops) : keeper_(keeper), loops_(loops) {}
+
+  // Takes over what an earlier server mounted.
+  Result<> recover();
+
+  // It stays mounted at least while the result is held.
+  Result<Held> hold(const LayerFiles& layer);
+
+  // Unmounts unheld layers whose files are gone, and the least recently used beyond a few hundred.
+  Result<> trim();
+
+ private:
+  struct Slot {
+    std::mutex mutex;  // held while mounting, so that other layers need not wait
+    Held mounted;
+    Clock::time_point last_used;
+  };
+
+  Result<Fd> mount_erofs(const LayerFiles& layer);
+  Result<> unmount(const std::string& digest, const std::string& name) const;
+
+  const Keeper& keeper_;
+  LoopDevices& loops_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Slot>> slots_;
+  std::set<std::string> names_;
+};
+
+}  // namespace dsec::jail

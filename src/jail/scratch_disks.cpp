@@ -1,0 +1,79 @@
+#include "jail/scratch_disks.h"
+
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "base/file.h"
+#include "base/syscall.h"
+#include "base/units.h"
+#include "jail/ids.h"
+#include "jail/mount.h"
+
+namespace dsec::jail {
+namespace {
+
+constexpr size_t most_templates = 64;
+
+// A flush would promise nothing: after a crash of the host the disk is gone.
+constexpr const char* mount_options =
+    "nobarrier,noinit_itable,no_prefetch_block_bitmaps,noauto_da_alloc,errors=continue";
+
+// Unmounting writes out all that is dirty, only for it to be deleted. Shutting down spares that,
+// but raises a kernel alert, so it is kept for disks where it pays.
+void drop_unwritten_data(const std::string& mount_point) {
+  constexpr uint64_t worthwhile = 64 * MiB;
+  constexpr unsigned long shut_down = _IOR('X', 125, uint32_t);  // EXT4_IOC_SHUTDOWN
+  constexpr uint32_t without_flush = 2;
+  const Result<Fd> root = open_dir(AT_FDCWD, mount_point);
+  struct statfs usage{};
+  if (root && fstatfs(root->get(), &usage) == 0 &&
+      (usage.f_blocks - usage.f_bfree) * usage.f_bsize > worthwhile) {
+    ioctl(root->get(), shut_down, &without_flush);
+  }
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const DiskTemplate>> ScratchDisks::template_for(uint64_t size_bytes) {
+  const std::lock_guard lock(mutex_);
+  if (!templates_.contains(size_bytes)) {
+    DSEC_ASSIGN(DiskTemplate made, DiskTemplate::make(size_bytes));
+    if (templates_.size() == most_templates) templates_.clear();
+    templates_[size_bytes] = std::make_shared<DiskTemplate>(std::move(made));
+  }
+  return templates_[size_bytes];
+}
+
+Result<> ScratchDisks::make(const std::string& cell, uint64_t size_bytes) {
+  DSEC_ASSIGN(const auto blank, template_for(size_bytes));
+  DSEC_ASSIGN(const Fd file, open_at(dir_.get(), ".", O_TMPFILE | O_RDWR, 0600));
+  DSEC_TRY(blank->write_to(file));
+  DSEC_ASSIGN(const Fd device, loops_.attach(file));
+  const std::string root = mount_point(cell);
+  return keeper_.visit([&]() -> Result<> {
+    DSEC_TRY(make_dir(AT_FDCWD, root));
+    DSEC_TRY(mount_new("ext4", path_of(device.get()), root, MS_NODEV | MS_NOATIME, mount_options));
+    DSEC_TRY(make_dir(AT_FDCWD, root + "/work"));
+    DSEC_TRY(make_dir(AT_FDCWD, root + "/upper"));
+    return give_to_sandbox_root(AT_FDCWD, root + "/upper");
+  });
+}
+
+Result<> ScratchDisks::remove(const std::string& cell) const {
+  return keeper_.visit([&] {
+    drop_unwritten_data(mount_point(cell));
+    return unmount_and_remove(mount_point(cell));
+  });
+}
+
+Result<std::vector<std::string>> ScratchDisks::list_cells() const {
+  std::vector<std::string> cells;
+  DSEC_TRY(keeper_.visit([&]() -> Result<> {
+    DSEC_ASSIGN(cells, list_names(AT_FDCWD, "/disks"));
+    return {};
+  }));
+  return cells;
+}
+
+}  // namespace dsec::jail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "jail/disk_template.h"
+#include "jail/keeper.h"
+#include "jail/loop_devices.h"
+
+namespace dsec::jail {
+
+// Writable layers: each an ext4 of its own in a sparse file, so that its limit is hard. The file
+// has no name, and goes when the disk is unmounted.
+class ScratchDisks {
+ public:
+  // The files go on the file system of `dir`.
+  ScratchDisks(const Keeper& keeper, LoopDevices& loops, Fd dir)
+      : keeper_(keeper), loops_(loops), dir_(std::move(dir)) {}
+
+  // Where a cell's disk is in the keeper's namespace. It has overlayfs's `upper` and `work`.
+  static std::string mount_point(const std::string& cell) { return "/disks/" + cell; }
+
+  Result<> make(const std::string& cell, uint64_t size_bytes);
+
+  // Succeeds for a disk that is partly made, or gone.
+  Result<> remove(const std::string& cell) const;
+  Result<std::vector<std::string>> list_cells() const;
+
+ private:
+  Result<std::shared_ptr<const DiskTemplate>> template_for(uint64_t size_bytes);
+
+  const Keeper& keeper_;
+  LoopDevices& loops_;
+  Fd dir_;
+  std::mutex mutex_;
+  std::map<uint64_t, std::shared_ptr<const DiskTemplate>> templates_;
+};
+
+}  // namespace dsec::jail

@@ -1,0 +1,61 @@
+#include "jail/spawner.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/descriptors.h"
+#include "base/log.h"
+#include "base/syscall.h"
+#include "wire/codec.h"
+#include "wire/inherited.h"
+
+namespace dsec::jail {
+
+Result<> WaitingCell::await_ready() const { return await_report(socket_.get()); }
+
+Result<> WaitingCell::launch(const Fd& root_mount, const LaunchOrder& order) const {
+  const std::array descriptors = {root_mount.get()};
+  DSEC_TRY(send_message(socket_.get(), wire::encode(order), descriptors));
+  // The exec closes its socket. So would its death, which the first call to the guest then shows.
+  Result<> report = await_report(socket_.get());
+  return failed_with(report, ECONNRESET) ? Result<>() : report;
+}
+
+Result<> Spawners::start() {
+  DSEC_TRY(cgroups_.end_processes_in("spawners"));
+  for (const auto& [pid, socket] : std::exchange(running_, {})) waitpid(pid, nullptr, WNOHANG);
+  while (running_.size() < count_) {
+    DSEC_ASSIGN(auto ends, make_socket_pair(SOCK_SEQPACKET));
+    DSEC_ASSIGN(const pid_t pid, start_helper(programs_, cgroups_, "spawner", "spawners",
+                                              std::move(ends.second), ends.first));
+    running_.emplace_back(pid, std::move(ends.first));
+  }
+  return {};
+}
+
+Result<WaitingCell> Spawners::spawn(const CgroupTree::CellCgroups& cgroups, const Fd& listener) {
+  DSEC_ASSIGN(auto ends, make_socket_pair(SOCK_SEQPACKET));
+  SpawnOrder order = {.numbers = {wire::inherited::listener}};
+  std::vector descriptors = {ends.second.get(), cgroups.guest.get(), listener.get()};
+  for (const auto& [number, fd] : cgroups.for_guest) {
+    order.numbers.push_back(number);
+    descriptors.push_back(fd.get());
+  }
+
+  const std::lock_guard lock(mutex_);
+  auto send = [&]() -> Result<> {
+    if (running_.empty()) return system_failure("find a spawner", EPIPE);
+    const Fd& socket = running_[turn_++ % running_.size()].second;
+    return send_message(socket.get(), wire::encode(order), descriptors);
+  };
+  Result<> sent = send();
+  if (failed_with(sent, EPIPE) || failed_with(sent, ECONNRESET)) {
+    log_warning("a spawner has died; starting new ones");
+    DSEC_TRY(start());
+    sent = send();
+  }
+  DSEC_TRY(sent);
+  return WaitingCell(std::move(ends.first));
+}
+
+}  // namespace dsec::jail

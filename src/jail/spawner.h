@@ -1,0 +1,47 @@
+#pragma once
+
+#include <mutex>
+
+#include "jail/channel.h"
+#include "jail/helper_process.h"
+
+namespace dsec::jail {
+
+// The first process of a sandbox, with all that does not depend on the image in place. It exits if
+// this is dropped before `launch`.
+class WaitingCell {
+ public:
+  explicit WaitingCell(Fd socket) : socket_(std::move(socket)) {}
+
+  Result<> await_ready() const;
+
+  // Gives it its root, and returns once it has become the guest.
+  Result<> launch(const Fd& root_mount, const LaunchOrder& order) const;
+
+ private:
+  Fd socket_;
+};
+
+// Single-threaded processes, in a near-empty mount namespace and under the seccomp filter, that
+// clone cells: the server has threads and many mounts, and would be slow and unsafe to fork.
+class Spawners {
+ public:
+  Spawners(const Programs& programs, const CgroupTree& cgroups, size_t count)
+      : programs_(programs), cgroups_(cgroups), count_(count) {}
+
+  // Replaces any that are running.
+  Result<> start();
+
+  // Returns at once; the cell sets itself up meanwhile.
+  Result<WaitingCell> spawn(const CgroupTree::CellCgroups& cgroups, const Fd& listener);
+
+ private:
+  const Programs& programs_;
+  const CgroupTree& cgroups_;
+  size_t count_;
+  std::mutex mutex_;
+  std::vector<std::pair<pid_t, Fd>> running_;
+  size_t turn_ = 0;
+};
+
+}  // namespace dsec::jail

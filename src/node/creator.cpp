@@ -1,0 +1,214 @@
+#include "node/creator.h"
+
+#include <algorithm>
+
+#include "async/for_each.h"
+#include "base/defer.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "json/json.h"
+#include "model/validate.h"
+#include "node/startup.h"
+
+namespace dsec::node {
+namespace {
+
+// A large group takes its turns beside other creates, not ahead of them all.
+constexpr size_t launches_at_once = 32;
+constexpr size_t most_early_cancels = 16384;
+
+Failure cancelled() { return invalid_request("the create was cancelled"); }
+
+// Stored with a key. Parsing and printing it again keeps it comparable when specs gain fields.
+std::string essence(const CreateRequest& request) {
+  return json::dump(CreateRequest{.spec = request.spec, .count = request.count});
+}
+
+}  // namespace
+
+Task<Result<Creator::Infos>> Creator::create(const Caller& caller, const CreateRequest& request) {
+  DSEC_CO_TRY(validate(request));
+  const Deadline deadline = after_seconds(request.timeout);
+  const Attempt attempt;
+  const Name id_name(caller.project, request.request_id.value_or(""));
+  const Name key_name(caller.project, request.key.value_or(""));
+
+  std::unique_lock lock(mutex_);
+  while (by_key_.contains(key_name)) {
+    const Event other = by_key_.at(key_name).over;
+    lock.unlock();
+    const bool ended = co_await other.wait(deadline);
+    if (!ended) co_return overloaded("the create with this key was still under way at the timeout");
+    lock.lock();
+  }
+  if (request.request_id) {
+    if (std::erase(cancelled_early_, id_name) > 0) co_return cancelled();
+    if (!by_request_id_.emplace(id_name, attempt).second) {
+      co_return invalid_request(concat("the request_id ", quote(id_name.second), " is in use"));
+    }
+  }
+  if (request.key) by_key_.emplace(key_name, attempt);
+  lock.unlock();
+  const Defer leave([&] {
+    const std::lock_guard again(mutex_);
+    by_request_id_.erase(id_name);
+    by_key_.erase(key_name);
+    attempt.abandoned.set();
+    attempt.over.set();
+  });
+
+  if (request.key) {
+    DSEC_CO_ASSIGN(std::optional<Infos> earlier, co_await find_earlier(caller, request));
+    if (earlier) co_return std::move(*earlier);
+  }
+  co_return co_await make_group(caller, request, deadline, attempt);
+}
+
+Task<Result<std::optional<Creator::Infos>>> Creator::find_earlier(const Caller& caller,
+                                                                  const CreateRequest& request) {
+  const std::string key = request.key.value_or("");
+  auto look_up = [&]() -> Result<std::optional<Infos>> {
+    DSEC_ASSIGN(const std::optional<Group> group, records_.find_key(caller.project, key));
+    if (!group) return std::nullopt;
+    Infos infos;
+    for (const std::string& id : group->ids) {
+      DSEC_ASSIGN(std::optional<Record> record, records_.find(id));
+      if (record) infos.push_back(std::move(record->info));
+    }
+    if (infos.empty()) return std::nullopt;
+    DSEC_ASSIGN(const auto first,
+                json::parse<CreateRequest>(group->request, json::Unknown::ignore));
+    if (essence(first) != essence(request)) {
+      return invalid_request(concat("the key ", quote(key), " was used with other arguments"));
+    }
+    if (infos.size() < group->ids.size()) {
+      return not_found(concat("some sandboxes of the key ", quote(key), " ended over a day ago"));
+    }
+    return infos;
+  };
+  co_return co_await lifecycle_.with_records(look_up);
+}
+
+Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const CreateRequest& request,
+                                                 Deadline deadline, const Attempt& attempt) {
+  DSEC_CO_ASSIGN(Sandbox::Images images, co_await pin_images(catalog_, caller, request.spec));
+  DSEC_CO_ASSIGN(Plan plan, make_plan(request.spec, std::move(images)));
+  plan.launch.deadline = deadline;
+
+  const Result<> admitted = co_await admission_.acquire(request.count, deadline, attempt.wake);
+  if (!admitted) co_return attempt.abandoned.is_set() ? cancelled() : Failure(admitted.error());
+  Defer give_places_back([&] { admission_.release(request.count); });
+
+  DSEC_CO_ASSIGN(const std::vector<std::string> handles,
+                 co_await start_all(plan, request.count, attempt.abandoned));
+  std::vector<Record> records;
+  records.reserve(handles.size());
+  for (const std::string& handle : handles)
+    records.push_back(record_for(caller, request, plan, handle));
+  auto write = [&] { return records_.add(records, request.key ? essence(request) : ""); };
+  const Result<> recorded = co_await lifecycle_.with_records(write);
+  if (!recorded) {
+    co_await discard(handles);
+    co_return Failure(recorded.error());
+  }
+
+  give_places_back.cancel();
+  Infos infos;
+  for (Record& record : records) {
+    infos.push_back(record.info);
+    lifecycle_.enrol(
+        std::make_shared<Sandbox>(std::move(record), plan.images, request.request_id.value_or("")));
+  }
+  co_return infos;
+}
+
+Task<Result<std::vector<std::string>>> Creator::start_all(const Plan& plan, size_t count,
+                                                          const Event& abandoned) {
+  std::vector<std::string> handles;
+  Result<> outcome;
+  auto note = [&](const auto& step) {
+    if (step || abandoned.is_set()) return;
+    outcome = Failure(step.error());
+    abandoned.set();
+  };
+  const std::function<Task<>(size_t)> launch = [&](size_t /*index*/) -> Task<> {
+    if (abandoned.is_set()) co_return;
+    const Result<std::string> handle = co_await backend_.start(plan.launch);
+    note(handle);
+    if (handle) handles.push_back(*handle);
+  };
+  const std::function<Task<>(size_t)> start = [&](size_t index) -> Task<> {
+    if (!abandoned.is_set()) note(co_await start_up(backend_, handles[index], plan, abandoned));
+  };
+  co_await for_each_index(count, launches_at_once, launch);
+  // All together, since ready checks mostly wait.
+  co_await for_each_index(handles.size(), handles.size(), start);
+  if (!abandoned.is_set()) co_return handles;
+
+  co_await discard(handles);
+  if (outcome) co_return cancelled();
+  // Nothing is left of it, so it is safe to ask again.
+  if (outcome.error().cause == Cause::platform) outcome.error().retryable = true;
+  co_return Failure(std::move(outcome.error()));
+}
+
+Task<> Creator::discard(const std::vector<std::string>& handles) {
+  const std::function<Task<>(size_t)> remove = [&](size_t index) -> Task<> {
+    const Result<> removed = co_await backend_.remove(handles[index]);
+    if (!removed) log_error("could not remove a half-made sandbox: " + removed.error().message);
+  };
+  co_await for_each_index(handles.size(), launches_at_once, remove);
+}
+
+Record Creator::record_for(const Caller& caller, const CreateRequest& request, const Plan& plan,
+                           std::string handle) const {
+  Record record = {.project = caller.project,
+                   .handle = std::move(handle),
+                   .key = request.key,
+                   .info = {.id = random_hex(24) + node_,
+                            .node = node_,
+                            .backend = std::string(backend_.name()),
+                            .state = SandboxState::running,
+                            .created_at = unix_seconds(),
+                            .spec = plan.launch.spec,
+                            .warnings = plan.warnings}};
+  for (const auto& image : plan.images) record.info.image_digests.push_back(image->info.digest);
+  return record;
+}
+
+Task<Result<>> Creator::cancel(const Caller& caller, const std::string& request_id) {
+  DSEC_CO_TRY(validate_name("request_id", request_id));
+  const Name name(caller.project, request_id);
+  std::optional<Attempt> attempt;
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = by_request_id_.find(name); found != by_request_id_.end()) {
+      attempt = found->second;
+    } else {
+      // The create travels on another connection, and may be overtaken.
+      cancelled_early_.push_back(name);
+      if (cancelled_early_.size() > most_early_cancels) cancelled_early_.pop_front();
+    }
+  }
+  if (attempt) {
+    attempt->abandoned.set();
+    attempt->wake.set();
+    co_await attempt->over.wait();
+  }
+
+  // It may have finished first, with its reply unread.
+  std::vector<SandboxPtr> made = lifecycle_.registry().all();
+  std::erase_if(made, [&](const SandboxPtr& sandbox) {
+    return sandbox->request_id() != request_id || sandbox->project() != caller.project;
+  });
+  Result<> outcome;
+  const std::function<Task<>(size_t)> stop = [&](size_t index) -> Task<> {
+    const Result<> ended = co_await lifecycle_.end(made[index], EndReason::stopped);
+    if (!ended) outcome = ended;
+  };
+  co_await for_each_index(made.size(), launches_at_once, stop);
+  co_return outcome;
+}
+
+}  // namespace dsec::node

@@ -1,0 +1,139 @@
+#include "node/lifecycle.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/syscall.h"
+#include "base/text.h"
+
+namespace dsec::node {
+namespace {
+
+bool matches(const SandboxFilter& filter, const SandboxInfo& info) {
+  return (!filter.state || filter.state == info.state) &&
+         (!filter.job || filter.job == info.spec.job) &&
+         std::ranges::includes(info.spec.labels, filter.labels);
+}
+
+}  // namespace
+
+Result<> Lifecycle::recover() {
+  DSEC_ASSIGN(std::vector<Record> live, records_.load_live());
+  std::set<std::string> wanted;
+  std::vector<SandboxPtr> adopted;
+  for (Record& record : live) {
+    if (failed_with(backend_.connect(record.handle), ECONNREFUSED))
+      mark_ended(record, EndReason::node_lost);
+    if (record.info.end_reason && !record.keep_until) {
+      DSEC_TRY(records_.archive(record));
+      continue;
+    }
+    wanted.insert(record.handle);
+    adopted.push_back(std::make_shared<Sandbox>(std::move(record), Sandbox::Images(), ""));
+  }
+  DSEC_TRY(backend_.recover(wanted));
+  for (const SandboxPtr& sandbox : adopted) {
+    admission_.take_over();
+    enrol(sandbox);
+  }
+  if (!adopted.empty()) log_info(concat("adopted ", adopted.size(), " sandboxes"));
+  detach(loops_.next(), sweep());
+  detach(loops_.next(), housekeep());
+  return {};
+}
+
+void Lifecycle::enrol(const SandboxPtr& sandbox) {
+  registry_.add(sandbox);
+  detach(loops_.next(), watch(sandbox));
+}
+
+Task<Result<SandboxInfo>> Lifecycle::info(const Caller& caller, const std::string& id) {
+  std::optional<Record> record;
+  if (const SandboxPtr sandbox = registry_.find(id)) {
+    record = sandbox->record();
+  } else {
+    auto look_up = [&] { return records_.find(id); };
+    DSEC_CO_ASSIGN(record, co_await with_records(look_up));
+  }
+  if (!record || record->project != caller.project)
+    co_return not_found(concat("no sandbox ", quote(id)));
+  co_return std::move(record->info);
+}
+
+Task<Result<SandboxPtr>> Lifecycle::find(const Caller& caller, const std::string& id) {
+  SandboxPtr sandbox = registry_.find(id);
+  if (sandbox && sandbox->project() == caller.project) co_return sandbox;
+  DSEC_CO_ASSIGN(const SandboxInfo ended, co_await info(caller, id));
+  co_return gone(id, ended.end_reason.value_or(EndReason::node_lost));
+}
+
+Task<Result<std::vector<SandboxInfo>>> Lifecycle::list(const Caller& caller,
+                                                       const SandboxFilter& filter) {
+  auto collect = [&]() -> Result<std::vector<SandboxInfo>> {
+    std::vector<Record> records;
+    if (filter.state == SandboxState::removed) {
+      DSEC_ASSIGN(records, records_.list_ended());
+    } else {
+      for (const SandboxPtr& sandbox : registry_.all()) records.push_back(sandbox->record());
+    }
+    std::vector<SandboxInfo> found;
+    for (Record& record : records) {
+      if (record.project == caller.project && matches(filter, record.info))
+        found.push_back(std::move(record.info));
+    }
+    std::ranges::sort(found, {}, &SandboxInfo::created_at);
+    return found;
+  };
+  co_return co_await chores_.run(collect);
+}
+
+Task<Result<>> Lifecycle::end(SandboxPtr sandbox, EndReason reason,
+                              std::optional<double> keep_for) {
+  for (;;) {
+    if (sandbox->is_removed()) co_return Result<>();
+    const std::optional<Event> under_way = sandbox->begin_teardown(reason, keep_for);
+    if (!under_way) break;
+    co_await under_way->wait();
+  }
+  const Record record = sandbox->record();
+  Result<> done = co_await tear_down(record);
+  if (done && !keep_for) {
+    registry_.remove(sandbox->id());
+    admission_.release(1);
+  }
+  sandbox->end_teardown(done.has_value());
+  co_return done;
+}
+
+// The records are tried and no more: a full disk must not keep sandboxes from being removed.
+Task<Result<>> Lifecycle::tear_down(const Record& record) {
+  auto write_intent = [&] { return records_.update(record); };
+  Result<> recorded = co_await with_records(write_intent);
+  if (record.keep_until) {
+    DSEC_CO_TRY(recorded);
+    co_return co_await backend_.halt(record.handle);
+  }
+  DSEC_CO_TRY(co_await backend_.remove(record.handle));
+  auto archive = [&] { return records_.archive(record); };
+  recorded = co_await with_records(archive);
+  if (!recorded)
+    log_error(concat("sandbox ", record.info.id, " ended unrecorded: ", recorded.error().message));
+  co_return Result<>();
+}
+
+Task<> Lifecycle::end_and_log(SandboxPtr sandbox, EndReason reason) {
+  const Result<> ended = co_await end(sandbox, reason);
+  if (!ended)
+    log_error(concat("could not remove sandbox ", sandbox->id(), ": ", ended.error().message));
+}
+
+Result<> record_all_stopped(Records& records) {
+  DSEC_ASSIGN(std::vector<Record> live, records.load_live());
+  for (Record& record : live) {
+    mark_ended(record, EndReason::stopped);
+    DSEC_TRY(records.archive(record));
+  }
+  return {};
+}
+
+}  // namespace dsec::node

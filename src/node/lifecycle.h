@@ -1,0 +1,71 @@
+#pragma once
+
+#include "async/loops.h"
+#include "async/worker_pool.h"
+#include "backends/backend.h"
+#include "model/caller.h"
+#include "node/admission.h"
+#include "node/records.h"
+#include "node/registry.h"
+
+namespace dsec::node {
+
+// A sandbox from the moment that it is whole: finding it, watching it, and ending it.
+class Lifecycle {
+ public:
+  Lifecycle(Loops& loops, backends::Backend& backend, Records& records, Admission& admission)
+      : loops_(loops), backend_(backend), records_(records), admission_(admission) {}
+
+  // Blocking, and first. Adopts the sandboxes of the previous server, and starts the sweep.
+  Result<> recover();
+
+  // Takes a recorded sandbox, with its place in admission.
+  void enrol(const SandboxPtr& sandbox);
+
+  // Fails as gone or unknown unless the node still has something of it.
+  Task<Result<SandboxPtr>> find(const Caller& caller, const std::string& id);
+  Task<Result<SandboxInfo>> info(const Caller& caller, const std::string& id);
+  Task<Result<std::vector<SandboxInfo>>> list(const Caller& caller, const SandboxFilter& filter);
+  const Registry& registry() const { return registry_; }
+
+  // Returns when it is removed, or with `keep_for`, when only its disk is left.
+  Task<Result<>> end(SandboxPtr sandbox, EndReason reason, std::optional<double> keep_for = {});
+
+  // What a caller should hear of a broken connection to the guest. Ends the sandbox if the guest is
+  // dead or at fault. `by_worker` says that a process in the sandbox was serving the call.
+  Task<Error> diagnose(SandboxPtr sandbox, Error error, bool by_worker);
+
+  // Runs `work` on the thread that has the records, which also keeps the writes in order.
+  template <class Work>
+  auto with_records(Work& work) {
+    return record_keeper_.run(work);
+  }
+
+  // Blocking, and last.
+  void shut_down() {
+    record_keeper_.stop();
+    chores_.stop();
+  }
+
+ private:
+  Task<> end_and_log(SandboxPtr sandbox, EndReason reason);
+  Task<Result<>> tear_down(const Record& record);
+  Task<> watch(SandboxPtr sandbox);
+  Task<> sweep();
+  Task<> housekeep();
+  Task<> check_on(SandboxPtr sandbox);
+  Task<Result<double>> ask_idle_seconds(const Sandbox& sandbox);
+
+  Loops& loops_;
+  backends::Backend& backend_;
+  Records& records_;
+  Admission& admission_;
+  Registry registry_;
+  WorkerPool record_keeper_{1};
+  WorkerPool chores_{2};  // long reads, which must not hold up the writes
+};
+
+// With no server running: records every sandbox as stopped.
+Result<> record_all_stopped(Records& records);
+
+}  // namespace dsec::node

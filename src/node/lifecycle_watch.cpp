@@ -1,0 +1,109 @@
+// How the node learns that a sandbox must end: its guest dies or misbehaves, or its time is up.
+
+#include "base/log.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "node/guest_link.h"
+#include "node/lifecycle.h"
+
+namespace dsec::node {
+namespace {
+
+constexpr double sweep_seconds = 0.2;
+constexpr int tidies_per_prune = 600;
+
+// The guest is outside the sandbox's limits and never waits, so only sabotage holds it this long.
+constexpr double answer_seconds = 120;
+
+bool means_closed(const Error& error) {
+  const int number = error.system_errno;
+  return number == ECONNREFUSED || number == ECONNRESET || number == EPIPE;
+}
+
+// Returns when the guest does anything but hold the connection open.
+Task<Result<>> await_silence_broken(backends::Backend& backend, const std::string& handle) {
+  DSEC_CO_ASSIGN(GuestLink link, co_await GuestLink::open(backend, handle));
+  DSEC_CO_TRY(co_await link.ask(wire::FrameType::watch));
+  char byte = 0;
+  DSEC_CO_ASSIGN(const size_t count, co_await link.read_some(std::span(&byte, 1)));
+  co_return count == 0 ? system_failure("watch the guest", ECONNRESET)
+                       : wire::malformed("bytes unasked for");
+}
+
+}  // namespace
+
+Task<> Lifecycle::watch(SandboxPtr sandbox) {
+  while (sandbox->check_running()) {
+    const Result<> broken = co_await await_silence_broken(backend_, sandbox->handle());
+    co_await diagnose(sandbox, broken.error(), false);
+    if (sandbox->check_running()) co_await sleep_until(after_seconds(1));
+  }
+}
+
+Task<Result<double>> Lifecycle::ask_idle_seconds(const Sandbox& sandbox) {
+  DSEC_CO_ASSIGN(GuestLink link, co_await GuestLink::open(backend_, sandbox.handle()));
+  link.socket().close_at(after_seconds(answer_seconds));
+  DSEC_CO_ASSIGN(const std::string reply, co_await link.ask(wire::FrameType::activity));
+  DSEC_CO_ASSIGN(const wire::Activity activity, wire::decode<wire::Activity>(reply));
+  co_return activity.idle_seconds;
+}
+
+Task<Error> Lifecycle::diagnose(SandboxPtr sandbox, Error error, bool by_worker) {
+  if (error.system_errno == 0) co_return error;
+  std::optional<EndReason> verdict;
+  if (error.system_errno == EPROTO) {
+    verdict = EndReason::wrecked;
+  } else if (sandbox->check_running() && means_closed(error)) {
+    const Result<double> answer = co_await ask_idle_seconds(*sandbox);
+    if (!answer && means_closed(answer.error())) verdict = EndReason::evicted;
+    if (failed_with(answer, EPROTO)) verdict = EndReason::wrecked;
+  }
+  if (verdict && sandbox->check_running()) {
+    log_warning(concat("sandbox ", sandbox->id(), " ", name_of(*verdict), ": ", error.message));
+    co_await end_and_log(sandbox, *verdict);
+  }
+  if (const Result<> running = sandbox->check_running(); !running) co_return running.error();
+  if (by_worker && (means_closed(error) || error.system_errno == ETIMEDOUT)) {
+    co_return caused_by(Cause::sandbox,
+                        platform_fault("the process serving this call in the sandbox was killed or "
+                                       "stopped, as by the memory limit or `kill -9 -1`"))
+        .error();
+  }
+  co_return error;
+}
+
+Task<> Lifecycle::check_on(SandboxPtr sandbox) {
+  const Result<double> idle = co_await ask_idle_seconds(*sandbox);
+  if (failed_with(idle, ETIMEDOUT) && sandbox->check_running()) {
+    log_warning(concat("sandbox ", sandbox->id(), " wrecked: its guest does not answer"));
+    co_await end_and_log(sandbox, EndReason::wrecked);
+  } else if (!idle) {
+    co_await diagnose(sandbox, idle.error(), false);
+  }
+  if (sandbox->note_answer(idle.value_or(0))) co_await end_and_log(sandbox, EndReason::idle);
+}
+
+Task<> Lifecycle::sweep() {
+  for (;;) {
+    for (const SandboxPtr& sandbox : registry_.all()) {
+      const Sandbox::Due due = sandbox->due();
+      if (due == Sandbox::Due::ask_guest) detach(loops_.next(), check_on(sandbox));
+      // The reason only counts for a sandbox that has none yet.
+      if (due == Sandbox::Due::end)
+        detach(loops_.next(), end_and_log(sandbox, EndReason::lifetime));
+    }
+    co_await sleep_until(after_seconds(sweep_seconds));
+  }
+}
+
+Task<> Lifecycle::housekeep() {
+  auto prune = [&] { return records_.prune(unix_seconds()); };
+  for (int round = 0;; round = (round + 1) % tidies_per_prune) {
+    Result<> done = co_await backend_.tidy();
+    if (done && round == 0) done = co_await chores_.run(prune);
+    if (!done) log_warning("housekeeping: " + done.error().message);
+    co_await sleep_until(after_seconds(1));
+  }
+}
+
+}  // namespace dsec::node

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "async/loops.h"
+#include "backends/backend.h"
+#include "layers/catalog.h"
+#include "node/records.h"
+#include "service/admin.h"
+#include "service/sandboxes.h"
+
+namespace dsec::node {
+
+// The sandboxes of this machine.
+class Node : public Sandboxes, public Admin {
+ public:
+  struct Options {
+    std::string version;
+    int64_t max_sandboxes = 0;
+    size_t max_queued = 0;
+  };
+
+  // Adopts what the previous server left. The arguments must last until the loops have stopped.
+  static Result<std::unique_ptr<Node>> open(const Options& options, Loops& loops, Records& records,
+                                            layers::Catalog& catalog, backends::Backend& backend);
+
+  // Blocking, after the loops have stopped. Sandboxes run on.
+  virtual void shut_down() = 0;
+};
+
+}  // namespace dsec::node

@@ -1,0 +1,58 @@
+#include "node/plan.h"
+
+#include <cmath>
+
+#include "base/text.h"
+
+namespace dsec::node {
+
+Result<Plan> make_plan(const SandboxSpec& spec, Sandbox::Images images) {
+  Plan plan = {.images = std::move(images), .launch = {.spec = spec}};
+  const ImageConfig& base = plan.images.at(0)->info.config;
+  for (const auto& image : plan.images) {
+    plan.launch.layers.insert(plan.launch.layers.end(), image->layers.begin(), image->layers.end());
+  }
+  plan.launch.cpu_count = std::llround(std::ceil(spec.cpu_cores_limit));
+
+  plan.config = {.env = spec.env,
+                 .user = spec.init_user.value_or(base.user.empty() ? "root" : base.user),
+                 .workdir = spec.workdir.value_or(base.workdir),
+                 .cpu_count = plan.launch.cpu_count};
+  plan.config.env.insert(base.env.begin(), base.env.end());
+  if (!plan.config.workdir.starts_with('/')) plan.config.workdir.insert(0, "/");
+
+  SandboxSpec& filled = plan.launch.spec;
+  // A full /dev/shm cannot be reclaimed, so it must leave room for a command to clear it.
+  filled.shm_size_mb = spec.shm_size_mb.value_or(std::min<int64_t>(64, spec.memory_limit_mb / 2));
+  filled.init_user = plan.config.user;
+  filled.workdir = plan.config.workdir;
+
+  plan.main_command = spec.main_command;
+  if (spec.entrypoint) {
+    plan.main_command = base.entrypoint;
+    plan.main_command.insert(plan.main_command.end(), base.cmd.begin(), base.cmd.end());
+    if (plan.main_command.empty()) {
+      return invalid_request(concat("entrypoint was asked for, but the image ",
+                                    quote(spec.container_image), " has no ENTRYPOINT or CMD"));
+    }
+  }
+  if (!spec.network_rules.empty()) {
+    plan.warnings.emplace_back(
+        "network_rules has no effect: sandboxes have only a loopback network");
+  }
+  return plan;
+}
+
+Task<Result<Sandbox::Images>> pin_images(layers::Catalog& catalog, const Caller& caller,
+                                         const SandboxSpec& spec) {
+  std::vector<std::string> names = {spec.container_image};
+  if (spec.workspace) names.push_back(*spec.workspace);
+  names.insert(names.end(), spec.toolkits.begin(), spec.toolkits.end());
+  Sandbox::Images images;
+  for (const std::string& name : names) {
+    DSEC_CO_ASSIGN(images.emplace_back(), co_await catalog.pin(caller, name));
+  }
+  co_return images;
+}
+
+}  // namespace dsec::node

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "meta/store.h"
+#include "model/sandbox.h"
+
+namespace dsec::node {
+
+inline constexpr int64_t record_format = 1;
+
+// What the node remembers of a sandbox.
+struct Record {
+  int64_t format = record_format;
+  std::string project;
+  std::string handle;  // the backend's
+  std::optional<std::string> key;
+  std::optional<double> keep_until;  // of a stopped sandbox's disk, in Unix seconds
+  SandboxInfo info;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("format", self.format);
+    visit("project", self.project);
+    visit("handle", self.handle);
+    visit("key", self.key);
+    visit("keep_until", self.keep_until);
+    visit("info", self.info);
+  }
+};
+
+// The sandboxes that one create made.
+struct Group {
+  std::vector<std::string> ids;
+  std::string request;  // for a key: the spec and count, which a repeat must match
+
+  static void fields(auto& self, auto&& visit) {
+    visit("ids", self.ids);
+    visit("request", self.request);
+  }
+};
+
+// The node's records in the metadata store. Every call blocks.
+//
+//   node/id                  this node's id
+//   node/live/ID             a sandbox that has processes or a disk
+//   node/ended/HOUR/ID       one that was removed in that Unix hour; kept for a day
+//   node/pruned              the first hour that may still have any
+//   node/adding/ID           a group whose records are not all written
+//   node/keys/PROJECT/KEY    the group that a key made
+class Records {
+ public:
+  explicit Records(meta::Store& store) : store_(store) {}
+
+  // Made on first use.
+  Result<std::string> node_id();
+
+  // All or, even across a crash, none. `request` is as in Group.
+  Result<> add(std::span<const Record> records, const std::string& request);
+  Result<> update(const Record& record);
+  Result<> archive(Record record);
+
+  Result<std::vector<Record>> load_live();
+  Result<std::optional<Record>> find(const std::string& id);
+  Result<std::vector<Record>> list_ended();
+  Result<std::optional<Group>> find_key(const std::string& project, const std::string& key);
+
+  // Forgets sandboxes that ended over a day before `now`.
+  Result<> prune(double now);
+
+ private:
+  Result<std::vector<Record>> scan(const std::string& prefix);
+  Result<> forget_key_if_unused(const Record& record);
+
+  meta::Store& store_;
+};
+
+// Marks the record as ended for `reason`, unless it has one.
+void mark_ended(Record& record, EndReason reason);
+
+}  // namespace dsec::node

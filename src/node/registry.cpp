@@ -1,0 +1,29 @@
+#include "node/registry.h"
+
+namespace dsec::node {
+
+void Registry::add(const SandboxPtr& sandbox) {
+  const std::lock_guard lock(mutex_);
+  sandboxes_.emplace(sandbox->id(), sandbox);
+}
+
+void Registry::remove(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  sandboxes_.erase(id);
+}
+
+SandboxPtr Registry::find(const std::string& id) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = sandboxes_.find(id);
+  return found == sandboxes_.end() ? nullptr : found->second;
+}
+
+std::vector<SandboxPtr> Registry::all() const {
+  const std::shared_lock lock(mutex_);
+  std::vector<SandboxPtr> sandboxes;
+  sandboxes.reserve(sandboxes_.size());
+  for (const auto& [id, sandbox] : sandboxes_) sandboxes.push_back(sandbox);
+  return sandboxes;
+}
+
+}  // namespace dsec::node

@@ -1,0 +1,136 @@
+#include "node/sandbox.h"
+
+#include "base/text.h"
+
+namespace dsec::node {
+namespace {
+
+// A guest with open calls is asked this often whether it still answers.
+constexpr double check_seconds = 10;
+
+// A teardown that failed is tried again after this.
+constexpr double retry_seconds = 30;
+
+std::string_view explanation(EndReason reason) {
+  switch (reason) {
+    case EndReason::stopped:
+      return "it was stopped";
+    case EndReason::idle:
+      return "it was idle for longer than ttl_running_stop";
+    case EndReason::lifetime:
+      return "it reached max_lifetime";
+    case EndReason::lease_expired:
+      return "its job's lease ran out";
+    case EndReason::wrecked:
+      return "its guest broke the protocol or stopped answering";
+    case EndReason::evicted:
+      return "it was killed from the host";
+    case EndReason::node_lost:
+      break;
+  }
+  return "it ended while no server was running, as in a reboot";
+}
+
+}  // namespace
+
+Failure gone(const std::string& id, EndReason reason) {
+  return sandbox_gone(
+      concat("sandbox ", id, " is gone (", name_of(reason), "): ", explanation(reason)), reason);
+}
+
+// Of an adopted sandbox's later activity only the guest knows, and it is asked before an idle end.
+Sandbox::Sandbox(Record record, Images images, std::string request_id)
+    : id_(record.info.id),
+      project_(record.project),
+      handle_(record.handle),
+      request_id_(std::move(request_id)),
+      images_(std::move(images)),
+      record_(std::move(record)),
+      last_active_(after_seconds(record_.info.created_at - unix_seconds())) {}
+
+Record Sandbox::record() const {
+  const std::lock_guard lock(mutex_);
+  return record_;
+}
+
+bool Sandbox::lifetime_is_over() const {
+  const std::optional<double>& lifetime = record_.info.spec.max_lifetime;
+  return lifetime && unix_seconds() >= record_.info.created_at + *lifetime;
+}
+
+Result<> Sandbox::check_running_locked() const {
+  if (record_.info.end_reason) return gone(id_, *record_.info.end_reason);
+  if (lifetime_is_over()) return gone(id_, EndReason::lifetime);
+  return {};
+}
+
+Result<> Sandbox::check_running() const {
+  const std::lock_guard lock(mutex_);
+  return check_running_locked();
+}
+
+Result<> Sandbox::begin_call() {
+  const std::lock_guard lock(mutex_);
+  DSEC_TRY(check_running_locked());
+  if (open_calls_++ == 0) last_answer_ = Clock::now();
+  return {};
+}
+
+void Sandbox::end_call() {
+  const std::lock_guard lock(mutex_);
+  --open_calls_;
+  last_active_ = Clock::now();
+}
+
+Sandbox::Due Sandbox::due() {
+  const std::lock_guard lock(mutex_);
+  if (teardown_) return Due::nothing;
+  if (record_.info.end_reason) {
+    return unix_seconds() >= record_.keep_until.value_or(0) ? Due::end : Due::nothing;
+  }
+  if (lifetime_is_over()) return Due::end;
+  const std::optional<double>& ttl = record_.info.spec.ttl_running_stop;
+  const bool ask = open_calls_ > 0 ? seconds_since(last_answer_) >= check_seconds
+                                   : ttl && seconds_since(last_active_) >= *ttl;
+  return ask && !std::exchange(being_asked_, true) ? Due::ask_guest : Due::nothing;
+}
+
+bool Sandbox::note_answer(double idle_seconds) {
+  const std::lock_guard lock(mutex_);
+  being_asked_ = false;
+  last_answer_ = Clock::now();
+  if (idle_seconds >= 0 && idle_seconds < seconds_since(last_active_))
+    last_active_ = after_seconds(-idle_seconds);
+  const std::optional<double>& ttl = record_.info.spec.ttl_running_stop;
+  if (open_calls_ > 0 || !ttl || seconds_since(last_active_) < *ttl) return false;
+  // Under the same lock as `begin_call`, so a call either renews it or finds it gone.
+  mark_ended(record_, EndReason::idle);
+  return true;
+}
+
+std::optional<Event> Sandbox::begin_teardown(EndReason reason, std::optional<double> keep_for) {
+  const std::lock_guard lock(mutex_);
+  if (teardown_) return teardown_;
+  teardown_.emplace();
+  mark_ended(record_, lifetime_is_over() ? EndReason::lifetime : reason);
+  record_.keep_until.reset();
+  if (keep_for) record_.keep_until = unix_seconds() + *keep_for;
+  return std::nullopt;
+}
+
+void Sandbox::end_teardown(bool succeeded) {
+  const std::lock_guard lock(mutex_);
+  if (!succeeded && !record_.keep_until) record_.keep_until = unix_seconds() + retry_seconds;
+  if (!record_.keep_until) record_.info.state = SandboxState::removed;
+  if (!teardown_) return;
+  teardown_->set();
+  // A removed sandbox keeps the event, so that nobody begins another teardown.
+  if (record_.keep_until) teardown_.reset();
+}
+
+bool Sandbox::is_removed() const {
+  const std::lock_guard lock(mutex_);
+  return record_.info.state == SandboxState::removed;
+}
+
+}  // namespace dsec::node

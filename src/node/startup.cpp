@@ -1,0 +1,103 @@
+#include "node/startup.h"
+
+#include <algorithm>
+#include <boost/asio/this_coro.hpp>
+
+#include "base/text.h"
+#include "node/guest_link.h"
+
+namespace dsec::node {
+namespace {
+
+using wire::FrameType;
+
+constexpr double answer_seconds = 120;
+constexpr std::string_view check_id = "ready-check";
+
+class Guest {
+ public:
+  Guest(backends::Backend& backend, std::string handle)
+      : backend_(backend), handle_(std::move(handle)) {}
+
+  template <class Reply>
+  Task<Result<Reply>> ask(FrameType type, std::string request) const {
+    DSEC_CO_ASSIGN(GuestLink link, co_await GuestLink::open(backend_, handle_));
+    link.socket().close_at(type == FrameType::run ? never : after_seconds(answer_seconds));
+    DSEC_CO_ASSIGN(const std::string reply, co_await link.ask(type, request));
+    co_return wire::decode<Reply>(reply);
+  }
+
+ private:
+  backends::Backend& backend_;
+  std::string handle_;
+};
+
+std::string summary(const CommandResult& result) {
+  std::string_view output = trim(result.stdout_data.data);
+  if (const std::string_view errors = trim(result.stderr_data.data); !errors.empty())
+    output = errors;
+  output.remove_prefix(output.size() - std::min<size_t>(output.size(), 250));
+  const std::string ending = result.exit_code ? concat("exit code ", *result.exit_code) : "no exit";
+  return output.empty() ? ending : concat(ending, " after ", quote(output));
+}
+
+// An entrypoint that exits with 0 may have left a daemon, but one that failed will never be ready.
+Task<Result<>> check_entrypoint(const Guest& guest) {
+  DSEC_CO_ASSIGN(const auto listing,
+                 co_await guest.ask<Listing<ProcessInfo>>(FrameType::processes, ""));
+  if (listing.items.empty() || listing.items[0].running || listing.items[0].exit_code == 0)
+    co_return Result<>();
+  const wire::ProcessRequest main = {.id = std::string(main_process_id)};
+  DSEC_CO_ASSIGN(const CommandResult result,
+                 co_await guest.ask<CommandResult>(FrameType::wait, wire::encode(main)));
+  co_return caused_by(
+      Cause::sandbox,
+      invalid_request("the entrypoint ended before the sandbox was ready: " + summary(result)));
+}
+
+Task<Result<>> await_ready(const Guest& guest, const Plan& plan, const Event& abandoned) {
+  const Deadline deadline = plan.launch.deadline;
+  CommandSpec check = {.argv = plan.launch.spec.ready_command,
+                       .max_output_bytes = 4 * KiB,
+                       .id = std::string(check_id)};
+  for (double pause = 0.005;; pause = std::min(2 * pause, 0.25)) {
+    check.timeout = std::max(-seconds_since(deadline), 0.05);
+    DSEC_CO_ASSIGN(const CommandResult result,
+                   co_await guest.ask<CommandResult>(FrameType::run, wire::encode(check)));
+    if (result.exit_code == 0) co_return Result<>();
+    DSEC_CO_TRY(co_await check_entrypoint(guest));
+    const bool give_up = co_await abandoned.wait(std::min(after_seconds(pause), deadline));
+    if (give_up || Clock::now() >= deadline) {
+      co_return caused_by(
+          Cause::sandbox,
+          invalid_request("ready_command did not pass before the timeout: " + summary(result)));
+    }
+  }
+}
+
+// A check may block for the whole timeout, and must not hold up a create that is called off.
+Task<> kill_check_when_abandoned(Guest guest, Event abandoned, std::weak_ptr<void> checking) {
+  co_await abandoned.wait();
+  if (checking.expired()) co_return;
+  const wire::ProcessRequest check = {.id = std::string(check_id)};
+  best_effort(co_await guest.ask<Empty>(FrameType::kill, wire::encode(check)));
+}
+
+}  // namespace
+
+Task<Result<>> start_up(backends::Backend& backend, const std::string& handle, const Plan& plan,
+                        const Event& abandoned) {
+  const Guest guest(backend, handle);
+  DSEC_CO_TRY(co_await guest.ask<Empty>(FrameType::configure, wire::encode(plan.config)));
+  if (!plan.main_command.empty()) {
+    const CommandSpec main = {.argv = plan.main_command, .id = std::string(main_process_id)};
+    DSEC_CO_TRY(co_await guest.ask<ProcessInfo>(FrameType::spawn, wire::encode(main)));
+  }
+  if (plan.launch.spec.ready_command.empty()) co_return Result<>();
+  const auto checking = std::make_shared<Empty>();
+  const Executor executor = co_await boost::asio::this_coro::executor;
+  detach(executor, kill_check_when_abandoned(guest, abandoned, checking));
+  co_return co_await await_ready(guest, plan, abandoned);
+}
+
+}  // namespace dsec::node

@@ -1,0 +1,48 @@
+#include "node/state_dir.h"
+
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "base/file.h"
+#include "base/syscall.h"
+#include "base/text.h"
+
+namespace dsec::node {
+namespace {
+
+constexpr const char* lock_name = "/lock";
+
+struct flock whole_file() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
+
+}  // namespace
+
+Result<StateDir> StateDir::lock(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);
+  StateDir dir;
+  if (!error) dir.path_ = fs::canonical(path, error);
+  if (error) return system_failure(concat("state directory ", quote(path)), error.value());
+
+  DSEC_ASSIGN(dir.lock_, open_at(AT_FDCWD, dir.path_ + lock_name, O_RDWR | O_CREAT, 0600));
+  struct flock request = whole_file();
+  if (fcntl(dir.lock_.get(), F_SETLK, &request) == 0) return dir;
+  DSEC_TRY(DSEC_SYS("lock the state directory", fcntl(dir.lock_.get(), F_GETLK, &request)));
+  return invalid_request(concat("the state directory ", quote(dir.path_),
+                                " is in use by another server, process ", request.l_pid));
+}
+
+Result<std::optional<pid_t>> StateDir::holder(const std::string& path) {
+  const Result<Fd> file = open_at(AT_FDCWD, path + lock_name, O_RDWR);
+  if (failed_with(file, ENOENT)) return std::nullopt;
+  if (!file) return Failure(file.error());
+  struct flock request = whole_file();
+  DSEC_TRY(DSEC_SYS("test the lock", fcntl(file->get(), F_GETLK, &request)));
+  if (request.l_type == F_UNLCK) return std::nullopt;
+  return request.l_pid;
+}
+
+std::string StateDir::file(std::string_view name) const { return concat(path_, "/", name); }
+
+}  // namespace dsec::node
