@@ -1,5 +1,6 @@
 #include "cli/input_pump.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "base/syscall.h"
@@ -27,6 +28,8 @@ Result<> InputPump::finish() {
 
 Result<> InputPump::pump() {
   std::string buffer(MiB, '\0');
+  // Each read costs a call, so a pipe should hold a buffer's worth. Anything else refuses this.
+  fcntl(STDIN_FILENO, F_SETPIPE_SZ, static_cast<int>(buffer.size()));
   while (wait_readable(STDIN_FILENO, stop_reading_)) {
     const auto count = DSEC_SYS("read the input", read(STDIN_FILENO, buffer.data(), buffer.size()));
     if (failed_with(count, EAGAIN)) continue;
