@@ -21,7 +21,7 @@ constexpr auto sync_interval = std::chrono::milliseconds(400);
 // Rewinding the log is the one step during which a caller can wait for the disk. So it is left for
 // a quiet moment, unless the log has grown very long. In pages of 4 KiB.
 constexpr int rewind_when_quiet = 4096;
-constexpr int rewind_regardless = 65536;
+constexpr int rewind_regardless = 32768;
 
 Result<> write_format_version(Database& database) {
   DSEC_TRY(database.execute(concat("PRAGMA user_version = ", format_version)));
@@ -38,7 +38,6 @@ Result<Database> connect(const std::string& path) {
   DSEC_ASSIGN(const std::string mode, database.execute("PRAGMA journal_mode = WAL"));
   if (mode != "wal") return platform_fault("its file system cannot hold a write-ahead log");
   DSEC_TRY(database.execute("PRAGMA synchronous = NORMAL"));
-  DSEC_TRY(database.execute("PRAGMA journal_size_limit = 33554432"));
   return database;
 }
 

@@ -83,13 +83,22 @@ TEST_F(SqliteStoreTest, TakesWritesFromManyThreads) {
 
 TEST_F(SqliteStoreTest, RewindsALongLog) {
   const auto store = open_sqlite(path_).value();
-  ASSERT_TRUE(store->put("large", std::string(40 * MiB, 'x')));
-  const Deadline deadline = after_seconds(120);
-  while (std::filesystem::file_size(path_ + "-wal") > 32 * MiB) {
+  // SQLite writes the log's header anew each time that it rewinds.
+  const Fd log = open_at(AT_FDCWD, path_ + "-wal", O_RDONLY).value();
+  auto header = [&] {
+    std::string bytes(32, '\0');
+    EXPECT_EQ(pread(log.get(), bytes.data(), bytes.size(), 0), 32);
+    return bytes;
+  };
+  const std::string first_header = header();
+  ASSERT_TRUE(store->put("large", std::string(20 * MiB, 'x')));
+  for (const Deadline deadline = after_seconds(120); header() == first_header;) {
     ASSERT_LT(Clock::now(), deadline);
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
-  EXPECT_EQ(store->get("large").value().value_or("").size(), 40 * MiB);
+  ASSERT_TRUE(store->put("another", std::string(20 * MiB, 'y')));
+  EXPECT_LT(std::filesystem::file_size(path_ + "-wal"), 30 * MiB);
+  EXPECT_EQ(store->get("large").value().value_or("").size(), 20 * MiB);
 }
 
 TEST_F(SqliteStoreTest, OnlyItsOwnerCanReadIt) {
