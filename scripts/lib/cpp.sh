@@ -8,7 +8,7 @@ install_toolchain() {
   install_packages g++ cmake ninja-build ccache mold pkg-config \
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev" \
     libssl-dev libarchive-dev libzstd-dev libseccomp-dev libsqlite3-dev libcli11-dev \
-    libtomlplusplus-dev libspdlog-dev libfmt-dev \
+    libtomlplusplus-dev libspdlog-dev libfmt-dev zlib1g-dev \
     e2fsprogs # The server runs mke2fs.
 }
 
