@@ -1,0 +1,155 @@
+"""The OpenAPI file is valid, and says what the server does."""
+
+import copy
+import json
+import re
+
+import jsonschema
+import pytest
+
+from support.raw_api import METHODS, OPENAPI_FILE, RawApi, openapi, operations, resolve
+from support.server import REPOSITORY
+
+ROUTES = {key: value for key, value in operations().items() if "/proxy/" not in key[1]}
+SANDBOX = "/v1/sandboxes/{id}"
+PROCESS = SANDBOX + "/processes/{process}"
+
+
+@pytest.fixture
+def api(server):
+    return RawApi(server)
+
+
+def filled(path):
+    """Names nothing that exists."""
+    return re.sub(r"\{\w+\}", "1", path)
+
+
+def check_exactly(value, schema):
+    """Every described field must be there, and no other. Bytes come under one of two names."""
+    components = copy.deepcopy(openapi()["components"])
+    schema = copy.deepcopy(schema)
+    for record in (schema, *components["schemas"].values()):
+        if fields := record.get("properties"):
+            record["additionalProperties"] = False
+            count = sum(not name.endswith("_base64") for name in fields)
+            record["minProperties"] = record.get("maxProperties", count)
+    jsonschema.validate(value, {**schema, "components": components})
+
+
+def test_the_file_is_valid_and_served_without_a_token(api):
+    from openapi_spec_validator import validate  # Slow to import under emulation.
+
+    validate(openapi())
+    assert api.call("GET", "/v1/openapi.yaml", headers={}).body == OPENAPI_FILE.read_bytes()
+
+
+def test_the_file_has_every_route_and_parameter_of_the_source():
+    source = "".join(path.read_text() for path in (REPOSITORY / "src/api/native").glob("*.cpp"))
+    table = re.findall(r'\{"([A-Z]+)",\s+"(/v1/[^"]+)",\s+\w+(?:,\s+\{([^}]*)\})?', source)
+    assert {(method, path): set(re.findall(r"\w+", names)) for method, path, names in table} == {
+        key: {each["name"] for each in operation["parameters"] if each["in"] == "query"}
+        for key, operation in ROUTES.items()
+    }
+
+
+@pytest.mark.core
+def test_every_route_but_two_needs_the_token(api, server):
+    wrong = [
+        {},
+        {"Authorization": "Bearer"},
+        {"Authorization": f"Bearer {server.token[:-1]}"},
+        {"Authorization": f"Basic {server.token}"},
+    ]
+    unguarded = {
+        path
+        for method, path in [*operations(), ("GET", "/v1/no-such-route")]
+        for headers in wrong
+        if api.call(method, filled(path), headers=headers).status != 401
+    }
+    assert unguarded == {"/v1/health", "/v1/openapi.yaml"}
+    assert unguarded == {path for (_, path), each in ROUTES.items() if each.get("security") == []}
+
+
+def test_every_route_refuses_unknown_parameters_and_other_methods(api):
+    for method, path in ROUTES:
+        assert "'nonsense'" in api.call(method, filled(path) + "?nonsense=1").refusal(400)
+        described = {each.upper() for each in METHODS if (each.upper(), path) in ROUTES}
+        reply = api.call("PATCH", filled(path))
+        assert "'PATCH'" in reply.refusal(405)
+        assert set(reply.headers["Allow"].split(", ")) == described
+    assert "/v1/nonsense" in api.call("GET", "/v1/nonsense").refusal(404)
+
+
+def test_every_described_request_field_is_known_and_no_other(api):
+    for (method, path), operation in ROUTES.items():
+        content = resolve(operation.get("requestBody", {})).get("content", {})
+        if "application/json" not in content:
+            continue
+        assert "unknown field 'x'" in api.call(method, filled(path), {"x": 1}).refusal(400)
+        for field in resolve(content["application/json"]["schema"])["properties"]:
+            message = api.call(method, filled(path), {field: [[]]}).refusal(400)
+            assert re.match(rf"field '{field}\S*' must be", message)
+
+
+def test_real_replies_match_the_file(api, small, tmp_path):
+    names = {"port": 80, "request_id": "unused", "name": "described%2Fimage"}
+    tried = set()
+
+    def call(method, path, query="", body=None):
+        reply = api.call(method, path.format(**names) + query, body)
+        responses = ROUTES[method, path]["responses"]
+        assert str(reply.status) in responses, reply.body
+        tried.add((method, path))
+        if "content" not in (described := resolve(responses[str(reply.status)])):
+            return reply
+        if schema := described["content"][reply.headers["Content-Type"]].get("schema"):
+            for line in reply.body.splitlines():
+                check_exactly(json.loads(line), schema)
+        return reply
+
+    for path in ("/v1/health", "/v1/openapi.yaml", "/v1/status"):
+        call("GET", path)
+    (tmp_path / "file").write_text("content")
+    call("POST", "/v1/images", body={"source": str(tmp_path), "name": "described/image"})
+    call("GET", "/v1/images")
+    call("GET", "/v1/images/{name}")
+    call("DELETE", "/v1/images/{name}")
+
+    made = call("POST", "/v1/sandboxes", body={"spec": {"container_image": small}}).json["items"][0]
+    names["id"] = made["id"]
+    for field, schema in openapi()["components"]["schemas"]["SandboxSpec"]["properties"].items():
+        if "default" in schema:
+            assert made["spec"][field] == schema["default"], field
+    call("GET", "/v1/sandboxes")
+    call("DELETE", "/v1/creates/{request_id}")
+    call("GET", SANDBOX + "/ports/{port}")
+
+    call("POST", SANDBOX + "/exec", body={"script": r"printf '\377'"})
+    terminal = {"argv": ["cat"], "terminal": {}}
+    names["process"] = call("POST", SANDBOX + "/processes", body=terminal).json["id"]
+    call("POST", PROCESS + "/stdin", body=b"line\n")
+    call("POST", PROCESS + "/resize", body={"rows": 10})
+    call("POST", PROCESS + "/signal", body={"signal": 18})
+    call("GET", SANDBOX + "/processes")
+    call("DELETE", PROCESS)
+    call("GET", PROCESS + "/result")
+
+    call("PUT", SANDBOX + "/files", "?path=/d/a", b"content")
+    call("POST", SANDBOX + "/files/move", "?path=/d/a&destination=/d/%FF")
+    call("GET", SANDBOX + "/files", "?path=/d/%FF")
+    call("GET", SANDBOX + "/files/stat", "?path=/d")
+    call("GET", SANDBOX + "/files/list", "?path=/d")
+    call(
+        "PUT", SANDBOX + "/archive", "?path=/e", call("GET", SANDBOX + "/archive", "?path=/d").body
+    )
+    call("DELETE", SANDBOX + "/files", "?path=/e&recursive=true")
+
+    call("DELETE", SANDBOX)
+    call("GET", SANDBOX)
+    gone = api.call("GET", (SANDBOX + "/ports/{port}").format(**names))
+    assert (gone.status, gone.json["error"]["reason"]) == (410, "stopped")
+    error = openapi()["components"]["responses"]["Error"]["content"]["application/json"]
+    check_exactly(gone.json, error["schema"])
+
+    assert tried == {key for key, each in ROUTES.items() if "101" not in each["responses"]}
