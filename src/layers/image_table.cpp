@@ -81,11 +81,17 @@ Result<> ImageTable::erase(const std::string& project, const std::string& refere
 }
 
 std::vector<ImageInfo> ImageTable::list(const std::string& project) const {
+  std::vector<std::shared_ptr<const Image>> images;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = projects_.find(project);
+    if (found == projects_.end()) return {};
+    for (const auto& [name, image] : found->second.images) images.push_back(image);
+  }
+  // Copied outside the lock, which every create takes.
   std::vector<ImageInfo> infos;
-  const std::lock_guard lock(mutex_);
-  const auto found = projects_.find(project);
-  if (found == projects_.end()) return infos;
-  for (const auto& [name, image] : found->second.images) infos.push_back(image->record.info);
+  infos.reserve(images.size());
+  for (const auto& image : images) infos.push_back(image->record.info);
   return infos;
 }
 

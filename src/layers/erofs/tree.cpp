@@ -1,5 +1,6 @@
 #include "layers/erofs/tree.h"
 
+#include <algorithm>
 #include <climits>
 
 #include "base/text.h"
@@ -27,6 +28,13 @@ bool is_whiteout(std::string_view name) {
 Inode* child_of(const Inode& directory, std::string_view name) {
   const auto found = directory.children.find(name);
   return found == directory.children.end() ? nullptr : found->second;
+}
+
+bool has_overlay_whiteouts(const Inode& directory) {
+  return std::ranges::any_of(directory.children, [](const auto& child) {
+    const Attributes& attributes = child.second->attributes;
+    return S_ISCHR(attributes.mode) && attributes.device_major == 0 && attributes.device_minor == 0;
+  });
 }
 
 Result<> check_name(std::string_view name) {
@@ -111,12 +119,12 @@ const Inode& Tree::finish() {
       Inode& whiteout = inodes_.emplace_back();
       whiteout.attributes.mode = S_IFCHR;
       directory.children.emplace(name, &whiteout);
-      // Without this, overlayfs lists the whiteouts of a directory that only one layer has.
-      directory.attributes.xattrs["trusted.overlay.origin"] = "";
     }
   }
   for (Inode& inode : inodes_) {
     if (inode.opaque) inode.attributes.xattrs["trusted.overlay.opaque"] = "y";
+    // Without this, overlayfs lists the whiteouts of a directory that only one layer has.
+    if (has_overlay_whiteouts(inode)) inode.attributes.xattrs["trusted.overlay.origin"] = "";
   }
   return inodes_.front();
 }

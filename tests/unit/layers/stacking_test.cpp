@@ -16,8 +16,10 @@ TEST_F(Stacking, AWhiteoutHidesAFileOrATree) {
 }
 
 TEST_F(Stacking, AWhiteoutWithNothingBelowItIsNotListed) {
-  mount_tar({file("d/.wh.never"), file("d/real"), file(".wh.top")});
-  EXPECT_THAT(list(""), ElementsAre("d"));
+  mount_tar(
+      {file("d/.wh.never"), file("d/real"), file(".wh.top"), {.path = "e/as-device", .type = '3'}});
+  EXPECT_THAT(list(""), ElementsAre("d", "e"));
+  EXPECT_THAT(list("e"), testing::IsEmpty());
   EXPECT_THAT(list("d"), ElementsAre("real"));
 }
 
