@@ -18,8 +18,8 @@ from support.waiting import eventually
 
 
 def python(script, *arguments):
-    """Development mode makes an unclosed socket or session visible."""
-    return [sys.executable, "-X", "dev", "-c", textwrap.dedent(script), *arguments]
+    """The option makes an unclosed socket or session visible."""
+    return [sys.executable, "-Walways", "-c", textwrap.dedent(script), *arguments]
 
 
 def run_quietly(server, script, *arguments):
@@ -179,7 +179,6 @@ def test_2048_long_calls_starve_no_short_one(server, small):
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
 
         async def main():
-            asyncio.get_running_loop().set_debug(False)
             sandbox = await DSecClient().run_container(sys.argv[1])
             gate = await sandbox.spawn(["cat"], open_stdin=True)
             calls = [asyncio.create_task(gate.wait()) for _ in range(2048)]

@@ -1,6 +1,7 @@
 """A real `dsec serve`, with a state directory of its own."""
 
 import contextlib
+import gc
 import json
 import os
 import re
@@ -159,8 +160,12 @@ class Server:
     def assert_no_leaks(self, patience=SETTLE_SECONDS):
         """Each leak fails only the first check that sees it."""
         deadline = time.monotonic() + patience
+        delay = 0.005
         while (leaks := self.leaks() - self._reported) and time.monotonic() < deadline:
-            time.sleep(0.01)
+            if delay > 0.05:
+                gc.collect()  # A client that the test dropped may still hold connections.
+            time.sleep(delay)
+            delay = min(2 * delay, 0.5)
         self._reported |= leaks
         assert not leaks, "left behind:\n" + "\n".join(sorted(leaks))
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import re
 import socket
-import weakref
 
 from .._waiting import until_ready
 from .sockets import abandon_on_fork
@@ -44,9 +43,10 @@ class Connection:
         self._keep_alive = False
         self.stall_seconds: float | None = None
         self.idle_since = 0.0
-        self.close = weakref.finalize(self, sock.close)
-        self.close.atexit = False  # The program's own exit handlers may yet make calls.
         abandon_on_fork(self)
+
+    def close(self) -> None:
+        self._socket.close()
 
     def abandon(self) -> None:
         self.close()

@@ -18,6 +18,13 @@ CONNECT_SECONDS = 30.0
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 
 
+class _Socket(socket.socket):
+    """Closing a client is optional, so a collected socket is no cause for a ResourceWarning."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
 class SocketOwner(Protocol):
     def abandon(self) -> None:
         """Lets go of the descriptor without a word to the peer."""
@@ -86,12 +93,12 @@ def _configure(sock: socket.socket) -> None:
 
 def _new_socket(family: socket.AddressFamily) -> socket.socket:
     try:
-        sock = socket.socket(family)
+        sock = _Socket(family)
     except OSError as error:
         if error.errno != errno.EMFILE:
             raise
         keep_room_above(resource.getrlimit(resource.RLIMIT_NOFILE)[0])
-        sock = socket.socket(family)
+        sock = _Socket(family)
     keep_room_above(sock.fileno())
     return sock
 
