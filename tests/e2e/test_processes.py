@@ -7,7 +7,9 @@ import signal
 import pytest
 
 from libdsec import DSecError, NotFound, SandboxGone
+from support.image_archives import oci_layout
 from support.inside import read_until, sleepers, until_sleepers
+from support.server import IMAGES
 
 
 async def collect(chunks):
@@ -151,3 +153,15 @@ async def test_a_ready_check_that_never_passes_leaves_nothing(client, small):
         await client.run_container(small, ready_command="echo not yet; false", timeout=1)
     assert caught.value.cause != "platform"
     assert await client.list() == []
+
+
+async def test_the_images_entrypoint_runs_only_on_request(client, small, tmp_path):
+    config = {"Entrypoint": ["echo", "from"], "Cmd": ["the image"]}
+    layout = oci_layout(tmp_path / "layout", [IMAGES / f"{small}.tar"], **config)
+    await client.images.import_source(f"oci:{layout}", "greeter")
+    quiet = await client.run_container("greeter")
+    started = await client.run_container("greeter", entrypoint=True)
+    await client.images.remove("greeter")
+    assert await quiet.processes() == []
+    assert (await (await started.process("main")).wait()).stdout == "from the image\n"
+    assert (await started.exec(["true"])).ok
