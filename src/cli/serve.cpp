@@ -113,7 +113,7 @@ Result<int> run_serve(const ServeOptions& options) {
     log_info("stopping every sandbox");
     DSEC_TRY(take_down(state));
   } else {
-    log_info("sandboxes run on, for the next server or `dsec down`");
+    log_info("the server has stopped, and leaves its sandboxes to the next one or to `dsec down`");
   }
   return 0;
 }

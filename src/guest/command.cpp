@@ -56,6 +56,9 @@ void Command::begin(pid_t pid, Fd out, Fd err, Poller::Handler kill_tree) {
 void Command::interrupt() {
   if (std::exchange(interrupted_, true) || verdict_) return;
   if (!kill_tree_) return fail(invalid_request("the command was killed before it started").error());
+  // What comes later is about our kill, such as a shell's "Killed".
+  capture_.catch_up();
+  capture_.close();
   std::exchange(kill_tree_, nullptr)();
 }
 

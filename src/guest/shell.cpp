@@ -25,6 +25,7 @@ constexpr double poll_seconds = 0.001;
 
 // A shell that has not come back by then ignores the signal or was replaced by `exec`.
 constexpr double abandon_seconds = 2;
+constexpr double interrupt_seconds = 0.1;
 
 Result<std::string> find_shell() {
   for (const char* path : {"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"}) {
@@ -76,7 +77,8 @@ Result<> Shell::run(Command& command) {
 
   cpu_before_ = leaf_->cpu_seconds();
   context_.children.choose_cpus_for(pid_);
-  tell(dialect.run_line() + ShellDialect::status_line(++serial_));
+  ++serial_;
+  tell(dialect.run_line(last_status_));
   command.begin(pid_, std::move(out), std::move(err), [this] { abandon_script(); });
   return {};
 }
@@ -147,6 +149,7 @@ void Shell::read_status() {
   const std::string prefix = concat(serial_, " ");
   const std::vector<std::string_view> lines = split(replies_, '\n');
   for (const std::string_view line : std::span(lines).first(lines.size() - 1)) {
+    if (line == ShellDialect::run_taken && current_) tell(ShellDialect::status_line(serial_));
     if (line.starts_with(prefix)) status = parse_number<uint8_t>(line.substr(prefix.size()));
   }
   replies_ = std::string(lines.back().substr(0, block.size()));
@@ -191,34 +194,45 @@ void Shell::abandon_script() {
   }
   doomed_->kill_all();
   ++serial_;  // an answer to the script's own question could come before the signal takes effect
-  poll_.start(poll_seconds,
-              [this, give_up = after_seconds(abandon_seconds)] { await_abandoned(give_up); });
+  abandoned_at_ = Clock::now();
+  interrupted_ = false;
+  poll_.start(poll_seconds, [this] { await_abandoned(); });
 }
 
-void Shell::await_abandoned(Deadline give_up) {
+void Shell::await_abandoned() {
   // The shell may have forked once more before it noticed.
   bool strays = false;
   for (const pid_t pid : leaf_ ? leaf_->processes() : std::vector<pid_t>()) {
     if (pid != pid_) strays = kill(pid, SIGKILL) == 0 || strays;
   }
-  if (!ending_ || strays || !doomed_->is_empty()) {
-    if (Clock::now() > give_up && leaf_ && (!ending_ || strays)) {
-      if (pid_ != 0) ending_.reset();
-      leaf_->kill_all();
-    } else if (pid_ != 0) {
-      kill(pid_, SIGCONT);
-      // Asked again each time: dash drops its pending input when it is interrupted.
-      if (!ending_) tell("\n" + ShellDialect::status_line(serial_));
-    }
-    const double waited = abandon_seconds + seconds_since(give_up);
-    return poll_.start(std::max(poll_seconds, waited / 4),
-                       [this, give_up] { await_abandoned(give_up); });
+  if (ending_ && !strays && doomed_->is_empty()) {
+    Command::Ending ending = *ending_;
+    ending.cpu_seconds = doomed_->cpu_seconds() - cpu_before_;
+    ending_.reset();
+    doomed_.reset();
+    conclude(ending);
+    return run_next();
   }
-  Command::Ending ending = *std::exchange(ending_, {});
-  ending.cpu_seconds = doomed_->cpu_seconds() - cpu_before_;
-  doomed_.reset();
-  conclude(ending);
-  run_next();
+  const double waited = seconds_since(abandoned_at_);
+  if (waited > abandon_seconds && leaf_ && (!ending_ || strays)) {
+    control_.wait_for(0);  // only its exit counts now
+    if (pid_ != 0) ending_.reset();
+    leaf_->kill_all();
+  } else if (!ending_ && pid_ != 0) {
+    prod(waited);
+  }
+  poll_.start(std::max(poll_seconds, waited / 4), [this] { await_abandoned(); });
+}
+
+void Shell::prod(double waited) {
+  kill(pid_, SIGCONT);
+  // A builtin that blocks, such as `read`, yields to nothing else.
+  if (waited > interrupt_seconds && !std::exchange(interrupted_, true)) {
+    kill(pid_, SIGINT);
+    ++serial_;
+  }
+  // Asked again each time: dash drops its pending input when it is interrupted.
+  tell("\n" + ShellDialect::status_line(serial_));
 }
 
 void Shell::conclude(const Result<Command::Ending>& ending) {

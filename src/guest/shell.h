@@ -30,7 +30,8 @@ class Shell {
   void read_status();
   void on_exit(const Result<int>& status);
   void abandon_script();
-  void await_abandoned(Deadline give_up);
+  void await_abandoned();
+  void prod(double waited);
   void conclude(const Result<Command::Ending>& ending);
 
   Context context_;
@@ -53,6 +54,8 @@ class Shell {
   // While a script is being killed: the leaf with its processes, and how the shell came back.
   std::unique_ptr<Leaf> doomed_;
   std::optional<Command::Ending> ending_;
+  Clock::time_point abandoned_at_;
+  bool interrupted_ = false;
   Timer poll_;
 };
 

@@ -20,7 +20,8 @@ ShellDialect::ShellDialect(std::string path)
 
 std::vector<std::string> ShellDialect::argv() const {
   if (is_bash_) return {path_, "--norc", "--noediting", "+m", "+H", "+o", "history", "-i"};
-  return {path_, "+m", "-i"};
+  // ignoreeof: busybox takes a read that SIGCHLD interrupts for the end of its input.
+  return {path_, "+m", "-o", "ignoreeof", "-i"};
 }
 
 std::string ShellDialect::hide_descriptors() const {
@@ -54,12 +55,16 @@ std::string ShellDialect::script_file(std::string_view script, std::string_view 
 }
 
 // Sourced, because bash then prints no job notices, and reads a long script in blocks.
-std::string ShellDialect::run_line() const {
-  return concat("\\command . /proc/self/fd/", script_fd(), "\n");
+std::string ShellDialect::run_line(int last_status) const {
+  // After an unclosed `$(` bash 5.2 corrupts its heap at the next quote, unless another syntax
+  // error resets its parser first. For the same reason these lines have no quotes.
+  const bool maybe_syntax_error = is_bash_ && last_status == 2;
+  return concat(maybe_syntax_error ? "\\command eval \\) || :\n" : "", "\\command echo ", run_taken,
+                " >&0; \\command . /proc/self/fd/", script_fd(), "\n");
 }
 
 std::string ShellDialect::status_line(uint64_t serial) {
-  return concat("\\command echo \"", serial, " $?\" >&0\n");
+  return concat("\\command echo ", serial, " $? >&0\n");
 }
 
 }  // namespace dsec::guest

@@ -32,8 +32,11 @@ class ShellDialect {
   std::string script_file(std::string_view script, std::string_view out_fifo,
                           std::string_view err_fifo, int last_status) const;
 
-  // Lines for the control socket. The second is answered with "`serial` STATUS".
-  std::string run_line() const;
+  // Lines for the control socket. The first is answered with `run_taken`, and only then may the
+  // second be sent, or busybox's applets would find it in their stdin buffer. It is a line of its
+  // own to survive an interrupt, and is answered with "`serial` STATUS".
+  static constexpr std::string_view run_taken = "taken";
+  std::string run_line(int last_status) const;
   static std::string status_line(uint64_t serial);
 
  private:

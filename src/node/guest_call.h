@@ -23,6 +23,7 @@ class GuestCall {
   ~GuestCall() { sandbox_->end_call(); }
 
   GuestLink& link() { return link_; }
+  const Sandbox& sandbox() const { return *sandbox_; }
 
   // Every result that involves the link passes through here on its way to the caller.
   template <class T>

@@ -69,7 +69,10 @@ class GuestTunnel final : public Duplex {
   explicit GuestTunnel(GuestCall::Ptr call) : call_(std::move(call)) {}
 
   Task<Result<size_t>> read(std::span<char> buffer) override {
-    return call_->link().read_some(buffer);
+    Result<size_t> count = co_await call_->link().read_some(buffer);
+    // The stream has no frames, so the end of the sandbox would pass for the end of the data.
+    if (count.value_or(0) == 0) DSEC_CO_TRY(call_->sandbox().check_running());
+    co_return count;
   }
   Task<Result<>> write(std::string_view bytes) override {
     return call_->link().socket().write(bytes);

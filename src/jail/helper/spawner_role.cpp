@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <array>
 #include <csignal>
 
 #include "base/file.h"
@@ -41,6 +42,12 @@ Result<> settle_inheritance() {
   DSEC_TRY(set_limit(RLIMIT_CORE, 1, 1));
   DSEC_ASSIGN(const std::string score, read_file(AT_FDCWD, "/proc/self/oom_score_adj"));
   if (score.starts_with('-')) DSEC_TRY(write_control(AT_FDCWD, "/proc/self/oom_score_adj", "0"));
+  // posix_spawn leaves the C library's own two signals ignored, and its sigaction refuses them.
+  const std::array<uint64_t, 4> default_action{};
+  for (const int number : {32, 33}) {
+    DSEC_TRY(DSEC_SYS("reset a signal",
+                      syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, 8)));
+  }
   // The kernel reaps the guests, and the server learns of their end from its own connections.
   if (std::signal(SIGCHLD, SIG_IGN) == SIG_ERR) return system_failure("ignore SIGCHLD", errno);
   return {};

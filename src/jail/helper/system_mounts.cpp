@@ -71,6 +71,17 @@ Result<> make_dev_entries() {
   return {};
 }
 
+Result<> mount_devpts() {
+  auto with_group = [](int64_t gid) {
+    return mount_new("devpts", "devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC,
+                     concat("ptmxmode=0666,mode=0620,gid=", gid, ",max=", most_terminals));
+  };
+  constexpr gid_t tty_group = sandbox_root + 5;
+  Result<> mounted = with_group(tty_group);
+  // Older kernels read the option as a signed number.
+  return failed_with(mounted, EINVAL) ? with_group(static_cast<int32_t>(tty_group)) : mounted;
+}
+
 }  // namespace
 
 Result<> make_shared_mounts() {
@@ -102,9 +113,7 @@ Result<DevHandles> mount_dev() {
   DevHandles handles;
   DSEC_ASSIGN(handles.null, open_at(AT_FDCWD, "/dev/null", O_RDWR));
   DSEC_ASSIGN(handles.covered_dir, open_dir(AT_FDCWD, "/dev/pts"));
-  constexpr gid_t tty_group = sandbox_root + 5;
-  DSEC_TRY(mount_new("devpts", "devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC,
-                     concat("ptmxmode=0666,mode=0620,gid=", tty_group, ",max=", most_terminals)));
+  DSEC_TRY(mount_devpts());
   DSEC_ASSIGN(handles.devpts, open_dir(AT_FDCWD, "/dev/pts"));
   return handles;
 }
