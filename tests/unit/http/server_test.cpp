@@ -3,8 +3,10 @@
 
 #include <set>
 
+#include "async/event.h"
 #include "base/defer.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "http/loopback.h"
 #include "http/target.h"
@@ -118,6 +120,10 @@ TEST(Server, OpensOnlyCloseOnExecDescriptorsAndLeavesNoneAfterItsLoopsStop) {
 }
 
 TEST(Server, AcceptsAgainAfterRunningOutOfDescriptors) {
+  // UBSan needs descriptors to check a type for the first time, so show it those of a retry now.
+  log_warning("the next warning is expected");
+  run_to_end(sleep_until(Clock::now()));
+
   Loops loops(1);
   const auto server = http::Server::bind(loops, {"127.0.0.1:0"}).value();
   server->start(name_thread);
@@ -138,7 +144,7 @@ TEST(Server, AcceptsAgainAfterRunningOutOfDescriptors) {
     // The one loop answers the second of these only after it has tried to accept.
     for (int round = 0; round < 2; ++round) {
       first.send(get);
-      EXPECT_THAT(first.read_through(">"), StartsWith("HTTP/1.1 200"));
+      EXPECT_TRUE(first.read_through(">").starts_with("HTTP/1.1 200"));
     }
   }
   EXPECT_THAT(round_trip(server->urls()[0], get), StartsWith("HTTP/1.1 200"));
