@@ -35,6 +35,8 @@ Result<> Lifecycle::recover() {
   for (const SandboxPtr& sandbox : adopted) {
     admission_.take_over();
     enrol(sandbox);
+    // The previous server may have recorded a stop and died before carrying it out.
+    if (sandbox->record().keep_until) best_effort(block_on(backend_.halt(sandbox->handle())));
   }
   if (!adopted.empty()) log_info(concat("adopted ", adopted.size(), " sandboxes"));
   detach(loops_.next(), sweep());

@@ -98,6 +98,7 @@ Sandbox::Due Sandbox::due() {
 bool Sandbox::note_answer(double idle_seconds) {
   const std::lock_guard lock(mutex_);
   being_asked_ = false;
+  if (record_.info.end_reason) return false;
   last_answer_ = Clock::now();
   if (idle_seconds >= 0 && idle_seconds < seconds_since(last_active_))
     last_active_ = after_seconds(-idle_seconds);

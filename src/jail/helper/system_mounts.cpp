@@ -72,13 +72,13 @@ Result<> make_dev_entries() {
 }
 
 Result<> mount_devpts() {
-  auto with_group = [](int64_t gid) {
+  auto with_group = [](uint64_t gid) {
     return mount_new("devpts", "devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC,
                      concat("ptmxmode=0666,mode=0620,gid=", gid, ",max=", most_terminals));
   };
   constexpr gid_t tty_group = sandbox_root + 5;
   Result<> mounted = with_group(tty_group);
-  // Older kernels read the option as a signed number.
+  // Older kernels want digits alone, that make an int when read as 64 bits: sign-extended.
   return failed_with(mounted, EINVAL) ? with_group(static_cast<int32_t>(tty_group)) : mounted;
 }
 
