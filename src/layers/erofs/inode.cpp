@@ -5,11 +5,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "layers/erofs/xattrs.h"
+#include "model/id_range.h"
 
 namespace dsec::layers::erofs {
 namespace {
 
-constexpr int64_t highest_id = 2'130'706'431;
+constexpr int64_t highest_id = sandbox_id_count - 1;
 constexpr uint32_t nobody = 65534;
 constexpr uint64_t largest_file = 4096 * GiB;
 
