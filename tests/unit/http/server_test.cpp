@@ -128,8 +128,14 @@ TEST(Server, AcceptsAgainAfterRunningOutOfDescriptors) {
   const auto server = http::Server::bind(loops, {"127.0.0.1:0"}).value();
   server->start(name_thread);
   RawSocket first(server->urls()[0]);
-  first.send(get);
-  first.read_through(">");
+  // The one loop answers the second request only after all that was due before the first.
+  const auto let_loop_catch_up = [&] {
+    for (int round = 0; round < 2; ++round) {
+      first.send(get);
+      EXPECT_TRUE(first.read_through(">").starts_with("HTTP/1.1 200"));
+    }
+  };
+  let_loop_catch_up();
 
   const http::SocketAddress address =
       http::resolve(http::parse_url(server->urls()[0]).value()).value().front();
@@ -141,11 +147,7 @@ TEST(Server, AcceptsAgainAfterRunningOutOfDescriptors) {
     const rlimit none = {.rlim_cur = 0, .rlim_max = usual.rlim_max};
     setrlimit(RLIMIT_NOFILE, &none);
     ASSERT_EQ(connect(waiting.get(), address.get(), address.size), 0);
-    // The one loop answers the second of these only after it has tried to accept.
-    for (int round = 0; round < 2; ++round) {
-      first.send(get);
-      EXPECT_TRUE(first.read_through(">").starts_with("HTTP/1.1 200"));
-    }
+    let_loop_catch_up();
   }
   EXPECT_THAT(round_trip(server->urls()[0], get), StartsWith("HTTP/1.1 200"));
 }
