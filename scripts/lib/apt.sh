@@ -39,6 +39,19 @@ distribution_sources() {
     'Created-By: Packages' "Origin: ${origin^}" | sort -u
 }
 
+# mmdebstrap reads none of the host's apt configuration, but does read the proxy variables.
+export_apt_proxies() {
+  local scheme variable
+  for scheme in http https; do
+    variable=${scheme}_proxy
+    [[ -n ${!variable:-} ]] || eval "$(apt-config shell "$variable" "Acquire::$scheme::Proxy")"
+    case ${!variable:-} in
+      "" | DIRECT) unset "$variable" ;;
+      *) export "${variable?}" ;;
+    esac
+  done
+}
+
 # bootstrap OUTPUT OPTION...: a root file system of the host's release, by mmdebstrap.
 bootstrap() {
   local output=$1
@@ -47,6 +60,7 @@ bootstrap() {
   apt_update
   distribution_sources >sources.list
   [[ -s sources.list ]] || die "apt has no source for $(os_release PRETTY_NAME)"
+  export_apt_proxies
   # Its mounts of /proc, /sys and /dev end with the namespace, however it exits.
   TMPDIR=$PWD unshare --mount --propagation private mmdebstrap --quiet --mode=root \
     "$@" "$(os_release VERSION_CODENAME)" "$output" - <sources.list

@@ -8,6 +8,8 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 export DSEC_CACHE_DIR=${DSEC_CACHE_DIR:-/var/cache/dsec}
 export DSEC_TEST_IMAGES=$DSEC_CACHE_DIR/images
 export ROOT
+# Not on the path after a plain `su`, or for a user.
+export PATH=$PATH:/usr/sbin:/sbin
 
 say() { printf '== %s\n' "$*" >&2; }
 
