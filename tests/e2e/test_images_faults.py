@@ -10,7 +10,7 @@ import tarfile
 
 import pytest
 
-from libdsec import DSecError, InvalidRequest, PlatformFault
+from libdsec import DSecError, InvalidRequest, PlatformFault, QuotaExceeded
 from support.image_archives import file, tar_of
 from support.waiting import eventually
 
@@ -54,6 +54,20 @@ async def test_a_bad_archive_is_named_and_leaves_nothing(server, client, tmp_pat
     assert local_copies(server) <= copies
     assert set(server.state_dir.rglob("objects/*")) == objects
     assert not drafts(server)
+
+
+async def test_an_import_stops_before_it_fills_the_disk(make_server, tmp_path):
+    store = tmp_path / "store"
+    store.mkdir()
+    script = 'mount -t tmpfs -o size=260m store "$0" && exec "$@"'
+    launcher = ["unshare", "--mount", "sh", "-c", script, store]
+    server = make_server(launcher=launcher, arguments=["--store", store])
+    (tmp_path / "large").write_bytes(tar_of([file("noise", os.urandom(16 << 20))]))
+    async with server.client() as client:
+        with pytest.raises(QuotaExceeded, match="the store has under 256 MiB free"):
+            await client.images.import_source(tmp_path / "large", "large")
+        assert await client.images.list() == []
+    assert not local_copies(server)
 
 
 async def test_a_fifo_does_not_block_the_import(client, tmp_path):

@@ -1,4 +1,5 @@
 #include "layers/source/source.h"
+#include "layers/free_space.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -91,6 +92,7 @@ Result<Extent> uncompressed(const Extent& file,
   for (;;) {
     DSEC_ASSIGN(const std::string_view bytes, input->next());
     if (bytes.empty()) return copy;
+    DSEC_TRY(check_free_space(copy.file->get(), "the state directory"));
     DSEC_TRY(write_all(copy.file->get(), bytes));
     copy.size += bytes.size();
   }

@@ -6,6 +6,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "layers/abandoned.h"
+#include "layers/free_space.h"
 #include "layers/positioned_io.h"
 
 namespace dsec::layers {
@@ -64,6 +65,7 @@ Result<Blob> BlobWriter::finish() {
 }
 
 Result<> BlobWriter::process(Job& job, int local_file) {
+  DSEC_TRY(check_free_space(local_file, "the state directory"));
   job.digest = digest_of(job.plain);
   DSEC_TRY(compress(job.plain, job.compressed));
   return write_sparsely_at(local_file, job.offset, job.plain);

@@ -7,6 +7,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "layers/free_space.h"
 #include "layers/positioned_io.h"
 #include "layers/store/object_store.h"
 
@@ -31,6 +32,7 @@ class FileDraft final : public ObjectStore::Draft {
     DSEC_TRY(write_all(file_.get(), bytes));
     unflushed_ += bytes.size();
     if (unflushed_ >= 8 * MiB) {
+      DSEC_TRY(check_free_space(file_.get(), "the store"));
       // Only a hint, which leaves little for the final sync to wait for.
       sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
       unflushed_ = 0;

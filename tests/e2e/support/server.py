@@ -36,12 +36,12 @@ SETTLE_SECONDS = 10
 
 
 class Server:
-    """Keywords other than `listen` and `arguments` go to the configuration file.
+    """Keywords other than `listen`, `arguments` and `launcher` go to the configuration file.
 
     No cells are prepared unless asked for, so that the leak check can be exact.
     """
 
-    def __init__(self, listen="127.0.0.1:0", arguments=(), **config):
+    def __init__(self, listen="127.0.0.1:0", arguments=(), launcher=(), **config):
         assert os.geteuid() == 0, "the end-to-end tests need root"
         assert BINARY.is_file(), f"{BINARY} is missing: run scripts/build, or set DSEC_BIN"
         # Not /tmp, which may be a tmpfs: writable layers belong on a disk.
@@ -50,6 +50,7 @@ class Server:
         self.log_path = self.folder / "server.log"
         self.listen = f"unix:{self.folder}/api.sock" if listen == "unix" else listen
         self.arguments = [str(argument) for argument in arguments]
+        self.launcher = launcher  # a command that ends by executing its arguments
         self.config = {"prepared_sandboxes": 0, **config}
         self.process = None
         self.url = self.token = self.footprint = None
@@ -88,7 +89,7 @@ class Server:
         command = [BINARY, "serve", "--state-dir", self.state_dir, "--config", config]
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
-                [*command, "--listen", self.listen, *self.arguments],
+                [*self.launcher, *command, "--listen", self.listen, *self.arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
