@@ -161,6 +161,7 @@ paths:
     get:
       operationId: waitForProcess
       summary: Wait for a process to end
+      description: Hanging up ends the wait, and leaves the process running.
       responses:
         "200": {$ref: "#/components/responses/CommandResult"}
         default: {$ref: "#/components/responses/Error"}
@@ -242,7 +243,9 @@ paths:
       summary: Read a file
       responses:
         "200":
-          description: Its bytes, chunked. After a failure the last chunk is missing.
+          description: |
+            Its bytes, chunked. After a failure the last chunk is missing or, if the request had
+            `TE: trailers`, is followed by the trailer `DSec-Error`, which holds the error's JSON.
           content: {application/octet-stream: {}}
         default: {$ref: "#/components/responses/Error"}
     put:
@@ -325,8 +328,8 @@ paths:
       responses:
         "200":
           description: |
-            A tar whose first entry, ".", is the path itself. It is chunked, and after a failure
-            the last chunk is missing.
+            A tar whose first entry, ".", is the path itself. It is chunked, and a failure shows
+            as it does in `readFile`.
           content: {application/x-tar: {}}
         default: {$ref: "#/components/responses/Error"}
     put:

@@ -12,6 +12,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "http/address.h"
+#include "http/errors.h"
 #include "http/together.h"
 
 namespace dsec::http {
@@ -154,7 +155,9 @@ Task<Result<Response>> ClientCall::send(ByteSource& body) {
 }
 
 Task<Result<size_t>> ClientCall::read(std::span<char> buffer) {
-  co_return blaming_server(co_await reader_.read(buffer));
+  DSEC_CO_ASSIGN(const size_t count, blaming_server(co_await reader_.read(buffer)));
+  if (count > 0 || reader_.error_trailer().empty()) co_return count;
+  co_return failure_from({.body = reader_.error_trailer()});
 }
 
 Task<Result<std::string>> ClientCall::read_body(size_t limit) {

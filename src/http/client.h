@@ -23,6 +23,7 @@ class ClientCall final : public ByteSource {
   Task<Result<Response>> send(std::string_view body);
   Task<Result<Response>> send(ByteSource& body);
 
+  // Gives the error of an error trailer in place of the end.
   Task<Result<size_t>> read(std::span<char> buffer) override;
   Task<Result<std::string>> read_body(size_t limit);
 

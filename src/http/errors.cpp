@@ -50,6 +50,15 @@ Response error_response(const Error& error) {
   return response;
 }
 
+Header error_trailer(const Error& error) {
+  Header trailer = {.name = std::string(error_trailer_name)};
+  for (const char byte : json::dump(ErrorBody{error})) {
+    // The one byte that JSON allows and a header does not.
+    trailer.value += byte == '\x7F' ? std::string_view("\\u007f") : std::string_view(&byte, 1);
+  }
+  return trailer;
+}
+
 Failure failure_from(const Response& response) {
   Result<ErrorBody> body = json::parse<ErrorBody>(response.body, json::Unknown::ignore);
   if (body && !body->error.message.empty()) return Failure(std::move(body->error));

@@ -23,4 +23,8 @@ Response error_response(const Error& error);
 // The error that `response` carries, or a platform fault if it is not one of ours.
 Failure failure_from(const Response& response);
 
+// The same JSON after the last chunk, for a body that failed once its status had been sent.
+inline constexpr std::string_view error_trailer_name = "DSec-Error";
+Header error_trailer(const Error& error);
+
 }  // namespace dsec::http

@@ -100,6 +100,10 @@ Task<Result<>> Exchange::finish_reply_with(ByteSource& body) {
   co_return Result<>();
 }
 
+Task<> Exchange::break_off_reply(const Header& trailer) {
+  if (!writer_.stream_failed()) best_effort(co_await writer_.finish_with(trailer));
+}
+
 Task<> Exchange::reply(const Response& response) {
   begin_reply(response, response.body.size());
   const Result<> sent = co_await send(response.body);

@@ -39,6 +39,9 @@ class Exchange final : public ByteSource {
   Task<Result<>> finish_reply();
   Task<Result<>> finish_reply_with(ByteSource& body);
 
+  // Ends a chunked reply whose source has failed, and then the connection.
+  Task<> break_off_reply(const Header& trailer);
+
   bool has_replied() const { return taken_over_ || (began_reply_ && writer_.has_sent()); }
 
   // Makes this the connection's last exchange.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "http/errors.h"
 
 namespace dsec::http {
 namespace {
@@ -54,6 +55,7 @@ class BeastParser final : public Parser, private beast::http::basic_parser<is_re
                      Code& /*error*/) override {
     const bool is_trailer = head_done;
     if (!is_trailer) headers.push_back({std::string(name), std::string(value)});
+    if (is_trailer && equal_ignoring_case(name, error_trailer_name)) error_trailer = value;
   }
 
   void on_header_impl(Code& error) override {

@@ -24,6 +24,7 @@ class Parser {
   std::string target;
   int status = 0;
   Headers headers;
+  std::string error_trailer;  // other trailers are dropped
   bool is_http_1_0 = false;
   bool allows_keep_alive = false;
   bool is_chunked = false;

@@ -26,6 +26,7 @@ MessageReader::~MessageReader() = default;
 bool MessageReader::is_http_1_0() const { return parser_->is_http_1_0; }
 bool MessageReader::allows_keep_alive() const { return parser_->allows_keep_alive; }
 bool MessageReader::body_done() const { return parser_->body_done; }
+const std::string& MessageReader::error_trailer() const { return parser_->error_trailer; }
 
 std::optional<uint64_t> MessageReader::stated_body_size() const {
   return parser_->stated_body_size;

@@ -32,6 +32,7 @@ class MessageReader final : public ByteSource {
   bool allows_keep_alive() const;
   bool body_done() const;
   std::optional<uint64_t> stated_body_size() const;
+  const std::string& error_trailer() const;  // empty if there is none
 
   Task<Result<size_t>> read(std::span<char> buffer) override;
 

@@ -74,6 +74,11 @@ Task<Result<>> MessageWriter::send(std::string_view bytes) {
 
 Task<Result<>> MessageWriter::finish() { return write(chunked_ ? "0\r\n\r\n" : ""); }
 
+Task<Result<>> MessageWriter::finish_with(const Header& trailer) {
+  if (chunked_) held_ += concat("0\r\n", trailer.name, ": ", trailer.value, line_end, line_end);
+  return write("");
+}
+
 Task<Result<>> MessageWriter::send_all(ByteSource& body) {
   // Room on both sides lets a chunk be framed where it lies.
   const auto buffer =

@@ -28,6 +28,9 @@ class MessageWriter {
   // Ends the body. Without this the receiver can tell that a chunked one was cut short.
   Task<Result<>> finish();
 
+  // The same, with a trailer if the body is chunked.
+  Task<Result<>> finish_with(const Header& trailer);
+
   // Sends all of `body`, and finishes.
   Task<Result<>> send_all(ByteSource& body);
 

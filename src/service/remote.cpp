@@ -17,9 +17,10 @@ Task<Result<>> check_success(http::ClientCall& call, http::Response& head) {
 
 Task<Result<std::unique_ptr<http::ClientCall>>> Remote::connect(std::string method,
                                                                 http::Target target) const {
-  http::Request request = {.method = std::move(method),
-                           .target = "/v1" + http::format_target(target),
-                           .headers = {{"Authorization", "Bearer " + endpoint_.token}}};
+  http::Request request = {
+      .method = std::move(method),
+      .target = "/v1" + http::format_target(target),
+      .headers = {{"Authorization", "Bearer " + endpoint_.token}, {"TE", "trailers"}}};
   return http::ClientCall::connect(endpoint_.url, std::move(request));
 }
 

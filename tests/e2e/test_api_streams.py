@@ -7,6 +7,7 @@ from socket import SHUT_WR
 import aiohttp
 import pytest
 
+from support.footprint import descriptors
 from support.raw_api import RawApi
 from support.waiting import eventually
 
@@ -127,6 +128,25 @@ async def test_a_dropped_stream_lets_its_sandbox_go_idle(api, small, session):
     socket = await session.ws_connect(f"{process}/stream")
     await socket.close()
     await eventually(lambda: api.call("GET", sandbox).json["end_reason"] == "idle", "the idle TTL")
+
+
+async def test_a_dropped_wait_lets_its_sandbox_go_idle(api, small):
+    sandbox = api.create(small, ttl_running_stop=3)
+    process = api.spawn(sandbox, "cat", terminal={})
+    api.begin("GET", f"{process}/result", api.auth).close()
+    await eventually(lambda: api.call("GET", sandbox).json["end_reason"] == "idle", "the idle TTL")
+
+
+async def test_dropped_waits_are_released_and_the_process_runs_on(server, api, sandbox):
+    process = api.spawn(sandbox, "cat", open_stdin=True)
+    with api.begin("GET", f"{process}/result", api.auth) as kept:
+        before = len(descriptors(server.pid))
+        for _ in range(20):
+            api.begin("GET", f"{process}/result", api.auth).close()
+        assert api.call("POST", f"{process}/stdin", b"still here").status == 204
+        await eventually(lambda: len(descriptors(server.pid)) < before + 5, "their release")
+        api.call("POST", f"{process}/stdin?close=true", b"")
+        assert api.reply_on(kept).json["stdout"] == "still here"
 
 
 async def test_a_tunnel_ends_each_direction_with_an_empty_message(api, debian, session):

@@ -1,5 +1,7 @@
 #include "api/native/call.h"
 
+#include "http/errors.h"
+
 namespace dsec::api {
 
 Task<Result<std::string>> Call::read_json_text() {
@@ -16,8 +18,17 @@ Task<Result<>> Call::reply_text(std::string_view type, Result<std::string> text,
 Task<Result<>> Call::reply_stream(std::string_view type,
                                   Result<std::unique_ptr<ByteSource>> source) {
   DSEC_CO_ASSIGN(const std::unique_ptr<ByteSource> body, std::move(source));
-  exchange.begin_reply({.headers = {{"Content-Type", std::string(type)}}});
-  co_return co_await exchange.finish_reply_with(*body);
+  const bool takes_trailers = http::header_lists(exchange.request().headers, "TE", "trailers");
+  http::Response head = {.headers = {{"Content-Type", std::string(type)}}};
+  if (takes_trailers) head.headers.push_back({"Trailer", std::string(http::error_trailer_name)});
+  exchange.begin_reply(head);
+  Result<> sent = co_await exchange.finish_reply_with(*body);
+  // Any other client would take the last chunk for success.
+  if (!sent && takes_trailers && exchange.has_replied()) {
+    const http::Header trailer = http::error_trailer(sent.error());
+    co_await exchange.break_off_reply(trailer);
+  }
+  co_return sent;
 }
 
 Task<Result<>> Call::reply_done(Result<> result) {

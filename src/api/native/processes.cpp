@@ -20,11 +20,6 @@ Task<Result<>> list(Call& call) {
   co_return co_await call.reply_items(std::move(found));
 }
 
-Task<Result<>> wait(Call& call) {
-  auto result = co_await call.services.sandboxes.wait(call.caller, call.sandbox(), call.process());
-  co_return co_await call.reply_json(std::move(result));
-}
-
 Task<Result<>> feed(Call& call) {
   DSEC_CO_ASSIGN(const bool close, call.query.flag("close"));
   const auto buffer = std::make_unique_for_overwrite<char[]>(http::piece_bytes);
@@ -70,7 +65,7 @@ std::vector<Route> process_routes() {
       {"POST", "/v1/sandboxes/{id}/processes", spawn},
       {"GET", "/v1/sandboxes/{id}/processes", list},
       {"DELETE", "/v1/sandboxes/{id}/processes/{process}", kill},
-      {"GET", "/v1/sandboxes/{id}/processes/{process}/result", wait},
+      {"GET", "/v1/sandboxes/{id}/processes/{process}/result", wait_for_process},
       {"POST", "/v1/sandboxes/{id}/processes/{process}/stdin", feed, {"close"}},
       {"POST", "/v1/sandboxes/{id}/processes/{process}/signal", signal},
       {"POST", "/v1/sandboxes/{id}/processes/{process}/resize", resize},

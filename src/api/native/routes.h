@@ -26,6 +26,7 @@ std::vector<Route> port_routes();
 std::vector<Route> image_routes();
 
 Task<Result<>> stream_process(Call& call);
+Task<Result<>> wait_for_process(Call& call);
 
 // The proxy stands outside the table: its target is the sandbox's to read, and it takes no token.
 inline constexpr std::string_view proxy_root = "/v1/proxy/";

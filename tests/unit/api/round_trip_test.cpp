@@ -91,6 +91,7 @@ TEST_F(RoundTrip, ProcessCallsKeepTheirArguments) {
   expect_call(sandboxes_.run(anyone, id, spec), "run", id, spec);
   expect_call(sandboxes_.spawn(anyone, id, spec), "spawn", id, spec);
   expect_call(sandboxes_.processes(anyone, id), "processes", id);
+  node_.output = {CommandResult()};
   expect_call(sandboxes_.wait(anyone, id, odd), "wait", id, odd);
   expect_call(sandboxes_.feed(anyone, id, odd, "in", false), "feed", id, odd, "in"s, false);
   expect_call(sandboxes_.feed(anyone, id, odd, "", true), "feed", id, odd, ""s, true);
@@ -156,7 +157,7 @@ TEST_F(RoundTrip, AFileArrivesWholeOrAsAnError) {
   EXPECT_TRUE(eventually([&] { return node_.last_call() == "cut short"; }));
 
   node_.file_end = permission_denied("unreadable");
-  EXPECT_FALSE(block_on(drain(sandboxes_.read_file(anyone, odd, file))));
+  EXPECT_EQ(block_on(drain(sandboxes_.read_file(anyone, odd, file))).error().message, "unreadable");
   node_.file.clear();
   EXPECT_EQ(block_on(drain(sandboxes_.read_file(anyone, odd, file))).error().message, "unreadable");
 }

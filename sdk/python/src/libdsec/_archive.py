@@ -6,7 +6,7 @@ import tarfile
 from collections.abc import Callable, Iterator
 from typing import IO, cast
 
-from ._errors import InvalidRequest, PlatformFault
+from ._errors import InvalidRequest, PlatformFault, over_max_bytes
 
 _HEADER_BYTES = 1 << 20  # for one entry, extended headers included
 
@@ -16,9 +16,11 @@ def refusal(reason: str) -> InvalidRequest:
 
 
 class Archive:
-    """`receive` gives the next bytes, and none at the end."""
+    """`receive` gives the next bytes, and none at the end. `max_bytes` bounds all files."""
 
-    def __init__(self, receive: Callable[[], bytes]) -> None:
+    def __init__(self, receive: Callable[[], bytes], max_bytes: int | None) -> None:
+        self._max_bytes = max_bytes
+        self._total_size = 0
         self._stream = _Stream(receive)
         self._tar: tarfile.TarFile | None = None
 
@@ -39,6 +41,9 @@ class Archive:
             return None
         if entry.size < 0 or entry.sparse is not None:
             raise refusal(f"{entry.name!r} has no plain size")
+        self._total_size += entry.size
+        if self._max_bytes is not None and self._total_size > self._max_bytes:
+            raise over_max_bytes("the download", self._max_bytes)
         # tarfile would keep all of these to the end.
         self._tar.members.clear()  # type: ignore[attr-defined]
         self._tar.pax_headers = {}

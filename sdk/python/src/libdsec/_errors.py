@@ -91,6 +91,10 @@ _CLASSES: dict[str, type[DSecError]] = {
 }
 
 
+def over_max_bytes(what: str, max_bytes: int) -> QuotaExceeded:
+    return QuotaExceeded(f"{what} is larger than max_bytes={max_bytes}", cause="sandbox")
+
+
 def error_from(data: dict[str, Any]) -> DSecError:
     """A code that a later server adds gives the base class."""
     kind = _CLASSES.get(data["code"], DSecError)

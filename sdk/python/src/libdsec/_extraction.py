@@ -26,9 +26,9 @@ _LATEST_TIME = 1 << 33
 Parts = tuple[str, ...]
 
 
-def extract(receive: Callable[[], bytes], target: str) -> None:
+def extract(receive: Callable[[], bytes], target: str, max_bytes: int | None) -> None:
     """The archive's first entry, ".", is the target itself: a file, or a directory and its tree."""
-    archive = Archive(receive)
+    archive = Archive(receive, max_bytes)
     root = archive.next()
     if root is None or _parts(root.name) or not (root.isreg() or root.isdir()):
         raise refusal("it does not begin with the file or directory that was asked for")

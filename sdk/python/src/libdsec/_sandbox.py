@@ -25,6 +25,7 @@ from ._tcp import TcpConnection
 from ._transport import Transport
 from ._waiting import CANCELLATIONS
 
+_GIB = 1 << 30
 _DEFAULT_SHELL = ("/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec /bin/sh")
 
 
@@ -160,8 +161,12 @@ class Sandbox:
         route = self._file_route("files", path, user, mode=f"{operator.index(mode):o}")
         await _transfer.write(self._transport, route, to_bytes("data", data))
 
-    async def read_file(self, path: StrPath, *, user: str | None = None) -> bytes:
-        return await _transfer.read(self._transport, self._file_route("files", path, user))
+    async def read_file(
+        self, path: StrPath, *, user: str | None = None, max_bytes: int | None = 2 * _GIB
+    ) -> bytes:
+        """A file over `max_bytes` raises `QuotaExceeded`. None is no limit."""
+        route = self._file_route("files", path, user)
+        return await _transfer.read(self._transport, route, max_bytes)
 
     async def upload(self, local: StrPath, remote: StrPath, *, user: str | None = None) -> None:
         """Copies a file to `remote`, or merges a directory's content into it."""
@@ -169,10 +174,20 @@ class Sandbox:
         tree_route = self._file_route("archive", remote, user)
         await _transfer.upload(self._transport, os.fspath(local), file_route, tree_route)
 
-    async def download(self, remote: StrPath, local: StrPath, *, user: str | None = None) -> None:
-        """The reverse of `upload`. Whatever the sandbox sends, nothing lands outside `local`."""
+    async def download(
+        self,
+        remote: StrPath,
+        local: StrPath,
+        *,
+        user: str | None = None,
+        max_bytes: int | None = 64 * _GIB,
+    ) -> None:
+        """The reverse of `upload`. Whatever the sandbox sends, nothing lands outside `local`.
+
+        Files that add up to over `max_bytes` raise `QuotaExceeded`. None is no limit.
+        """
         route = self._file_route("archive", remote, user)
-        await _transfer.download(self._transport, route, os.fspath(local))
+        await _transfer.download(self._transport, route, os.fspath(local), max_bytes)
 
     async def stat(self, path: StrPath, *, user: str | None = None) -> FileInfo:
         route = self._file_route("files/stat", path, user)

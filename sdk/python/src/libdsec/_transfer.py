@@ -8,12 +8,14 @@ import stat
 import tarfile
 from typing import IO, cast
 
+from ._errors import InvalidRequest
 from ._extraction import extract
 from ._transport import Exchange, Transport
 from ._waiting import off_loop, run_blocking
 
-# A transfer may take any time, but not without progress.
-STALL_SECONDS = 120.0
+# A transfer may take any time, but not without progress. The server gives a silent sandbox 300
+# seconds, and knows better who is to blame.
+STALL_SECONDS = 330.0
 _PIECE_BYTES = 1 << 20
 
 
@@ -21,8 +23,9 @@ async def write(transport: Transport, route: str, data: bytes) -> None:
     await transport.fetch("PUT", route, data, repeatable=True, stall_seconds=STALL_SECONDS)
 
 
-async def read(transport: Transport, route: str) -> bytes:
-    return await transport.fetch("GET", route, stall_seconds=STALL_SECONDS)
+async def read(transport: Transport, route: str, max_bytes: int | None) -> bytes:
+    _check_limit(max_bytes)
+    return await transport.fetch("GET", route, stall_seconds=STALL_SECONDS, max_bytes=max_bytes)
 
 
 async def upload(transport: Transport, local: str, file_route: str, tree_route: str) -> None:
@@ -44,13 +47,22 @@ async def upload(transport: Transport, local: str, file_route: str, tree_route: 
         await off_loop(send, exchange.interrupt)
 
 
-async def download(transport: Transport, route: str, local: str) -> None:
+async def download(transport: Transport, route: str, local: str, max_bytes: int | None) -> None:
+    _check_limit(max_bytes)
+
     def receive() -> None:
-        extract(lambda: run_blocking(exchange.read()), local)
+        extract(lambda: run_blocking(exchange.read()), local, max_bytes)
 
     async with transport.exchange(STALL_SECONDS) as exchange:
         await exchange.request("GET", route)
         await off_loop(receive, exchange.interrupt)
+
+
+def _check_limit(max_bytes: object) -> None:
+    if max_bytes is None:
+        return
+    if not isinstance(max_bytes, int) or isinstance(max_bytes, bool) or max_bytes < 0:
+        raise InvalidRequest(f"max_bytes must be None or an int from 0 up, not {max_bytes!r}")
 
 
 def _send_file(exchange: Exchange, path: str) -> None:

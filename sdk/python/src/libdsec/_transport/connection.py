@@ -19,6 +19,7 @@ _STATUS = re.compile(rb"http/1\.[01] (\d{3})")
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
 _CHUNKED = re.compile(rb"\r\ntransfer-encoding: *chunked")
 _CLOSE = re.compile(rb"\r\nconnection: *close")
+_ERROR_TRAILER = b"dsec-error"
 _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]+")
 
 
@@ -43,6 +44,7 @@ class Connection:
         self._keep_alive = False
         self.stall_seconds: float | None = None
         self.idle_since = 0.0
+        self.error_trailer = b""  # why the last body stopped short, if the server said
         abandon_on_fork(self)
 
     def close(self) -> None:
@@ -93,6 +95,7 @@ class Connection:
         self._remaining = int(length[1]) if length else 0
         self._more_chunks = not length and bool(_CHUNKED.search(head))
         self._chunk_begun = False
+        self.error_trailer = b""
         framed = bool(length) or self._more_chunks or status == 204
         if not framed and status < 300:
             raise Broken("the reply has no length, so a cut could not be told from its end")
@@ -128,8 +131,10 @@ class Connection:
             raise Broken("a chunk of the reply has no size")
         self._remaining = int(size[0], 16)
         if not self._remaining:
-            while await self._read_until(b"\r\n"):
-                pass  # Trailers.
+            while trailer := await self._read_until(b"\r\n"):
+                name, _, value = trailer.partition(b":")
+                if name.lower() == _ERROR_TRAILER:
+                    self.error_trailer, self._keep_alive = value, False
             self._more_chunks = False
 
     async def _read_until(self, mark: bytes) -> bytes:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import io
 import json
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
-from .._errors import DSecError, PlatformFault, QuotaExceeded, error_from
+from .._errors import DSecError, PlatformFault, QuotaExceeded, error_from, over_max_bytes
 from .._waiting import to_the_end
 from . import sockets
 from .connection import Broken, Connection, Dropped
@@ -22,6 +23,7 @@ _JSON = "application/json"
 _RAW = "application/octet-stream"
 _JOIN_BYTES = 64 << 10  # Up to this, copying a body is cheaper than a second send.
 _UNDO_SECONDS = 10.0
+_ACCEPT_TRAILERS = "TE: trailers\r\nConnection: TE"
 
 
 class Transport:
@@ -89,6 +91,7 @@ class Transport:
         kind: str = _RAW,
         repeatable: bool = False,
         stall_seconds: float | None = None,
+        max_bytes: int | None = None,
     ) -> bytes:
         """`repeatable` says that doing it twice is the same as once. A GET always is."""
         repeatable = repeatable or method == "GET"
@@ -99,7 +102,7 @@ class Transport:
             try:
                 exchange = Exchange(connection, self.endpoint())
                 await exchange.request(method, route, body, kind)
-                return await connection.read_all()
+                return await exchange.read_all(max_bytes)
             except Broken as error:
                 # The server may have closed a pooled connection as the request set out. It may
                 # also have acted on the request, and there is no telling which.
@@ -173,7 +176,8 @@ class Exchange:
         self._endpoint = endpoint
 
     async def request(self, method: str, route: str, body: bytes = b"", kind: str = _JSON) -> None:
-        head = self._head(method, route, kind, f"Content-Length: {len(body)}")
+        framing = _ACCEPT_TRAILERS if method == "GET" else f"Content-Length: {len(body)}"
+        head = self._head(method, route, kind, framing)
         if len(body) <= _JOIN_BYTES:
             await self._send(head + body)
         else:
@@ -196,7 +200,18 @@ class Exchange:
 
     async def read(self) -> bytes:
         """Empty only once the whole reply has arrived."""
-        return await self._connection.read_some()
+        data = await self._connection.read_some()
+        if not data and self._connection.error_trailer:
+            raise refusal_from(200, self._connection.error_trailer)
+        return data
+
+    async def read_all(self, max_bytes: int | None) -> bytes:
+        with io.BytesIO() as body:  # Unlike a join, this holds one copy.
+            while data := await self.read():
+                if max_bytes is not None and body.tell() + len(data) > max_bytes:
+                    raise over_max_bytes("the file", max_bytes)
+                body.write(data)
+            return body.getvalue()
 
     def interrupt(self) -> None:
         """Makes the exchange fail at once. Safe from another thread."""
