@@ -38,11 +38,17 @@ def leak_check(request):
 
 @pytest.fixture
 def make_server():
-    """Starts further servers, as in `make_server(max_sandboxes=2)`, and takes them down."""
+    """Starts further servers, as in `make_server(max_sandboxes=2)`, and takes them down.
+
+    `down` would hide a leak, so the check for those comes first.
+    """
 
     def finish(made):
         print(made.log[-8000:], end="")
-        made.close()
+        with contextlib.closing(made):
+            if made.running and not made.config["prepared_sandboxes"]:
+                made.stop_sandboxes()
+                made.assert_no_leaks()
 
     with contextlib.ExitStack() as stack:
 

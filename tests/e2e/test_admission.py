@@ -9,9 +9,10 @@ from support.waiting import eventually
 
 
 @pytest.fixture
-def node(make_server):
+async def node(make_server):
     server = make_server(max_sandboxes=3, max_queued=2)
-    return server.client(), server.image("small")
+    async with server.client() as client:
+        yield client, server.image("small")
 
 
 async def until_queued(client, count):

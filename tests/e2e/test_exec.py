@@ -6,7 +6,7 @@ import os
 import pytest
 
 from libdsec import CommandFailed, InvalidRequest, NotFound
-from support.footprint import resident_bytes
+from support.footprint import peak_resident_bytes, reset_peak_resident_bytes
 
 MIB = 1 << 20
 
@@ -18,6 +18,7 @@ async def test_a_result(sandbox):
     assert (result.stdout, result.stderr, result.truncated) == ("out\n", "error\n", False)
     assert (result.stdout_size, result.stderr_size) == (4, 6)
     assert result.wall_seconds >= 0.1
+    assert result.stalled_seconds >= 0
 
 
 @pytest.mark.core
@@ -120,13 +121,22 @@ async def test_every_byte_of_a_program_that_prints_and_exits(debian_sandbox):
         assert result.stderr == "y" * 1_000_000 + "\n"
 
 
-async def test_a_flood_is_capped_and_memory_stays_flat(server, debian_sandbox):
+async def test_a_flood_is_capped_and_memory_and_disk_stay_flat(server, debian_sandbox):
+    async def disk_bytes():
+        inside = await debian_sandbox.run_shell("df -B1 --output=used / | tail -1", check=True)
+        outside = sum(path.lstat().st_blocks * 512 for path in server.state_dir.rglob("*"))
+        return int(inside.stdout) + outside
+
+    disk_before = await disk_bytes()
     holders = [server.pid, *server.footprint.guests()]
-    before = sum(map(resident_bytes, holders))
+    for pid in holders:
+        reset_peak_resident_bytes(pid)
+    before = sum(map(peak_resident_bytes, holders))
     result = await debian_sandbox.run_shell(f"yes | head -c {512 * MIB}")
     assert (result.truncated, result.stdout_size) == (True, 512 * MIB)
     assert len(result.stdout_bytes) <= 4 * MIB
-    assert sum(map(resident_bytes, holders)) - before < 128 * MIB
+    assert sum(map(peak_resident_bytes, holders)) - before < 128 * MIB
+    assert await disk_bytes() - disk_before < 16 * MIB
 
 
 async def test_128_programs_at_once(debian_sandbox):
@@ -150,3 +160,16 @@ async def test_a_key_runs_a_command_once(sandbox):
     later = await sandbox.run_shell(script, key="a")
     assert [result.stdout for result in (*together, later)] == ["ran\n"] * 4
     assert (await sandbox.run_shell(script, key="b")).stdout == "ran\nran\n"
+
+
+async def test_30_seconds_of_silence_cut_no_kind_of_call_short(sandbox):
+    script = "sleep 30; echo done"
+    process = await sandbox.spawn(["sh", "-c", script])
+
+    async def follow():
+        return [chunk.data async for chunk in process.output()]
+
+    calls = sandbox.exec(["sh", "-c", script]), sandbox.run_shell(script), process.wait()
+    chunks, *results = await asyncio.gather(follow(), *calls)
+    assert chunks == [b"done\n"]
+    assert [result.stdout for result in results] == ["done\n"] * 3

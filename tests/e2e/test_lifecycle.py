@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import time
 
 import pytest
 
@@ -103,6 +104,29 @@ async def test_what_counts_as_idle(client, small):
     assert await client.list() == [never]
 
 
+async def test_a_call_at_the_idle_deadline_renews_or_finds_the_sandbox_gone(client, small):
+    ttl = 1
+
+    async def call_after(delay):
+        sandbox = await client.run_container(small, ttl_running_stop=ttl)
+        while True:
+            await asyncio.sleep(delay)
+            delay += 0.1
+            called_at = time.time()
+            try:
+                assert (await sandbox.exec(["echo", "alive"])).stdout == "alive\n"
+            except SandboxGone as error:
+                assert error.reason == "idle"
+                break
+            renewals[sandbox] = called_at
+        await until_state(sandbox, "removed")
+        assert (await sandbox.info()).ended_at >= renewals.get(sandbox, 0) + ttl
+
+    renewals = {}
+    await asyncio.gather(*(call_after(ttl - 0.15 + step / 200) for step in range(20)))
+    assert renewals
+
+
 async def test_abandoned_sandboxes_are_reclaimed(server, small):
     async with server.client() as vanishing:
         await vanishing.run_many(small, 10, ttl_running_stop=0.5)
@@ -132,6 +156,7 @@ async def test_a_key_creates_once(client, small):
     assert set(await client.list()) == set(groups[0])
 
 
+@pytest.mark.core
 async def test_nothing_of_one_sandbox_reaches_the_next(make_server):
     server = make_server(prepared_sandboxes=2)
     client, image = server.client(), server.image("small")

@@ -71,6 +71,18 @@ async def test_blocking_tcp_reads_in_one_thread_and_writes_in_another(sync_clien
         assert received.result() == b"hi bye"
 
 
+@pytest.mark.core
+@pytest.mark.foreign_libc
+async def test_tcp_reaches_a_listener_inside(client, busybox):
+    sandbox = await client.run_container(
+        busybox,
+        entrypoint=["nc", "-l", "-p", "7000", "-e", "echo", "hello"],
+        ready_command="cat /proc/net/tcp* | grep -q ':1B58 .* 0A '",
+    )
+    async with await sandbox.connect(7000) as connection:
+        assert await connection.read() == b"hello\n"
+
+
 async def test_a_closed_port_is_not_the_platforms_fault(sandbox):
     with pytest.raises(DSecError, match="7000") as caught:
         await sandbox.connect(7000)

@@ -123,6 +123,7 @@ async def test_kills_in_the_middle_of_bursts_leave_only_working_sandboxes(own):
     await eventually(lambda: not own.footprint.sandbox_remains(), "the clean-up")
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("how", ["down", "ctrl-c", "down with no server"])
 async def test_down_ends_everything(make_server, how):
     server = make_server(prepared_sandboxes=2)

@@ -29,6 +29,14 @@ def resident_bytes(pid):
     return int(read_text(f"/proc/{pid}/statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def peak_resident_bytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", read_text(f"/proc/{pid}/status"))[1]) * 1024
+
+
+def reset_peak_resident_bytes(pid):
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
 def descriptors(pid):
     """Pairs of a number and what it refers to."""
     found = set()
