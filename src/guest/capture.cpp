@@ -122,8 +122,8 @@ void Capture::send_new_output() {
           follower.call->send(wire::FrameType::output, wire::encode(chunk));
         }
       }
-      offset = std::max(offset, stream.buffer.size());
-      stream.delivered = stream.buffer.size();
+      // A follower that starts beyond the end only waits, and is no reader.
+      if (offset <= stream.buffer.size()) offset = stream.delivered = stream.buffer.size();
     }
   }
 }

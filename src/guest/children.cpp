@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -16,6 +16,7 @@
 #include "base/descriptors.h"
 #include "base/syscall.h"
 #include "base/text.h"
+#include "guest/clone.h"
 
 namespace dsec::guest {
 namespace {
@@ -25,23 +26,39 @@ constexpr int setup_failed = 125;
 // Small enough that a pipe carries it whole.
 struct FailureReport {
   pid_t pid;
-  std::array<char, 252> message;
+  Cause cause;
+  std::array<char, 251> message;
 };
 
-Result<long> fork_into(const Leaf* leaf) {
-  clone_args arguments = {.exit_signal = SIGCHLD};
-  if (leaf != nullptr) {
-    arguments.flags = CLONE_INTO_CGROUP;
-    arguments.cgroup = leaf->dir();
-  }
-  return DSEC_SYS("fork", syscall(SYS_clone3, &arguments, sizeof arguments));
+// Every process of the sandbox descends from the guest.
+bool is_alone() {
+  siginfo_t ignored{};
+  return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 && errno == ECHILD;
 }
 
 [[noreturn]] void report_and_exit(int pipe, const Error& error) {
-  FailureReport report = {.pid = getpid()};
+  // By now the child is under the sandbox's memory limit.
+  FailureReport report = {.pid = getpid(),
+                          .cause = error.system_errno == ENOMEM ? Cause::sandbox : error.cause};
   error.message.copy(report.message.data(), report.message.size() - 1);
   best_effort(DSEC_SYS("report", write(pipe, &report, sizeof report)));
   _exit(setup_failed);
+}
+
+// The sandbox can make these steps fail, and must not gain a platform fault by it.
+Result<> settle_in(const ChildSetup& setup, int& report) {
+  DSEC_TRY(DSEC_SYS("enter its directory", fchdir(setup.directory)));
+  const Account& account = setup.account;
+  DSEC_TRY(DSEC_SYS("setgroups", setgroups(account.groups.size(), account.groups.data())));
+  DSEC_TRY(DSEC_SYS("setresgid", setresgid(account.gid, account.gid, account.gid)));
+  DSEC_TRY(DSEC_SYS("setresuid", setresuid(account.uid, account.uid, account.uid)));
+
+  sigset_t none;
+  sigemptyset(&none);
+  DSEC_TRY(DSEC_SYS("unblock signals", sigprocmask(SIG_SETMASK, &none, nullptr)));
+
+  // Closed before the exec, not by it: a program's path could lead through /proc/self/fd.
+  return keep_only_descriptors(setup.descriptors, report);
 }
 
 }  // namespace
@@ -80,19 +97,23 @@ void Children::choose_cpus_for(pid_t pid) const {
 
 Result<pid_t> Children::start(const ChildSetup& setup, const std::function<int()>& body,
                               OnExit on_exit) {
-  // A cgroup v2 at its pid limit refuses births but not moves, and the caller's command must start.
-  Result<long> forked = fork_into(&setup.leaf);
-  const bool must_move = failed_with(forked, EAGAIN);
-  if (must_move) forked = fork_into(nullptr);
-  DSEC_ASSIGN(const long child, std::move(forked));
-  if (child == 0) {
+  // Any other process could stop the child, or use up its CPU quota, and so hold the guest.
+  const Memory memory = setup.execs && is_alone() ? Memory::borrowed : Memory::copied;
+  bool must_move = false;
+  const std::function<void()> child = [&] {
     int report = failures_write_.get();
     Result<> ready = must_move ? setup.leaf.move_in(0) : Result<>();
     if (ready) ready = set_up_child(setup, report);
     if (!ready) report_and_exit(report, ready.error());
     _exit(body());
-  }
-  const auto pid = static_cast<pid_t>(child);
+  };
+  Result<pid_t> started = clone_child(setup.leaf.dir(), memory, child);
+  // A cgroup v2 at its pid limit refuses births but not moves, and the caller's command must start.
+  must_move = failed_with(started, EAGAIN);
+  if (must_move) started = clone_child(-1, Memory::copied, child);
+  // A child that changed its user on our memory has reset this to the host's setting.
+  if (memory == Memory::borrowed) prctl(PR_SET_DUMPABLE, 0);
+  DSEC_ASSIGN(const pid_t pid, std::move(started));
   on_exit_.emplace(pid, std::move(on_exit));
   return pid;
 }
@@ -101,23 +122,20 @@ Result<> Children::set_up_child(const ChildSetup& setup, int& report) const {
   DSEC_TRY(workload_.join_v1_limits());
   DSEC_TRY(DSEC_SYS("make a cgroup namespace", unshare(CLONE_NEWCGROUP)));
   choose_cpus_for(0);
-  DSEC_TRY(DSEC_SYS("setsid", setsid()));
-  if (setup.input_is_terminal) {
+  if (!setup.input_is_terminal) {
+    // Not a session, for which the kernel would make a scheduling group.
+    DSEC_TRY(DSEC_SYS("setpgid", setpgid(0, 0)));
+  } else {
+    DSEC_TRY(DSEC_SYS("setsid", setsid()));
     DSEC_TRY(DSEC_SYS("take the terminal", ioctl(setup.descriptors[0].first, TIOCSCTTY, 0)));
   }
-  DSEC_TRY(DSEC_SYS("fchdir", fchdir(setup.directory)));
+  if (Result<> settled = settle_in(setup, report); !settled)
+    return caused_by(Cause::sandbox, Failure(settled.error()));
+  return {};
+}
 
-  const Account& account = setup.account;
-  DSEC_TRY(DSEC_SYS("setgroups", setgroups(account.groups.size(), account.groups.data())));
-  DSEC_TRY(DSEC_SYS("setresgid", setresgid(account.gid, account.gid, account.gid)));
-  DSEC_TRY(DSEC_SYS("setresuid", setresuid(account.uid, account.uid, account.uid)));
-
-  sigset_t none;
-  sigemptyset(&none);
-  DSEC_TRY(DSEC_SYS("unblock signals", sigprocmask(SIG_SETMASK, &none, nullptr)));
-
-  // Closed before the exec, not by it: a program's path could lead through /proc/self/fd.
-  return keep_only_descriptors(setup.descriptors, report);
+void Children::write_off(pid_t pid) {
+  if (auto entry = on_exit_.extract(pid)) entry.mapped()(W_EXITCODE(0, SIGKILL));
 }
 
 void Children::reap() {
@@ -143,11 +161,13 @@ Result<int> Children::explain(pid_t pid, int status) {
   if (!WIFEXITED(status) || WEXITSTATUS(status) != setup_failed) return status;
   FailureReport report{};
   while (read(failures_read_.get(), &report, sizeof report) == sizeof report) {
-    failures_[report.pid] = report.message.data();
+    failures_[report.pid] = {
+        .message = concat("could not start a process: ", report.message.data()),
+        .cause = report.cause};
   }
   const auto failure = failures_.extract(pid);
   if (!failure) return status;
-  return platform_fault(concat("could not start a process: ", failure.mapped()));
+  return Failure(failure.mapped());
 }
 
 }  // namespace dsec::guest

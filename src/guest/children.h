@@ -19,6 +19,7 @@ struct ChildSetup {
   // The child gets these and no others: `first` is the guest's, `second` the number it takes.
   std::vector<std::pair<int, int>> descriptors;
   bool input_is_terminal = false;
+  bool execs = true;  // at once, having changed no memory
 };
 
 // Starts processes under the sandbox's limits, and reaps every process that ends up with PID 1.
@@ -30,9 +31,11 @@ class Children {
   Children(Poller& poller, const Workload& workload) : workload_(workload), exits_(poller) {}
   Result<> open();
 
-  // `body` runs in the child and gives its exit code, unless it execs. This is a true fork: a child
-  // that shared our memory could be stopped from inside the sandbox, and hold the guest with it.
+  // `body` runs in the child and gives its exit code, unless it execs.
   Result<pid_t> start(const ChildSetup& setup, const std::function<int()>& body, OnExit on_exit);
+
+  // Reports a killed child's exit now. A tracer can keep the real report from us for ever.
+  void write_off(pid_t pid);
 
   // Makes CPU counts follow the limit. The CPUs are chosen anew for each command, from where the
   // scheduler found room for the guest, so that a busy sandbox is not stuck beside another.
@@ -48,7 +51,7 @@ class Children {
   Watch exits_;
   Fd failures_read_;
   Fd failures_write_;
-  std::unordered_map<pid_t, std::string> failures_;
+  std::unordered_map<pid_t, Error> failures_;
   std::unordered_map<pid_t, OnExit> on_exit_;
   std::vector<int> host_cpus_;
   size_t cpu_count_ = SIZE_MAX;

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/syscall.h"
+#include "base/text.h"
 
 namespace dsec::guest {
 namespace {
@@ -33,6 +34,16 @@ Command::Command(const Context& context, CommandSpec spec, Poller::Handler on_fi
       capture_(context.poller, spec_.max_output_bytes, spec_.lossless),
       input_(context.poller),
       timer_(context.poller) {}
+
+void Command::wait_behind(const std::string& id) {
+  if (!spec_.timeout) return;
+  timer_.start(*spec_.timeout, [this, id] {
+    fail(invalid_request(concat("the script did not start within its timeout: the session ",
+                                quote(spec_.session), " was busy with the process ", quote(id),
+                                "; kill that, or use another session"))
+             .error());
+  });
+}
 
 void Command::prepare() {
   prepared_at_ = Clock::now();

@@ -31,6 +31,8 @@ class Command : public std::enable_shared_from_this<Command> {
   CommandSpec& spec() { return spec_; }
   InputFeed& input() { return input_; }
   void set_terminal(Fd master) { terminal_ = std::move(master); }
+  // The timeout bounds this wait too, or a script that never ends would hang all later callers.
+  void wait_behind(const std::string& id);
   // Starts the clocks. `kill_tree` must lead to `end` once all the processes are gone.
   void prepare();
   void begin(pid_t pid, Fd out, Fd err, Poller::Handler kill_tree);

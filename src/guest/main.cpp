@@ -2,7 +2,6 @@
 
 #include <sys/prctl.h>
 
-#include "base/syscall.h"
 #include "guest/dispatcher.h"
 #include "guest/privileges.h"
 #include "wire/inherited.h"
@@ -14,8 +13,7 @@ Result<> serve() {
   Workload workload;  // first, while the inherited descriptors are the only ones
   DSEC_TRY(protect_guest());
   prctl(PR_SET_NAME, "dsec-guest");
-  DSEC_ASSIGN(Fd epoll, DSEC_SYS_FD("epoll_create", epoll_create1(EPOLL_CLOEXEC)));
-  Poller poller(std::move(epoll));
+  Poller poller{Fd(wire::inherited::epoll)};
   Children children(poller, workload);
   DSEC_TRY(children.open());
   Defaults defaults;

@@ -16,7 +16,7 @@ void Poller::turn() {
   std::array<epoll_event, 32> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), timeout_ms);
   for (int index = 0; index < count; ++index) {
-    const auto found = handlers_.find(events[index].data.fd);
+    const auto found = handlers_.find(events[index].data.u64);
     if (found == handlers_.end()) continue;
     const std::shared_ptr<Handler> handler = found->second;
     (*handler)();
@@ -30,7 +30,8 @@ void Poller::turn() {
 void Watch::open(Fd fd, Poller::Handler handler) {
   close();
   fd_ = std::move(fd);
-  poller_.handlers_[fd_.get()] = std::make_shared<Poller::Handler>(std::move(handler));
+  id_ = ++poller_.watches_opened_;
+  poller_.handlers_[id_] = std::make_shared<Poller::Handler>(std::move(handler));
 }
 
 void Watch::wait_for(uint32_t events) {
@@ -38,7 +39,7 @@ void Watch::wait_for(uint32_t events) {
   int operation = EPOLL_CTL_MOD;
   if (events_ == 0) operation = EPOLL_CTL_ADD;
   if (events == 0) operation = EPOLL_CTL_DEL;
-  epoll_event event = {.events = events, .data = {.fd = fd()}};
+  epoll_event event = {.events = events, .data = {.u64 = id_}};
   // Only a host out of memory refuses. A lost sandbox is reported; a lost event would hang a call.
   if (epoll_ctl(poller_.epoll_.get(), operation, fd(), &event) != 0) std::abort();
   events_ = events;
@@ -49,7 +50,7 @@ Fd Watch::release() {
   // Closing would not do it while a child that was just forked shares the descriptor.
   wait_for(0);
   Fd fd = std::move(fd_);
-  poller_.handlers_.erase(fd.get());
+  poller_.handlers_.erase(id_);
   return fd;
 }
 

@@ -30,7 +30,9 @@ class Poller {
   using TimerKey = std::pair<Deadline, uint64_t>;
 
   Fd epoll_;
-  std::unordered_map<int, std::shared_ptr<Handler>> handlers_;
+  // By a number that, unlike a descriptor, is not reused while its events are being handled.
+  std::unordered_map<uint64_t, std::shared_ptr<Handler>> handlers_;
+  uint64_t watches_opened_ = 0;
   std::map<TimerKey, Handler> timers_;
   uint64_t timers_started_ = 0;
 };
@@ -56,6 +58,7 @@ class Watch {
  private:
   Poller& poller_;
   Fd fd_;
+  uint64_t id_ = 0;
   uint32_t events_ = 0;
 };
 

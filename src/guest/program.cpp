@@ -14,6 +14,7 @@ namespace dsec::guest {
 namespace {
 
 constexpr double poll_seconds = 0.001;
+constexpr double report_seconds = 1;
 
 // The two ends of a process's standard streams. A closed end on its side means /dev/null for input,
 // and the output's for errors.
@@ -68,6 +69,7 @@ class Tree : public std::enable_shared_from_this<Tree> {
  public:
   Tree(const Context& context, CommandPtr command, std::unique_ptr<Leaf> leaf)
       : workload_(context.workload),
+        children_(context.children),
         command_(std::move(command)),
         leaf_(std::move(leaf)),
         cpu_before_(leaf_->cpu_seconds()),
@@ -79,19 +81,38 @@ class Tree : public std::enable_shared_from_this<Tree> {
   Leaf& leaf() { return *leaf_; }
 
   void on_exit(const Result<int>& status) {
-    if (!status) return command_->fail(status.error());
-    if (leaf_->was_killed() && !leaf_->is_empty()) {
-      return poll_.start(poll_seconds,
-                         [self = shared_from_this(), status] { self->on_exit(status); });
-    }
-    command_->end(Command::Ending::of_wait_status(*status, leaf_->cpu_seconds() - cpu_before_));
+    status_ = status;
+    if (!leaf_->was_killed()) conclude(status);
+  }
+
+  void kill_all(pid_t pid) {
+    kill(pid, SIGKILL);  // it may still be on its way into the leaf
+    leaf_->kill_all();
+    await_end(pid, Clock::now());
   }
 
  private:
+  void await_end(pid_t pid, Clock::time_point killed_at) {
+    const double waited = seconds_since(killed_at);
+    if (leaf_->is_empty() || waited > Leaf::longest_death_seconds) {
+      if (waited > report_seconds) children_.write_off(pid);
+      if (status_) return conclude(*status_);
+    }
+    poll_.start(std::max(poll_seconds, waited / 4),
+                [self = shared_from_this(), pid, killed_at] { self->await_end(pid, killed_at); });
+  }
+
+  void conclude(const Result<int>& status) {
+    if (!status) return command_->fail(status.error());
+    command_->end(Command::Ending::of_wait_status(*status, leaf_->cpu_seconds() - cpu_before_));
+  }
+
   Workload& workload_;
+  Children& children_;
   CommandPtr command_;
   std::unique_ptr<Leaf> leaf_;
   double cpu_before_;
+  std::optional<Result<int>> status_;
   Timer poll_;
 };
 
@@ -123,10 +144,8 @@ Result<> start(const Context& context, const CommandPtr& command) {
                                    setup, [&] { return executable.exec(); },
                                    [tree](const Result<int>& status) { tree->on_exit(status); }));
 
-  command->begin(pid, std::move(ends.our_out), std::move(ends.our_err), [pid, tree = tree.get()] {
-    kill(pid, SIGKILL);  // it may still be on its way into the leaf
-    tree->leaf().kill_all();
-  });
+  command->begin(pid, std::move(ends.our_out), std::move(ends.our_err),
+                 [pid, tree = tree.get()] { tree->kill_all(pid); });
   if (ends.our_in.is_open()) {
     command->input().open(std::move(ends.our_in));
     command->input().write(std::move(spec.stdin_data.data), !spec.open_stdin && !spec.terminal, {});

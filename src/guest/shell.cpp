@@ -36,12 +36,23 @@ Result<std::string> find_shell() {
   return caused_by(Cause::sandbox, not_found("the sandbox has neither bash nor /bin/sh"));
 }
 
+Result<Fd> make_fifo(const std::string& name, uid_t owner) {
+  DSEC_TRY(DSEC_SYS("mkfifo", mkfifoat(covered_dir, name.c_str(), 0600)));
+  DSEC_ASSIGN(Fd fifo, open_at(covered_dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY));
+  struct stat status{};
+  DSEC_TRY(DSEC_SYS("stat", fstat(fifo.get(), &status)));
+  if (!S_ISFIFO(status.st_mode)) return platform_fault("not a FIFO");
+  if (owner != 0) DSEC_TRY(DSEC_SYS("chown", fchown(fifo.get(), owner, -1)));
+  return fifo;
+}
+
 }  // namespace
 
 Shell::Shell(const Context& context)
     : context_(context), control_(context.poller), poll_(context.poller) {}
 
 void Shell::submit(CommandPtr command) {
+  if (current_) command->wait_behind(current_->spec().id.value_or(""));
   queue_.push_back(std::move(command));
   run_next();
 }
@@ -125,11 +136,11 @@ Result<> Shell::leave_earlier_jobs() {
 }
 
 Result<Fd> Shell::open_fifo(const std::string& name) {
-  DSEC_TRY(DSEC_SYS("mkfifo", mkfifoat(covered_dir, name.c_str(), 0600)));
   fifos_.push_back(name);
-  DSEC_ASSIGN(Fd fifo, open_at(covered_dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY));
-  if (owner_ != 0) DSEC_TRY(DSEC_SYS("chown", fchown(fifo.get(), owner_, -1)));
-  return fifo;
+  Result<Fd> fifo = make_fifo(name, owner_);
+  if (fifo || failed_with(fifo, EMFILE)) return fifo;
+  // Root can reach the directory through the shell's descriptor.
+  return caused_by(Cause::sandbox, with_context(fifo.error(), "a script's pipe was tampered with"));
 }
 
 // A shell that cannot be told is of no use, and its exit will answer the script.
@@ -205,7 +216,12 @@ void Shell::await_abandoned() {
   for (const pid_t pid : leaf_ ? leaf_->processes() : std::vector<pid_t>()) {
     if (pid != pid_) strays = kill(pid, SIGKILL) == 0 || strays;
   }
-  if (ending_ && !strays && doomed_->is_empty()) {
+  const double waited = seconds_since(abandoned_at_);
+  const bool out_of_patience = waited > Leaf::longest_death_seconds;
+  if (out_of_patience || (waited > abandon_seconds + 1 && (!leaf_ || leaf_->is_empty()))) {
+    context_.children.write_off(pid_);
+  }
+  if (ending_ && (out_of_patience || (!strays && doomed_->is_empty()))) {
     Command::Ending ending = *ending_;
     ending.cpu_seconds = doomed_->cpu_seconds() - cpu_before_;
     ending_.reset();
@@ -213,7 +229,6 @@ void Shell::await_abandoned() {
     conclude(ending);
     return run_next();
   }
-  const double waited = seconds_since(abandoned_at_);
   if (waited > abandon_seconds && leaf_ && (!ending_ || strays)) {
     control_.wait_for(0);  // only its exit counts now
     if (pid_ != 0) ending_.reset();

@@ -10,7 +10,7 @@
 // The shell is interactive, since only then does it survive errors and can it be sent back to its
 // prompt. Its stdin is the control socket, and its stdout and stderr are /dev/null. It also holds a
 // memory file with the current script, and the directory with that script's two FIFOs. A script
-// sees none of these, so nothing that it prints or reads can pass for control data.
+// inherits none of these, so nothing that it prints or reads passes for control data by accident.
 namespace dsec::guest {
 
 // Makes the shell drop the rest of the script. SIGINT cannot: a shell carries on after a child that
@@ -22,7 +22,9 @@ class ShellDialect {
   explicit ShellDialect(std::string path);
 
   std::vector<std::string> argv() const;
-  int script_fd() const { return is_bash_ ? 250 : 8; }  // POSIX shells name one digit only
+  // POSIX shells name one digit only. In bash: clear of scripts' own, yet under any usual `ulimit
+  // -n`.
+  int script_fd() const { return is_bash_ ? 28 : 8; }
   int fifo_dir_fd() const { return script_fd() + 1; }
 
   // The start of a new shell's first script file.

@@ -19,7 +19,8 @@ Result<> start_worker(const Context& context, Call& call, const Account& account
   const ChildSetup setup = {.leaf = *leaf,
                             .account = account,
                             .directory = directory.get(),
-                            .descriptors = {{0, 0}, {1, 1}, {2, 2}, {call.fd(), link_fd}}};
+                            .descriptors = {{0, 0}, {1, 1}, {2, 2}, {call.fd(), link_fd}},
+                            .execs = false};
   auto body = [&] {
     // A change of user resets this to the host's setting.
     if (prctl(PR_SET_DUMPABLE, 0) != 0 || std::signal(SIGPIPE, SIG_IGN) == SIG_ERR) return 1;

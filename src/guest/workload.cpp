@@ -1,5 +1,7 @@
 #include "guest/workload.h"
 
+#include <sys/eventfd.h>
+
 #include <array>
 
 #include "base/file.h"
@@ -61,7 +63,7 @@ void Leaf::kill_all() {
   best_effort(write_control(dir(), "cgroup.kill", "1"));
 }
 
-Workload::Workload() : v1_memory_(was_inherited(inherited::v1_memory_failures)) {
+Workload::Workload() : v1_memory_(was_inherited(inherited::v1_oom_counter)) {
   for (int fd = inherited::v1_first_tasks; fd < inherited::end; ++fd) {
     if (was_inherited(fd)) v1_tasks_.push_back(fd);
   }
@@ -91,13 +93,12 @@ Result<> Workload::join_v1_limits() const {
   return {};
 }
 
-OomCounts Workload::oom_counts() const {
+OomCounts Workload::oom_counts() {
   const std::string events = reread(inherited::oom_events);
-  const std::optional<uint64_t> limit_hits =
-      v1_memory_ ? parse_number<uint64_t>(trim(reread(inherited::v1_memory_failures)))
-                 : find_counter(events, "oom");
+  if (eventfd_t more = 0; v1_memory_ && eventfd_read(inherited::v1_oom_counter, &more) == 0)
+    v1_limit_hits_ += more;
   return {.kills = find_counter(events, "oom_kill").value_or(0),
-          .limit_hits = limit_hits.value_or(0)};
+          .limit_hits = find_counter(events, "oom").value_or(v1_limit_hits_)};
 }
 
 }  // namespace dsec::guest

@@ -26,6 +26,8 @@ class Leaf {
   // 0 is the calling process. This takes milliseconds, where being born here takes none.
   Result<> move_in(pid_t pid) const;
 
+  // A result does not wait longer than this for killed processes that are stuck in the kernel.
+  static constexpr double longest_death_seconds = 60;
   void kill_all();
   bool was_killed() const { return was_killed_; }
 
@@ -56,13 +58,14 @@ class Workload {
   // For a new child. On cgroup v2 its leaf has already put it under the limits.
   Result<> join_v1_limits() const;
 
-  OomCounts oom_counts() const;
+  OomCounts oom_counts();
 
  private:
   std::vector<std::unique_ptr<Leaf>> spare_;
   uint64_t leaves_made_ = 0;
   std::vector<int> v1_tasks_;
   bool v1_memory_ = false;
+  uint64_t v1_limit_hits_ = 0;
 };
 
 }  // namespace dsec::guest

@@ -17,6 +17,7 @@ namespace {
 
 // A process with many gigabytes, or dirty pages on a slow disk, takes a while to die.
 constexpr int patience_seconds = 120;
+constexpr int moment_ms = 100;
 
 }  // namespace
 
@@ -37,7 +38,7 @@ Result<std::vector<std::string>> cgroup_children(int dir, const std::string& pat
   return names;
 }
 
-Result<> kill_cgroup(int dir, const std::string& path) {
+Result<> kill_cgroup(int dir, const std::string& path, const std::function<void()>& hurry) {
   DSEC_ASSIGN(const std::vector<pid_t> pids, cgroup_processes(dir, path));
   std::vector<std::pair<pid_t, Fd>> exits;
   for (const pid_t pid : pids) {
@@ -51,6 +52,7 @@ Result<> kill_cgroup(int dir, const std::string& path) {
   for (const auto& [pid, exit] : exits) {
     if (std::ranges::count(still, pid) == 0) continue;
     pollfd request = {.fd = exit.get(), .events = POLLIN};
+    if (hurry && poll(&request, 1, moment_ms) == 0) hurry();
     DSEC_ASSIGN(const int ended, DSEC_SYS("poll", poll(&request, 1, patience_seconds * 1000)));
     if (ended == 0) return platform_fault(concat("process ", pid, " does not die"));
   }

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,8 @@ Result<std::vector<pid_t>> cgroup_processes(int dir, const std::string& path);
 Result<std::vector<std::string>> cgroup_children(int dir, const std::string& path);
 
 // Kills its processes and those beneath it (v2), and waits until its own have fully exited.
-Result<> kill_cgroup(int dir, const std::string& path);
+// `hurry` is called if that takes more than a moment.
+Result<> kill_cgroup(int dir, const std::string& path, const std::function<void()>& hurry = {});
 
 // With its descendants. Waits for processes that are on their way out.
 Result<> remove_cgroup(int dir, const std::string& path);

@@ -1,5 +1,7 @@
 #include "jail/cgroup_tree.h"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -44,6 +46,14 @@ Result<> set_memory(bool is_v2, int root, const std::string& cell, uint64_t byte
   return failed_with(no_swap, ENOENT) ? Result<>() : no_swap;
 }
 
+// memory.failcnt would not do: it also rises when page cache touches the limit.
+Result<Fd> count_ooms(int v1_root, const std::string& cell, const Fd& oom_control) {
+  DSEC_ASSIGN(Fd counter, DSEC_SYS_FD("eventfd", eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
+  DSEC_TRY(write_control(v1_root, cell + "/cgroup.event_control",
+                         concat(counter.get(), " ", oom_control.get())));
+  return counter;
+}
+
 Result<> set_cpu(bool is_v2, int root, const std::string& cell, const Limits& limits) {
   if (limits.favoured) {
     DSEC_TRY(is_v2 ? write_control(root, cell + "/cpu.weight", "1000")
@@ -85,6 +95,11 @@ Result<CgroupTree> CgroupTree::open(const std::string& record_path, const std::s
     tree.roots_.push_back({layout[index], std::move(dir)});
   }
   for (const char* fixed : fixed_cgroups) DSEC_TRY(make_dir(tree.v2(), fixed));
+  if (tree.root_of("cpu").hierarchy.is_v2) {
+    // Or all guests together would weigh as much as one busy sandbox, and be late with timeouts.
+    for (const char* busy : {"guests", "spawners"})
+      DSEC_TRY(write_control(tree.v2(), concat(busy, "/cpu.weight"), "10000"));
+  }
   // To start a child in another cgroup, a guest must be able to write here, their common ancestor.
   DSEC_TRY(give_to_sandbox_root(tree.v2(), "cgroup.procs"));
   return tree;
@@ -150,7 +165,8 @@ Result<CgroupTree::CellCgroups> CgroupTree::make_cell(const std::string& cell) c
     DSEC_TRY(hand_over(inherited::oom_events, memory, "memory.events", O_RDONLY));
   } else {
     DSEC_TRY(hand_over(inherited::oom_events, memory, "memory.oom_control", O_RDONLY));
-    DSEC_TRY(hand_over(inherited::v1_memory_failures, memory, "memory.failcnt", O_RDONLY));
+    DSEC_ASSIGN(Fd counter, count_ooms(memory.dir.get(), cell, made.for_guest.back().second));
+    made.for_guest.emplace_back(inherited::v1_oom_counter, std::move(counter));
   }
 
   DSEC_TRY(make_dir(v2(), "guests/" + cell));
@@ -168,7 +184,13 @@ Result<> CgroupTree::limit_cell(const std::string& cell, const Limits& limits) c
 
 Result<> CgroupTree::remove_cell(const std::string& cell) const {
   // The guest is PID 1, so the kernel ends the rest of the sandbox before it.
-  DSEC_TRY(kill_cgroup(v2(), "guests/" + cell));
+  // Exiting takes CPU time, of which a large workload under a small limit gets too little.
+  const Root& cpu = root_of("cpu");
+  DSEC_TRY(kill_cgroup(v2(), "guests/" + cell, [&] {
+    best_effort(cpu.hierarchy.is_v2
+                    ? write_control(cpu.dir.get(), cell + "/cpu.max", "max")
+                    : write_control(cpu.dir.get(), cell + "/cpu.cfs_quota_us", "-1"));
+  }));
   DSEC_TRY(remove_cgroup(v2(), "guests/" + cell));
   for (const Root& root : roots_) DSEC_TRY(remove_cgroup(root.dir.get(), cell));
   return {};

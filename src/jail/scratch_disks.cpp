@@ -15,6 +15,9 @@ namespace {
 
 constexpr size_t most_templates = 64;
 
+// Below this, running sandboxes need the rest more than a new one does.
+constexpr uint64_t least_free_bytes = 256 * MiB;
+
 // A flush would promise nothing: after a crash of the host the disk is gone.
 constexpr const char* mount_options =
     "nobarrier,noinit_itable,no_prefetch_block_bitmaps,noauto_da_alloc,errors=continue";
@@ -46,6 +49,10 @@ Result<std::shared_ptr<const DiskTemplate>> ScratchDisks::template_for(uint64_t 
 }
 
 Result<> ScratchDisks::make(const std::string& cell, uint64_t size_bytes) {
+  struct statfs host{};
+  DSEC_TRY(DSEC_SYS("statfs", fstatfs(dir_.get(), &host)));
+  if (host.f_bavail * host.f_bsize < least_free_bytes)
+    return overloaded("the state directory's disk is nearly full");
   DSEC_ASSIGN(const auto blank, template_for(size_bytes));
   DSEC_ASSIGN(const Fd file, open_at(dir_.get(), ".", O_TMPFILE | O_RDWR, 0600));
   DSEC_TRY(blank->write_to(file));

@@ -95,6 +95,7 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Cre
   DSEC_CO_ASSIGN(Sandbox::Images images, co_await pin_images(catalog_, caller, request.spec));
   DSEC_CO_ASSIGN(Plan plan, make_plan(request.spec, std::move(images)));
   plan.launch.deadline = deadline;
+  plan.timeout = request.timeout;
 
   const Result<> admitted = co_await admission_.acquire(request.count, deadline, attempt.wake);
   if (!admitted) co_return attempt.abandoned.is_set() ? cancelled() : Failure(admitted.error());

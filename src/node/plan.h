@@ -11,6 +11,7 @@ namespace dsec::node {
 struct Plan {
   Sandbox::Images images;
   backends::Launch launch;
+  double timeout = 0;  // of the create; it runs out at `launch.deadline`
   wire::GuestConfig config;
   std::vector<std::string> main_command;
   std::vector<std::string> warnings;

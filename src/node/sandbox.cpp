@@ -38,15 +38,13 @@ Failure gone(const std::string& id, EndReason reason) {
       concat("sandbox ", id, " is gone (", name_of(reason), "): ", explanation(reason)), reason);
 }
 
-// Of an adopted sandbox's later activity only the guest knows, and it is asked before an idle end.
 Sandbox::Sandbox(Record record, Images images, std::string request_id)
     : id_(record.info.id),
       project_(record.project),
       handle_(record.handle),
       request_id_(std::move(request_id)),
       images_(std::move(images)),
-      record_(std::move(record)),
-      last_active_(after_seconds(record_.info.created_at - unix_seconds())) {}
+      record_(std::move(record)) {}
 
 Record Sandbox::record() const {
   const std::lock_guard lock(mutex_);

@@ -55,7 +55,8 @@ class Sandbox {
   mutable std::mutex mutex_;
   Record record_;
   size_t open_calls_ = 0;
-  Clock::time_point last_active_;
+  // Adoption counts as activity: while no server ran, nobody could call.
+  Clock::time_point last_active_ = Clock::now();
   Clock::time_point last_answer_ = Clock::now();
   bool being_asked_ = false;
   std::optional<Event> teardown_;

@@ -20,9 +20,9 @@ class Guest {
       : backend_(backend), handle_(std::move(handle)) {}
 
   template <class Reply>
-  Task<Result<Reply>> ask(FrameType type, std::string request) const {
+  Task<Result<Reply>> ask(FrameType type, std::string request, double seconds = 0) const {
     DSEC_CO_ASSIGN(GuestLink link, co_await GuestLink::open(backend_, handle_));
-    link.socket().close_at(type == FrameType::run ? never : after_seconds(answer_seconds));
+    link.socket().close_at(after_seconds(seconds + answer_seconds));
     DSEC_CO_ASSIGN(const std::string reply, co_await link.ask(type, request));
     co_return wire::decode<Reply>(reply);
   }
@@ -57,17 +57,24 @@ Task<Result<>> check_entrypoint(const Guest& guest) {
 
 Task<Result<>> await_ready(const Guest& guest, const Plan& plan, const Event& abandoned) {
   const Deadline deadline = plan.launch.deadline;
+  const double spent = plan.timeout + seconds_since(deadline);
   CommandSpec check = {.argv = plan.launch.spec.ready_command,
                        .max_output_bytes = 4 * KiB,
                        .id = std::string(check_id)};
   for (double pause = 0.005;; pause = std::min(2 * pause, 0.25)) {
     check.timeout = std::max(-seconds_since(deadline), 0.05);
-    DSEC_CO_ASSIGN(const CommandResult result,
-                   co_await guest.ask<CommandResult>(FrameType::run, wire::encode(check)));
+    DSEC_CO_ASSIGN(
+        const CommandResult result,
+        co_await guest.ask<CommandResult>(FrameType::run, wire::encode(check), *check.timeout));
     if (result.exit_code == 0) co_return Result<>();
     DSEC_CO_TRY(co_await check_entrypoint(guest));
     const bool give_up = co_await abandoned.wait(std::min(after_seconds(pause), deadline));
     if (give_up || Clock::now() >= deadline) {
+      if (spent > 1 + (plan.timeout / 10)) {
+        co_return overloaded(
+            concat("the node took ", static_cast<int64_t>(spent),
+                   " s of the timeout, and ready_command did not pass in the rest"));
+      }
       co_return caused_by(
           Cause::sandbox,
           invalid_request("ready_command did not pass before the timeout: " + summary(result)));

@@ -1,6 +1,6 @@
 #include "node/state_dir.h"
 
-#include <sys/stat.h>
+#include <sys/file.h>
 
 #include <filesystem>
 
@@ -26,11 +26,16 @@ Result<StateDir> StateDir::lock(const std::string& path) {
   if (error) return system_failure(concat("state directory ", quote(path)), error.value());
 
   DSEC_ASSIGN(dir.lock_, open_at(AT_FDCWD, dir.path_ + lock_name, O_RDWR | O_CREAT, 0600));
+  // The record lock tells others our pid, but is lost if we ever open and close this file, as by
+  // importing a directory around it. So flock does the excluding.
   struct flock request = whole_file();
-  if (fcntl(dir.lock_.get(), F_SETLK, &request) == 0) return dir;
+  if (flock(dir.lock_.get(), LOCK_EX | LOCK_NB) == 0 &&
+      fcntl(dir.lock_.get(), F_SETLK, &request) == 0)
+    return dir;
   DSEC_TRY(DSEC_SYS("lock the state directory", fcntl(dir.lock_.get(), F_GETLK, &request)));
-  return invalid_request(concat("the state directory ", quote(dir.path_),
-                                " is in use by another server, process ", request.l_pid));
+  return invalid_request(
+      concat("the state directory ", quote(dir.path_), " is in use by another server",
+             request.l_type == F_UNLCK ? "" : concat(", process ", request.l_pid)));
 }
 
 Result<std::optional<pid_t>> StateDir::holder(const std::string& path) {

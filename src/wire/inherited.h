@@ -11,9 +11,13 @@ inline constexpr int oom_events = 5;
 // A directory that a mount covers, so that no path in the sandbox leads to it.
 inline constexpr int covered_dir = 6;
 inline constexpr int devpts = 7;
-// Open only where the controllers are on cgroup v1: memory.failcnt, and each `tasks` file.
-inline constexpr int v1_memory_failures = 8;
-inline constexpr int v1_first_tasks = 9;
-inline constexpr int end = 12;
+// Made by the host's root. Watches are charged to their epoll's maker, and a sandbox could use up
+// the allowance of the user that all sandboxes share.
+inline constexpr int epoll = 8;
+// Open only where the controllers are on cgroup v1: an eventfd that counts the times the memory
+// limit could not be kept, and each `tasks` file.
+inline constexpr int v1_oom_counter = 9;
+inline constexpr int v1_first_tasks = 10;
+inline constexpr int end = 13;
 
 }  // namespace dsec::wire::inherited

@@ -56,7 +56,7 @@ struct GuestConfig {
 };
 
 struct Activity {
-  double idle_seconds = 0;  // 0 while a command runs or a call is open
+  double idle_seconds = 0;  // 0 while a command runs; open calls are the node's to count
 
   static void fields(auto& self, auto&& visit) { visit("idle_seconds", self.idle_seconds); }
 };

@@ -148,3 +148,53 @@ async def test_a_killed_transfer_is_the_sandboxs_doing(sandbox):
         for _ in range(100):
             await sandbox.write_file("/big", bytes(32 << 20))
     assert caught.value.cause == "sandbox"
+
+
+@pytest.mark.parametrize("call", ["exec", "run_shell"])
+async def test_a_tracer_cannot_hold_off_a_timeout(debian_sandbox, call):
+    seize_and_sleep = """
+import ctypes, os, time
+while not os.path.exists("/pid"):
+    time.sleep(0.01)
+print(ctypes.CDLL(None).ptrace(0x4206, int(open("/pid").read()), 0, 0), flush=True)
+time.sleep(300)
+"""
+    tracer = await debian_sandbox.spawn(["python3", "-c", seize_and_sleep])
+    script = "echo $$ >/draft; mv /draft /pid; sleep 300"
+    command = ["sh", "-c", script] if call == "exec" else script
+    assert (await getattr(debian_sandbox, call)(command, timeout=2)).outcome == "timed_out"
+    await tracer.kill()
+    assert (await tracer.wait()).stdout == "0\n"
+    await assert_it_answers(debian_sandbox)
+
+
+async def test_a_sabotaged_workdir_is_not_a_platform_fault(client, small):
+    box = await client.run_container(small, workdir="/app")
+    await box.exec(["sh", "-c", "rmdir /app; ln -s /proc/self/fd /app"], check=True)
+    with pytest.raises(DSecError) as caught:
+        await box.exec(["true"])
+    assert caught.value.cause == "sandbox"
+
+
+async def test_swapping_a_scripts_pipes_does_not_crash_it(debian_sandbox):
+    swap = """
+import os, sys
+os.chdir(f"/proc/{sys.argv[1]}/fd/29")
+print(flush=True)
+while True:
+    for name in os.listdir():
+        open("decoy", "w").close()
+        os.rename("decoy", name)
+"""
+    shell = (await debian_sandbox.run_shell("echo $$")).stdout.strip()
+    swapper = await debian_sandbox.spawn(["python3", "-c", swap, shell])
+    async for chunk in swapper.output():
+        assert chunk.data == b"\n"
+        break
+    for _ in range(200):
+        try:
+            await debian_sandbox.run_shell("true", timeout=0.2)
+        except PlatformFault as fault:
+            assert fault.cause == "sandbox"
+    await swapper.kill()
+    await assert_it_answers(debian_sandbox)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from libdsec import QuotaExceeded
+from libdsec import Overloaded, QuotaExceeded
 
 HOG = ["tail", "/dev/zero"]
 FORK_BOMB = "bomb() { bomb | bomb & }; bomb; while :; do :; done"
@@ -135,3 +135,12 @@ async def test_qos_sets_the_cpu_weight(client, small, server):
         [100, 1000],
         [1024, 10240],
     )
+
+
+async def test_a_ready_check_cut_short_by_the_queue_is_overload(make_server):
+    server = make_server(max_sandboxes=1)
+    image = server.image("small")
+    async with server.client() as client:
+        await client.run_container(image, max_lifetime=2)
+        with pytest.raises(Overloaded, match="ready_command"):
+            await client.run_container(image, ready_command=["false"], timeout=4)

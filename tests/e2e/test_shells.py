@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from libdsec import InvalidRequest
 from support.inside import sleepers, until_sleepers
 
 
@@ -140,3 +141,29 @@ async def test_killing_the_owner_of_a_port_leaves_the_control_channel(client, to
     assert (await (await sandbox.process("main")).wait()).signal == 9
     assert (await sandbox.run_shell("echo ok")).stdout == "ok\n"
     assert (await sandbox.run_shell("grep -c ' 0A ' /proc/net/tcp")).stdout == "0\n"
+
+
+async def test_many_queued_scripts_each_get_their_own_output(sandbox):
+    results = await asyncio.gather(*(sandbox.run_shell(f"echo {n}") for n in range(500)))
+    assert [result.stdout for result in results] == [f"{n}\n" for n in range(500)]
+
+
+async def test_a_low_descriptor_limit_keeps_the_shell_working(either_shell):
+    await either_shell.run_shell("ulimit -n 64", check=True)
+    assert (await either_shell.run_shell("ulimit -n")).stdout == "64\n"
+
+
+async def test_jobs_that_end_between_scripts_leave_the_shell(either_shell):
+    await either_shell.run_shell("kept=yes; sleep 300 & sleep 300 &")
+    await either_shell.exec(["sh", "-c", "grep -lx sleep /proc/*/comm | cut -d/ -f3 | xargs kill"])
+    await until_sleepers(either_shell, 300, 0)
+    assert (await either_shell.run_shell("echo $kept")).stdout == "yes\n"
+
+
+async def test_a_timeout_bounds_the_wait_behind_an_endless_script(sandbox):
+    endless = asyncio.create_task(sandbox.run_shell("sleep 300"))
+    await until_sleepers(sandbox, 300, 1)
+    with pytest.raises(InvalidRequest, match="was busy"):
+        await sandbox.run_shell("touch /ran", timeout=0.1)
+    endless.cancel()
+    assert not (await sandbox.run_shell("test -e /ran")).ok

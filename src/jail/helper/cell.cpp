@@ -1,5 +1,7 @@
 #include "jail/helper/cell.h"
 
+#include <sys/epoll.h>
+
 #include <array>
 #include <csignal>
 
@@ -17,15 +19,18 @@ namespace {
 
 namespace inherited = wire::inherited;
 
-Result<> become_guest(const Message& order, const DevHandles& dev, int& socket) {
+Result<> become_guest(const Message& order, const DevHandles& dev, const Fd& epoll, int& socket) {
   DSEC_ASSIGN(const auto spawn, wire::decode<SpawnOrder>(order.bytes));
   if (order.descriptors.size() != 2 + spawn.numbers.size())
     return system_failure("receive descriptors", EMFILE);
   constexpr int program = inherited::end;
-  std::vector<std::pair<int, int>> moves = {
-      {dev.null.get(), STDIN_FILENO},        {dev.null.get(), STDOUT_FILENO},
-      {dev.null.get(), STDERR_FILENO},       {dev.covered_dir.get(), inherited::covered_dir},
-      {dev.devpts.get(), inherited::devpts}, {guest_program, program}};
+  std::vector<std::pair<int, int>> moves = {{dev.null.get(), STDIN_FILENO},
+                                            {dev.null.get(), STDOUT_FILENO},
+                                            {dev.null.get(), STDERR_FILENO},
+                                            {dev.covered_dir.get(), inherited::covered_dir},
+                                            {dev.devpts.get(), inherited::devpts},
+                                            {epoll.get(), inherited::epoll},
+                                            {guest_program, program}};
   for (size_t index = 0; index < spawn.numbers.size(); ++index) {
     moves.emplace_back(order.descriptors[2 + index].get(), spawn.numbers[index]);
   }
@@ -50,6 +55,7 @@ Result<> set_up(const Message& order, const CpuViews& cpus, uid_t owner, int& so
   DSEC_ASSIGN(const Fd sysctls, open_dir(AT_FDCWD, "/proc/sys"));
   DSEC_ASSIGN(const DevHandles dev, mount_dev());
   DSEC_TRY(restrict_proc());
+  DSEC_ASSIGN(const Fd epoll, DSEC_SYS_FD("epoll_create", epoll_create1(EPOLL_CLOEXEC)));
   send_report(socket, {});
 
   DSEC_ASSIGN(const Message message, receive_message(socket));
@@ -59,7 +65,7 @@ Result<> set_up(const Message& order, const CpuViews& cpus, uid_t owner, int& so
   DSEC_TRY(show_cpu_count(cpus, launch.cpu_count, dev.covered_dir));
   DSEC_TRY(enter_root(message.descriptors[0]));
   DSEC_TRY(become_sandbox_root(user_namespace, sysctls));
-  if (Result<> failed = become_guest(order, dev, socket); !failed) {
+  if (Result<> failed = become_guest(order, dev, epoll, socket); !failed) {
     // Here, before a stale Fd closes the socket's new number.
     send_report(socket, failed);
     _exit(1);

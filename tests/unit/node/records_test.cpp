@@ -1,0 +1,84 @@
+#include "node/records.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "base/units.h"
+
+namespace dsec::node {
+namespace {
+
+// Stops taking writes after a set number, as a server that is killed would.
+class MortalStore : public meta::Store {
+ public:
+  int writes_left = 1000;
+  std::map<std::string, std::string, std::less<>> rows;
+
+  Result<> put(std::string_view key, std::string_view value) override {
+    if (writes_left-- <= 0) return platform_fault("killed");
+    rows[std::string(key)] = value;
+    return {};
+  }
+  Result<> erase(std::string_view key) override {
+    if (writes_left-- <= 0) return platform_fault("killed");
+    rows.erase(std::string(key));
+    return {};
+  }
+  Result<std::optional<std::string>> get(std::string_view key) override {
+    const auto found = rows.find(key);
+    return found == rows.end() ? std::nullopt : std::optional(found->second);
+  }
+  Result<std::vector<meta::Entry>> scan(std::string_view prefix) override {
+    std::vector<meta::Entry> entries;
+    for (const auto& [key, value] : rows) {
+      if (key.starts_with(prefix)) entries.push_back({key, value});
+    }
+    return entries;
+  }
+};
+
+Record record(std::string id) {
+  return {.project = "p", .key = "k", .info = {.id = std::move(id)}};
+}
+
+TEST(Records, AGroupIsWholeOrAbsentWhereverTheServerDies) {
+  const std::vector group = {record("a"), record("b"), record("c")};
+  for (int writes = 0; writes <= 6; ++writes) {
+    MortalStore store;
+    store.writes_left = writes;
+    const bool added = Records(store).add(group, "").has_value();
+    EXPECT_EQ(added, writes == 6);
+    store.writes_left = 1000;
+    EXPECT_EQ(Records(store).load_live().value().size(), added ? 3 : 0) << writes;
+  }
+}
+
+TEST(Records, AnEndedSandboxAndItsKeyAreKeptForADay) {
+  MortalStore store;
+  Records records(store);
+  ASSERT_TRUE(records.prune(unix_seconds()));
+  ASSERT_TRUE(records.add(std::vector{record("a")}, ""));
+  ASSERT_TRUE(records.archive(record("a")));
+  ASSERT_TRUE(records.prune(unix_seconds() + (23 * 3600)));
+  EXPECT_EQ(records.find("a").value().value_or(Record()).info.state, SandboxState::removed);
+  EXPECT_TRUE(records.find_key("p", "k").value());
+  EXPECT_FALSE(records.find_key("other", "k").value());
+  ASSERT_TRUE(records.prune(unix_seconds() + (26 * 3600)));
+  EXPECT_EQ(store.rows.size(), 1);
+}
+
+TEST(Records, FormatOneOpensAndANewerOneIsRefused) {
+  MortalStore store;
+  store.rows["node/live/a"] =
+      R"({"format":1,"project":"default","handle":"0123456789abcdef","key":null,
+    "keep_until":null,"info":{"id":"a","state":"running","spec":{"container_image":"base","max_lifetime":60}}})";
+  const Record loaded = Records(store).load_live().value().at(0);
+  EXPECT_EQ(loaded.handle, "0123456789abcdef");
+  EXPECT_EQ(loaded.info.spec.max_lifetime, 60);
+  store.rows["node/live/a"] = R"({"format":2})";
+  EXPECT_TRUE(Records(store).load_live().error().message.contains("newer DSec"));
+}
+
+}  // namespace
+}  // namespace dsec::node
