@@ -1,11 +1,15 @@
 #include "jail/scratch_disks.h"
 
+#include <linux/loop.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include <cstdio>
+
 #include "base/file.h"
 #include "base/syscall.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "jail/ids.h"
 #include "jail/mount.h"
@@ -24,11 +28,11 @@ constexpr const char* mount_options =
 
 // Unmounting writes out all that is dirty, only for it to be deleted. Shutting down spares that,
 // but raises a kernel alert, so it is kept for disks where it pays.
-void drop_unwritten_data(const std::string& mount_point) {
+void drop_unwritten_data(const std::string& path) {
   constexpr uint64_t worthwhile = 64 * MiB;
   constexpr unsigned long shut_down = _IOR('X', 125, uint32_t);  // EXT4_IOC_SHUTDOWN
   constexpr uint32_t without_flush = 2;
-  const Result<Fd> root = open_dir(AT_FDCWD, mount_point);
+  const Result<Fd> root = open_dir(AT_FDCWD, path);
   struct statfs usage{};
   if (root && fstatfs(root->get(), &usage) == 0 &&
       (usage.f_blocks - usage.f_bfree) * usage.f_bsize > worthwhile) {
@@ -36,7 +40,19 @@ void drop_unwritten_data(const std::string& mount_point) {
   }
 }
 
+// Or the first allocation builds the bitmaps of every block group, at a cost in time and memory.
+void stop_bitmap_prefetch(const Fd& sys_fs, const Fd& device) {
+  loop_info64 loop{};
+  if (ioctl(device.get(), LOOP_GET_STATUS64, &loop) != 0) return;
+  best_effort(
+      write_control(sys_fs.get(), concat("ext4/loop", loop.lo_number, "/mb_prefetch"), "1"));
+}
+
+std::string mount_point(const std::string& cell) { return "/disks/" + cell; }
+
 }  // namespace
+
+std::string ScratchDisks::overlay_dir(const std::string& cell) { return mount_point(cell) + "/rw"; }
 
 Result<std::shared_ptr<const DiskTemplate>> ScratchDisks::template_for(uint64_t size_bytes) {
   const std::lock_guard lock(mutex_);
@@ -58,12 +74,17 @@ Result<> ScratchDisks::make(const std::string& cell, uint64_t size_bytes) {
   DSEC_TRY(blank->write_to(file));
   DSEC_ASSIGN(const Fd device, loops_.attach(file));
   const std::string root = mount_point(cell);
+  DSEC_ASSIGN(const Fd tunables, open_dir(AT_FDCWD, "/sys/fs"));
   return keeper_.visit([&]() -> Result<> {
     DSEC_TRY(make_dir(AT_FDCWD, root));
     DSEC_TRY(mount_new("ext4", path_of(device.get()), root, MS_NODEV | MS_NOATIME, mount_options));
-    DSEC_TRY(make_dir(AT_FDCWD, root + "/work"));
-    DSEC_TRY(make_dir(AT_FDCWD, root + "/upper"));
-    return give_to_sandbox_root(AT_FDCWD, root + "/upper");
+    stop_bitmap_prefetch(tunables, device);
+    // ext4 would spread new top-level directories over its block groups, and load each of those.
+    const std::string dir = overlay_dir(cell);
+    DSEC_TRY(DSEC_SYS("rename", rename((root + "/lost+found").c_str(), dir.c_str())));
+    DSEC_TRY(make_dir(AT_FDCWD, dir + "/work"));
+    DSEC_TRY(make_dir(AT_FDCWD, dir + "/upper"));
+    return give_to_sandbox_root(AT_FDCWD, dir + "/upper");
   });
 }
 

@@ -18,8 +18,8 @@ class ScratchDisks {
   ScratchDisks(const Keeper& keeper, LoopDevices& loops, Fd dir)
       : keeper_(keeper), loops_(loops), dir_(std::move(dir)) {}
 
-  // Where a cell's disk is in the keeper's namespace. It has overlayfs's `upper` and `work`.
-  static std::string mount_point(const std::string& cell) { return "/disks/" + cell; }
+  // Where a cell's `upper` and `work` are in the keeper's namespace.
+  static std::string overlay_dir(const std::string& cell);
 
   Result<> make(const std::string& cell, uint64_t size_bytes);
 

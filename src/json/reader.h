@@ -9,7 +9,7 @@
 #include "base/result.h"
 
 namespace boost::json {
-class value;
+class value;  // NOLINT(readability-identifier-naming): Boost names it
 }
 
 namespace dsec::json {

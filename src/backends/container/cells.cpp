@@ -80,7 +80,7 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
                 layers_.hold({layer.digest, layer.metadata_path, layer.data_path}));
   }
   DSEC_ASSIGN(const Fd root,
-              jail::mount_overlay(keeper_, held, jail::ScratchDisks::mount_point(cell.name)));
+              jail::mount_overlay(keeper_, held, jail::ScratchDisks::overlay_dir(cell.name)));
   DSEC_TRY(cgroups_.limit_cell(cell.name, {.memory_bytes = spec.memory_limit_mb * MiB,
                                            .cpu_cores = spec.cpu_cores_limit,
                                            .pids = spec.pids_limit,

@@ -105,7 +105,10 @@ class Footprint:
     def sandbox_remains(self):
         """Names all that a server with no sandboxes and no prepared cells must not have."""
         kept = self.keeper_mounts()
-        layers = {device for device, point in kept if point.startswith("/layers/")}
+        mounted = {device for device, point in kept if point.startswith("/layers/")}
+        loops = self.loop_devices()
+        # Where EROFS needs loop devices a layer has two, and its mount shows only the metadata's.
+        layers = {Path(file).parent for number, file in loops.items() if number in mounted}
         helpers = self.helpers()
         strays = self.processes() - set(helpers)
         strays.update(child for pid in helpers for child in zombie_children(pid))
@@ -115,8 +118,8 @@ class Footprint:
             *(f"mount {point}" for _, point in kept if point.startswith("/disks/")),
             *(
                 f"loop device {number} on {file}"
-                for number, file in self.loop_devices().items()
-                if number not in layers
+                for number, file in loops.items()
+                if Path(file).parent not in layers
             ),
             *(f"socket {path}" for path in self.state_dir.glob("sockets/*")),
             *(
