@@ -57,7 +57,7 @@ Result<> hand_down_controllers(const Hierarchy& hierarchy, const std::string& pa
 Result<std::string> prepare_cgroup_parent(const Hierarchy& hierarchy,
                                           const std::string& requested) {
   if (!requested.empty()) return make_requested(hierarchy, requested);
-  const std::string own = hierarchy.mount_point + hierarchy.own_path;
+  std::string own = hierarchy.mount_point + hierarchy.own_path;
   if (!hierarchy.is_v2 || hierarchy.controllers.empty()) return own;
 
   if (has_controllers(hierarchy, own) && processes_in(own) == concat(getpid())) {

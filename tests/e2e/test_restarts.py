@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import os
 import signal
+from pathlib import Path
 
 import pytest
 
 from libdsec import NotFound, PermissionDenied, PlatformFault, SandboxGone
+from support.footprint import is_alive
 from support.inside import read_until, sleepers, until_sleepers
 from support.waiting import eventually
 
@@ -164,3 +167,52 @@ async def test_two_servers_do_not_disturb_each_other(server, client, sandbox, ow
     own.restart()
     own.down()
     assert (await sandbox.exec(["true"])).ok
+
+
+async def kill_and_wait(pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    await eventually(lambda: not any(map(is_alive, pids)), "the processes to die")
+
+
+async def test_sandboxes_that_end_while_no_server_runs_are_reported_lost(own):
+    sandbox = await create(own)
+    own.kill()
+    await kill_and_wait(own.footprint.guests())
+    own.start()
+    with pytest.raises(SandboxGone) as caught:
+        await sandbox.exec(["true"])
+    assert (caught.value.reason, caught.value.cause) == ("node_lost", "platform")
+
+
+async def test_the_helpers_are_replaced_if_they_are_killed(own):
+    first = await create(own)
+    await first.write_file("/kept", b"yes")
+    await kill_and_wait(own.footprint.helpers())
+    second = await create(own)
+    own.restart()
+    assert await first.read_file("/kept") == b"yes"
+    for sandbox in (second, await create(own)):
+        assert (await sandbox.exec(["true"])).ok
+
+
+@pytest.mark.core
+async def test_a_cgroup_parent_holds_everything_and_is_remembered(server, make_server):
+    # Beneath wherever the default put the memory cgroups, so as to stay within our own limits.
+    roots = server.footprint.roots
+    memory = next(root for root in roots if any(root.glob("memory.stat")))
+    mounts = [next(path for path in root.parents if path.is_mount()) for root in roots]
+    parent = memory.parent.relative_to(mounts[roots.index(memory)]) / f"parent-{os.getpid()}"
+    steps = [parent, *parent.parents]
+    new = [mount / step for mount in mounts for step in steps if not (mount / step).exists()]
+    try:
+        own = make_server(arguments=["--cgroup-parent", Path("/") / parent])
+        sandbox = await create(own)
+        own.arguments = []
+        own.restart()
+        assert [root.parent for root in own.footprint.roots] == [m / parent for m in mounts]
+        assert (await sandbox.exec(["true"])).ok
+        own.down()
+    finally:
+        for path in filter(Path.exists, new):
+            path.rmdir()

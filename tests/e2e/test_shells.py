@@ -155,7 +155,8 @@ async def test_a_low_descriptor_limit_keeps_the_shell_working(either_shell):
 
 async def test_jobs_that_end_between_scripts_leave_the_shell(either_shell):
     await either_shell.run_shell("kept=yes; sleep 300 & sleep 300 &")
-    await either_shell.exec(["sh", "-c", "grep -lx sleep /proc/*/comm | cut -d/ -f3 | xargs kill"])
+    await until_sleepers(either_shell, 300, 2)
+    await either_shell.exec(["sh", "-c", "kill $(grep -lx sleep /proc/*/comm | cut -d/ -f3)"])
     await until_sleepers(either_shell, 300, 0)
     assert (await either_shell.run_shell("echo $kept")).stdout == "yes\n"
 

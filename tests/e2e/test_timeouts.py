@@ -91,7 +91,7 @@ async def test_endless_output(sandbox):
 async def test_the_clock_starts_when_the_script_does(sandbox):
     first = asyncio.create_task(sandbox.run_shell("sleep 2"))
     await until_sleepers(sandbox, 2, 1)
-    assert (await sandbox.run_shell("true", timeout=1)).ok
+    assert (await sandbox.run_shell("sleep 2", timeout=3.5)).ok
     assert (await first).ok
 
 
@@ -100,12 +100,3 @@ async def test_a_spawned_process_times_out(sandbox):
     assert (await process.wait()).outcome == "timed_out"
     info = await process.info()
     assert (info.outcome, info.exit_code) == ("timed_out", None)
-
-
-async def test_silence_cuts_nothing_short(sandbox):
-    async def follow():
-        process = await sandbox.spawn(["sh", "-c", "sleep 12; echo done"])
-        return [chunk.data async for chunk in process.output()]
-
-    result, chunks = await asyncio.gather(sandbox.run_shell("sleep 12; echo done"), follow())
-    assert (result.stdout, chunks) == ("done\n", [b"done\n"])

@@ -80,8 +80,8 @@ Result<std::string> checked_acl(std::string_view value) {
 }  // namespace
 
 std::string encode_acl(std::vector<AclEntry> entries) {
-  std::ranges::stable_sort(entries, {},
-                           [](const AclEntry& entry) { return std::pair(entry.tag, entry.id); });
+  std::ranges::sort(entries, {},
+                    [](const AclEntry& entry) { return std::pair(entry.tag, entry.id); });
   const uint32_t version = POSIX_ACL_XATTR_VERSION;
   std::string value(bytes_of(version));
   for (const AclEntry& entry : entries) value += bytes_of(entry);
