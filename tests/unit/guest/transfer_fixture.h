@@ -56,6 +56,7 @@ class TransferTest : public testing::Test {
   std::vector<std::string> mounts_;
 };
 
+// NOLINTBEGIN(readability-identifier-naming): named as GoogleMock's own matchers are
 MATCHER(Succeeds, "") {
   if (arg.error) *result_listener << arg.error->message;
   return !arg.error;
@@ -66,5 +67,6 @@ MATCHER_P2(FailsWith, code, text, "") {
   *result_listener << name_of(arg.error->code) << ": " << arg.error->message;
   return arg.error->code == code && arg.error->message.contains(text);
 }
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace dsec::guest

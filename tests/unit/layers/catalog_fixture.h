@@ -19,10 +19,11 @@ std::string contents_of(const std::string& path);
 
 // A catalog in a directory of its own. Calls block, and those that give a plain value must succeed.
 class CatalogFixture : public testing::Test {
- protected:
+ public:
   CatalogFixture();
   ~CatalogFixture() override;
 
+ protected:
   void start();
   void stop();
 

@@ -20,10 +20,11 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 class SqliteStoreTest : public testing::Test {
- protected:
+ public:
   SqliteStoreTest() { std::filesystem::create_directory(dir_); }
   ~SqliteStoreTest() override { std::filesystem::remove_all(dir_); }
 
+ protected:
   static std::vector<std::string> keys(Store& store, std::string_view prefix) {
     std::vector<std::string> found;
     const auto entries = store.scan(prefix).value();
