@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from libdsec import DSecError, PlatformFault, SandboxGone
+from support.server import SANITIZED
 
 
 async def assert_it_answers(box):
@@ -18,8 +19,9 @@ async def assert_it_answers(box):
 
 @pytest.mark.core
 async def test_root_cannot_signal_or_inspect_it(sandbox):
-    script = """
-        for signal in KILL STOP TERM SEGV PIPE; do kill -$signal 1; done
+    # PID 1 gets a signal that it has a handler for, and ASan installs one.
+    script = f"""
+        for signal in KILL STOP TERM PIPE {"" if SANITIZED else "SEGV"}; do kill -$signal 1; done
         for file in mem environ exe fd/0 fd/3 root/etc/hosts; do
             true </proc/1/$file && echo read $file
         done
