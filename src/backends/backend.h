@@ -13,10 +13,10 @@
 namespace dsec::backends {
 
 struct Launch {
-  SandboxSpec spec;                        // with the defaults filled in
-  std::vector<layers::LocalLayer> layers;  // lowest first
-  int64_t cpu_count = 1;                   // what programs should see
-  Deadline deadline = never;               // for work that has not begun
+  SandboxSpec spec;                       // with the defaults filled in
+  std::vector<layers::LocalCopy> layers;  // lowest first
+  int64_t cpu_count = 1;                  // what programs should see
+  Deadline deadline = never;              // for work that has not begun
 };
 
 // One way to isolate a guest. A handle names an instance, to this server and to later ones.

@@ -42,6 +42,17 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "max_queued") return read_value(node, config.max_queued, 1'000'000);
   if (name == "prepared_sandboxes") return read_value(node, config.prepared_sandboxes, 4096);
   if (name == "spawners") return read_value(node, config.spawners, 256);
+  if (name == "cache_limit_mb") return read_value(node, config.cache_limit_mb, 1'000'000'000);
+  if (name == "store_timeout") return read_value(node, config.store_timeout, 3600);
+  if (name == "store_settle_seconds") return read_value(node, config.store_settle_seconds, 600);
+  if (name == "merge_layers_under_kb") {
+    return read_value(node, config.merge_layers_under_kb, 1'000'000'000);
+  }
+  if (name == "concurrent_imports") return read_value(node, config.concurrent_imports, 256);
+  if (name == "default_registry") return read_value(node, config.default_registry);
+  if (name == "docker_config") return read_value(node, config.docker_config);
+  if (name == "registry_mirrors") return read_value(node, config.registry_mirrors);
+  if (name == "insecure_registries") return read_value(node, config.insecure_registries);
   return invalid_request("is not a setting");
 }
 

@@ -17,6 +17,16 @@ struct Config {
   int64_t max_queued = 4096;       // creates that may wait for a place
   int64_t prepared_sandboxes = 8;  // kept ready, but for their image
   int64_t spawners = 0;            // 0: one for every 16 cores
+
+  int64_t cache_limit_mb = 0;         // 0: a share of the state directory's disk
+  int64_t store_timeout = 60;         // seconds for which a read of a layer is retried
+  int64_t store_settle_seconds = -1;  // for how long the store may show old state; -1: by its kind
+  int64_t merge_layers_under_kb = 4096;
+  int64_t concurrent_imports = 0;  // 0: by the number of cores
+  std::string default_registry;    // for creates that name an image with no host; empty: none
+  std::string docker_config;
+  std::vector<std::string> registry_mirrors;
+  std::vector<std::string> insecure_registries;
 };
 
 // Refuses unknown names and wrong types, with the line.

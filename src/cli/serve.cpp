@@ -67,6 +67,7 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
   std::unique_ptr<backends::Backend> backend;
   std::unique_ptr<node::Node> node;
   WorkerPool json_workers(2);
+  WorkerPool build_workers(4);
   Loops loops(std::min<size_t>(core_count(), 32));
   // Before the kernel is touched: a port in use is the usual reason for not starting.
   DSEC_ASSIGN(const auto server, http::Server::bind(loops, config.listen));
@@ -75,6 +76,7 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
     server->stop_accepting();
     loops.stop();
     json_workers.stop();
+    build_workers.stop();
     catalog->shut_down();
     if (node) node->shut_down();
     if (backend) backend->shut_down();
@@ -90,7 +92,8 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                                       .max_sandboxes = config.max_sandboxes,
                                       .max_queued = static_cast<size_t>(config.max_queued)},
                                      loops, records, *catalog, *backend));
-  server->start(api::native_handler({*node, *catalog, *node, authenticator, json_workers}));
+  server->start(api::native_handler(
+      {*node, *catalog, *node, authenticator, json_workers, build_workers, state.path()}));
   DSEC_TRY(replace_file(AT_FDCWD, state.file("server.url"), server->urls().at(0) + "\n", 0644));
   log_info(concat("node ", node_id, " serves up to ", config.max_sandboxes, " sandboxes at ",
                   join(server->urls(), ", "), "; the token is in ", state.file("admin.token")));

@@ -51,6 +51,9 @@ class CgroupTree {
   Result<> remove_cell(const std::string& cell) const;
   Result<std::vector<std::string>> list_cells() const;
 
+  // dsec-NODE in the v2 hierarchy.
+  int v2() const { return roots_.front().dir.get(); }
+
  private:
   struct Root {
     Hierarchy hierarchy;
@@ -58,7 +61,6 @@ class CgroupTree {
   };
 
   const Root& root_of(std::string_view controller) const;
-  int v2() const { return roots_.front().dir.get(); }
 
   std::vector<Root> roots_;
 };

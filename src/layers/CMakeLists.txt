@@ -1,4 +1,5 @@
 find_package(ZLIB REQUIRED)
 dsec_component(layers
-  PUBLIC dsec_async dsec_json dsec_meta dsec_model
-  PRIVATE LibArchive::LibArchive OpenSSL::Crypto PkgConfig::zstd ZLIB::ZLIB)
+  PUBLIC dsec_async dsec_json dsec_meta dsec_model dsec_service
+  PRIVATE PkgConfig::fuse3 CURL::libcurl pugixml::pugixml dsec_wire
+          LibArchive::LibArchive OpenSSL::Crypto PkgConfig::zstd ZLIB::ZLIB)

@@ -103,8 +103,16 @@ class LocalCatalog final : public Catalog {
     co_return erased;
   }
 
-  Task<Result<std::shared_ptr<const PinnedImage>>> pin(const Caller& caller,
-                                                       const std::string& name) override {
+  Pin pin_again(const std::string&, const std::string&, Role) override { return nullptr; }
+  void finish_adoption() override {}
+  Result<> check_name(const std::string&) const override { return {}; }
+  Task<Result<ImageInfo>> pack(const Caller&, const PackJob&) override {
+    co_return invalid_request("this call is not supported");
+  }
+  ReadTrouble trouble(std::span<const LocalCopy>, double, double) override { return {}; }
+  bool is_lost(std::span<const LocalCopy>, double) override { return false; }
+
+  Task<Result<Pin>> pin(const Caller& caller, const std::string& name, Role, Deadline) override {
     DSEC_CO_ASSIGN(const auto image, table_.find(caller.project, name));
     if (image->is_local()) co_return as_pin(image);
     const auto job = fetchers_.start<std::shared_ptr<const PinnedImage>>(
@@ -169,7 +177,7 @@ class LocalCatalog final : public Catalog {
 
 Result<std::unique_ptr<Catalog>> Catalog::open(const Options& options, meta::Store& metadata) {
   DSEC_ASSIGN(const std::string writer, writer_name(metadata));
-  auto objects = open_directory_store(options.store_dir, writer);
+  auto objects = open_store({.location = options.store_dir, .writer = writer});
   if (!objects) return with_context(std::move(objects.error()), "cannot open the store");
   auto catalog = std::make_unique<LocalCatalog>(
       std::move(*objects), std::filesystem::absolute(options.cache_dir), metadata);

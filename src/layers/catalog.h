@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "layers/local_layer.h"
+#include "layers/cache/cache.h"
+#include "layers/layer_bytes.h"
+#include "layers/registry/options.h"
 #include "meta/store.h"
 #include "model/image.h"
 #include "service/images.h"
@@ -13,9 +15,22 @@ namespace dsec::layers {
 
 // An image whose layers stay on this node for as long as this value is held.
 struct PinnedImage {
-  ImageInfo info;
+  ImageInfo info;  // with any of its names
   // What to mount, lowest first: each layer once, and none that an opaque root hides.
-  std::vector<LocalLayer> layers;
+  std::vector<LocalCopy> layers;
+};
+
+using Pin = std::shared_ptr<const PinnedImage>;
+
+// As a workspace or a toolkit, a packed image leaves out the base that it was made on.
+enum class Role : uint8_t { base, part };
+
+// A sandbox's images and what it changed in them.
+struct PackJob {
+  std::string name;
+  std::vector<Pin> images;  // base, workspace, toolkits
+  bool has_workspace = false;
+  LayerContents changes;  // called once, on another thread, so it owns what it uses
 };
 
 // The node's images: their names, the store of layers, and the local copies that get mounted.
@@ -28,9 +43,24 @@ class Catalog : public Images {
 
   static Result<std::unique_ptr<Catalog>> open(const Options& options, meta::Store& metadata);
 
-  // On the create path: immediate, unless the layers must first be copied from the store.
-  virtual Task<Result<std::shared_ptr<const PinnedImage>>> pin(const Caller& caller,
-                                                               const std::string& name) = 0;
+  // On the create path: immediate for an image in use. Else it fetches the layers' metadata, and
+  // first imports a registry's image that it does not know.
+  virtual Task<Result<Pin>> pin(const Caller& caller, const std::string& name, Role role,
+                                Deadline deadline) = 0;
+
+  // For an adopted sandbox. Blocking, but needs no store. Null if an older server made the sandbox
+  // and the image has lost its name since.
+  virtual Pin pin_again(const std::string& project, const std::string& digest, Role role) = 0;
+  // Until this is called, all that the previous server had pinned counts as in use.
+  virtual void finish_adoption() = 0;
+
+  // Fails at once for a name that `pack` would refuse.
+  virtual Result<> check_name(const std::string& name) const = 0;
+  virtual Task<Result<ImageInfo>> pack(const Caller& caller, const PackJob& job) = 0;
+
+  // These two are the cache's.
+  virtual ReadTrouble trouble(std::span<const LocalCopy> layers, double from, double to) = 0;
+  virtual bool is_lost(std::span<const LocalCopy> layers, double mounted_at) = 0;
 
   // Abandons the imports under way and joins their threads.
   virtual void shut_down() = 0;

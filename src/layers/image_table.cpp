@@ -28,7 +28,7 @@ Image::Image(ImageRecord stored, std::vector<LocalCopy> local_copies)
     : record(std::move(stored)), copies(std::move(local_copies)) {
   if (!is_local()) return;
   pinned.info = record.info;
-  for (const LocalCopy& copy : copies) pinned.layers.push_back(*copy);
+  for (const LocalCopy& copy : copies) pinned.layers.push_back(copy);
 }
 
 Result<> ImageTable::load(LayerCache& cache) {

@@ -10,9 +10,22 @@
 namespace dsec::layers {
 namespace {
 
+struct DigestedConfig {
+  const ImageConfig& config;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("env", self.config.env);
+    visit("workdir", self.config.workdir);
+    visit("user", self.config.user);
+    visit("entrypoint", self.config.entrypoint);
+    visit("cmd", self.config.cmd);
+    visit("labels", self.config.labels);
+  }
+};
+
 std::string image_digest(const ImageInfo& info) {
   Hasher hasher;
-  hasher.add(concat("dsec-image 1\n", json::dump(info.config), "\n"));
+  hasher.add(concat("dsec-image 1\n", json::dump(DigestedConfig{info.config}), "\n"));
   for (const LayerInfo& layer : info.layers) hasher.add(layer.digest + "\n");
   return hasher.finish();
 }

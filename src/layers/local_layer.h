@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 namespace dsec::layers {
@@ -10,5 +11,15 @@ struct LocalLayer {
   std::string metadata_path;
   std::string data_path;  // empty if the layer has no file contents
 };
+
+// The layer can be mounted for as long as any copy of this pointer is held.
+using LocalCopy = std::shared_ptr<const LocalLayer>;
+
+// A layer in two plain files that someone else looks after. `name` is shaped like a digest.
+inline LocalCopy layer_of_files(std::string name, std::string metadata_path,
+                                std::string data_path) {
+  return std::make_shared<const LocalLayer>(std::move(name), std::move(metadata_path),
+                                            std::move(data_path));
+}
 
 }  // namespace dsec::layers

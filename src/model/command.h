@@ -73,6 +73,7 @@ struct CommandResult {
   int64_t stderr_size = 0;
   bool truncated = false;
   bool shell_ended = false;  // the session's next script gets a new shell
+  double started_at = 0;     // Unix seconds; 0 from a guest that is too old to say
   double wall_seconds = 0;
   double cpu_seconds = 0;
   double stalled_seconds = 0;
@@ -87,6 +88,7 @@ struct CommandResult {
     visit("stderr_size", self.stderr_size);
     visit("truncated", self.truncated);
     visit("shell_ended", self.shell_ended);
+    visit("started_at", self.started_at);
     visit("wall_seconds", self.wall_seconds);
     visit("cpu_seconds", self.cpu_seconds);
     visit("stalled_seconds", self.stalled_seconds);

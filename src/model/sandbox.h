@@ -79,6 +79,31 @@ struct CreateRequest {
   }
 };
 
+struct PackRequest {
+  std::string name;
+  std::vector<std::string> exclude;  // globs of absolute paths, whose changes are left out
+
+  static void fields(auto& self, auto&& visit) {
+    visit("name", self.name);
+    visit("exclude", self.exclude);
+  }
+};
+
+// Makes `count` copies or none. The fields are those of a create.
+struct ForkRequest {
+  int64_t count = 1;
+  double timeout = 120;
+  std::optional<std::string> request_id;
+  std::optional<std::string> key;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("count", self.count);
+    visit("timeout", self.timeout);
+    visit("request_id", self.request_id);
+    visit("key", self.key);
+  }
+};
+
 struct SandboxInfo {
   std::string id;
   std::string node;
@@ -90,6 +115,7 @@ struct SandboxInfo {
   std::vector<std::string> image_digests;  // base, workspace, toolkits
   SandboxSpec spec;                        // with the defaults filled in
   std::vector<std::string> warnings;
+  std::optional<std::string> forked_from;
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
@@ -102,6 +128,7 @@ struct SandboxInfo {
     visit("image_digests", self.image_digests);
     visit("spec", self.spec);
     visit("warnings", self.warnings);
+    visit("forked_from", self.forked_from);
   }
 };
 

@@ -50,7 +50,8 @@ Task<Result<Sandbox::Images>> pin_images(layers::Catalog& catalog, const Caller&
   names.insert(names.end(), spec.toolkits.begin(), spec.toolkits.end());
   Sandbox::Images images;
   for (const std::string& name : names) {
-    DSEC_CO_ASSIGN(images.emplace_back(), co_await catalog.pin(caller, name));
+    DSEC_CO_ASSIGN(images.emplace_back(),
+                   co_await catalog.pin(caller, name, layers::Role::base, never));
   }
   co_return images;
 }

@@ -10,6 +10,7 @@
 #include "model/caller.h"
 #include "model/command.h"
 #include "model/files.h"
+#include "model/image.h"
 #include "model/sandbox.h"
 
 namespace dsec {
@@ -47,6 +48,13 @@ class Sandboxes {
                                                       const SandboxFilter& filter) = 0;
   // Returns once nothing of it is left. Succeeds if it has ended.
   virtual Task<Result<>> stop(const Caller& caller, Id sandbox, const StopRequest& request) = 0;
+
+  // These two take the disk as it is at one instant. The sandbox runs on.
+  virtual Task<Result<ImageInfo>> pack_diff(const Caller& caller, Id sandbox,
+                                            const PackRequest& request);
+  // `cancel_create` ends it, as it does a create.
+  virtual Task<Result<std::vector<SandboxInfo>>> fork(const Caller& caller, Id sandbox,
+                                                      const ForkRequest& request);
 
   virtual Task<Result<CommandResult>> run(const Caller& caller, Id sandbox,
                                           const CommandSpec& spec) = 0;

@@ -16,6 +16,8 @@ struct Services {
   Admin& admin;
   const Authenticator& authenticator;
   WorkerPool& json_workers;  // parse and print large JSON; one or two threads are enough
+  WorkerPool& build_workers;
+  std::string scratch_dir;
 };
 
 // The /v1 routes of docs/openapi.yaml.

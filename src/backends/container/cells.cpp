@@ -1,5 +1,6 @@
 #include "backends/container/cells.h"
 
+#include "backends/container/mount_layer.h"
 #include "base/defer.h"
 #include "base/file.h"
 #include "base/random.h"
@@ -75,9 +76,8 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
     DSEC_TRY(disks_.make(cell.name, spec.disk_limit_mb * MiB));
   }
   std::vector<jail::LayerMounts::Held> held;
-  for (const layers::LocalLayer& layer : launch.layers) {
-    DSEC_ASSIGN(held.emplace_back(),
-                layers_.hold({layer.digest, layer.metadata_path, layer.data_path}));
+  for (const layers::LocalCopy& layer : launch.layers) {
+    DSEC_ASSIGN(held.emplace_back(), mount_layer(layers_, layer));
   }
   DSEC_ASSIGN(const Fd root,
               jail::mount_overlay(keeper_, held, jail::ScratchDisks::overlay_dir(cell.name)));

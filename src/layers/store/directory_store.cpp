@@ -86,8 +86,6 @@ class FileObject final : public ObjectStore::Object {
  public:
   FileObject(Fd file, uint64_t size) : file_(std::move(file)), size_(size) {}
 
-  uint64_t size() const override { return size_; }
-
   Result<std::string> read(uint64_t offset, size_t count) const override {
     std::string bytes(std::min(count, size_), '\0');
     DSEC_ASSIGN(const size_t filled, read_at(file_.get(), offset, bytes));
@@ -120,6 +118,60 @@ class DirectoryStore final : public ObjectStore {
     return std::make_unique<FileObject>(std::move(file), status.st_size);
   }
 
+  Result<std::optional<std::string>> get(const std::string& key) override {
+    auto bytes = read_file(root_.get(), key, GiB);
+    if (failed_with(bytes, ENOENT)) return std::nullopt;
+    return bytes;
+  }
+
+  Result<> put(const std::string& key, std::string_view bytes, IfPresent if_present) override {
+    DSEC_ASSIGN(const auto file, draft());
+    DSEC_TRY(file->append(bytes));
+    return file->publish(key, if_present);
+  }
+
+  Result<std::optional<uint64_t>> size_of(const std::string& key) override {
+    struct stat status{};
+    const auto found = DSEC_SYS("stat", fstatat(root_.get(), key.c_str(), &status, 0));
+    if (failed_with(found, ENOENT)) return std::nullopt;
+    DSEC_TRY(found);
+    return status.st_size;
+  }
+
+  Result<std::vector<Listed>> list(const std::string& folder) override {
+    std::vector<Listed> found;
+    const auto names = list_names(root_.get(), folder);
+    if (failed_with(names, ENOENT)) return found;
+    DSEC_TRY(names);
+    for (const std::string& name : *names) {
+      struct stat status{};
+      const std::string key = concat(folder, "/", name);
+      const auto present = DSEC_SYS("stat", fstatat(root_.get(), key.c_str(), &status, 0));
+      if (failed_with(present, ENOENT)) continue;
+      DSEC_TRY(present);
+      found.push_back(
+          {name, static_cast<uint64_t>(status.st_size), static_cast<double>(status.st_mtim.tv_sec),
+           concat(status.st_ino, "-", status.st_mtim.tv_sec, "-", status.st_mtim.tv_nsec)});
+    }
+    return found;
+  }
+
+  Result<> remove(const std::string& key) override {
+    const auto removed = DSEC_SYS("remove " + quote(key), unlinkat(root_.get(), key.c_str(), 0));
+    if (!failed_with(removed, ENOENT)) DSEC_TRY(removed);
+    return {};
+  }
+
+  Result<> remove_drafts_of(const std::string& writer) override {
+    DSEC_ASSIGN(const auto drafts, list_names(root_.get(), drafts_folder));
+    for (const std::string& name : drafts) {
+      if (name.starts_with(writer + "-")) DSEC_TRY(remove(concat(drafts_folder, "/", name)));
+    }
+    return {};
+  }
+
+  double settle_seconds() const override { return 0; }
+
  private:
   Fd root_;
   std::string draft_prefix_;
@@ -127,19 +179,13 @@ class DirectoryStore final : public ObjectStore {
 
 }  // namespace
 
-Result<std::unique_ptr<ObjectStore>> open_directory_store(const std::string& path,
-                                                          const std::string& writer) {
-  DSEC_TRY(make_dir(AT_FDCWD, path, 0700));
-  DSEC_ASSIGN(Fd root, open_dir(AT_FDCWD, path));
+Result<std::unique_ptr<ObjectStore>> open_store(const StoreOptions& options) {
+  DSEC_TRY(make_dir(AT_FDCWD, options.location, 0700));
+  DSEC_ASSIGN(Fd root, open_dir(AT_FDCWD, options.location));
   DSEC_TRY(make_dir(root.get(), drafts_folder));
-  std::string draft_prefix = writer + "-";
-  DSEC_ASSIGN(const auto drafts, list_names(root.get(), drafts_folder));
-  for (const std::string& name : drafts) {
-    if (!name.starts_with(draft_prefix)) continue;
-    const std::string draft = concat(drafts_folder, "/", name);
-    DSEC_TRY(DSEC_SYS("remove " + quote(draft), unlinkat(root.get(), draft.c_str(), 0)));
-  }
-  return std::make_unique<DirectoryStore>(std::move(root), std::move(draft_prefix));
+  auto store = std::make_unique<DirectoryStore>(std::move(root), options.writer + "-");
+  if (!options.writer.empty()) DSEC_TRY(store->remove_drafts_of(options.writer));
+  return store;
 }
 
 }  // namespace dsec::layers

@@ -15,9 +15,6 @@ namespace dsec::layers {
 
 class JobPool;
 
-// A layer's files stay on this node while any copy of this pointer is held.
-using LocalCopy = std::shared_ptr<const LocalLayer>;
-
 // The uncompressed layers that this node mounts. Each lies in a folder with a random name, so that
 // removing one copy never races with making the next. A folder gets its seal, which names the
 // layer, once its files have reached the disk; after a restart only sealed folders are believed.

@@ -8,15 +8,12 @@
 #include "layers/abandoned.h"
 #include "layers/digest.h"
 #include "layers/positioned_io.h"
+#include "layers/store/keys.h"
 
 namespace dsec::layers {
 namespace {
 
 using IfPresent = ObjectStore::IfPresent;
-
-std::string object_key(const Blob& blob) { return "objects/" + hex_of(blob.object); }
-std::string manifest_key(const std::string& digest) { return "layers/" + hex_of(digest); }
-std::string index_key(const std::string& digest) { return "index/" + hex_of(digest); }
 
 }  // namespace
 
@@ -24,11 +21,11 @@ Result<> LayerStore::publish(const LayerManifest& manifest, ObjectStore::Draft& 
                              ObjectStore::Draft& data, IfPresent if_present) {
   if (manifest.data.size > 0) DSEC_TRY(data.publish(object_key(manifest.data), if_present));
   DSEC_TRY(metadata.publish(object_key(manifest.metadata), if_present));
-  return put(manifest_key(manifest.digest()), json::dump(manifest), if_present);
+  return objects_->put(manifest_key(manifest.digest()), json::dump(manifest), if_present);
 }
 
 Result<std::optional<LayerManifest>> LayerStore::find(const std::string& digest) {
-  DSEC_ASSIGN(const auto text, get(manifest_key(digest)));
+  DSEC_ASSIGN(const auto text, objects_->get(manifest_key(digest)));
   if (!text) return std::nullopt;
   DSEC_ASSIGN(LayerManifest manifest, parse_manifest(*text, digest));
   return manifest;
@@ -60,7 +57,7 @@ Result<> LayerStore::copy_out(const Blob& blob, int fd, const std::stop_token& s
 }
 
 Result<std::optional<IndexEntry>> LayerStore::look_up(const std::string& tar_digest) {
-  DSEC_ASSIGN(const auto text, get(index_key(tar_digest)));
+  DSEC_ASSIGN(const auto text, objects_->get(index_key(tar_digest)));
   if (!text) return std::nullopt;
   auto entry = json::parse<IndexEntry>(*text, json::Unknown::ignore);
   if (!entry || entry->format != layer_format || !is_digest(entry->layer)) return std::nullopt;
@@ -70,22 +67,9 @@ Result<std::optional<IndexEntry>> LayerStore::look_up(const std::string& tar_dig
 Result<> LayerStore::index(const std::string& tar_digest, const IndexEntry& entry) {
   const std::string key = index_key(tar_digest);
   const std::string text = json::dump(entry);
-  DSEC_ASSIGN(const auto present, get(key));
+  DSEC_ASSIGN(const auto present, objects_->get(key));
   if (present == text) return {};
-  return put(key, text, present ? IfPresent::replace : IfPresent::keep);
-}
-
-Result<std::optional<std::string>> LayerStore::get(const std::string& key) {
-  DSEC_ASSIGN(const auto object, objects_->open(key));
-  if (!object) return std::nullopt;
-  DSEC_ASSIGN(std::string bytes, object->read(0, object->size()));
-  return bytes;
-}
-
-Result<> LayerStore::put(const std::string& key, std::string_view bytes, IfPresent if_present) {
-  DSEC_ASSIGN(const auto draft, objects_->draft());
-  DSEC_TRY(draft->append(bytes));
-  return draft->publish(key, if_present);
+  return objects_->put(key, text, present ? IfPresent::replace : IfPresent::keep);
 }
 
 }  // namespace dsec::layers

@@ -46,9 +46,6 @@ class LayerStore {
   Result<> index(const std::string& tar_digest, const IndexEntry& entry);
 
  private:
-  Result<std::optional<std::string>> get(const std::string& key);
-  Result<> put(const std::string& key, std::string_view bytes, ObjectStore::IfPresent if_present);
-
   std::unique_ptr<ObjectStore> objects_;
 };
 

@@ -94,7 +94,7 @@ std::string CatalogFixture::refusal(const std::string& source) {
 }
 
 Result<std::shared_ptr<const PinnedImage>> CatalogFixture::pin(const std::string& name) {
-  return block_on(catalog_->pin(caller_, name));
+  return block_on(catalog_->pin(caller_, name, Role::base, never));
 }
 
 std::vector<std::string> CatalogFixture::paths_under(const std::string& folder) const {

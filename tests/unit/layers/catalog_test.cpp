@@ -25,7 +25,7 @@ class CatalogTest : public CatalogFixture {
   }
 
   Result<> remove(const std::string& name) { return block_on(catalog_->remove(caller_, name)); }
-  LocalLayer local_layer() { return pin().value()->layers.at(0); }
+  LocalLayer local_layer() { return *pin().value()->layers.at(0); }
 
   static std::string folder_of(const LocalLayer& layer) {
     return std::filesystem::path(layer.data_path).parent_path();
@@ -99,7 +99,7 @@ TEST_F(CatalogTest, AKnownLayerIsSharedWithoutBeingRead) {
   import("oci:" + dir_ + "/oci");
   EXPECT_TRUE(std::ranges::any_of(progress_, &ImportProgress::shared));
   EXPECT_FALSE(progress_.back().shared);
-  EXPECT_EQ(local_layer().data_path, pin("base").value()->layers.at(0).data_path);
+  EXPECT_EQ(local_layer().data_path, pin("base").value()->layers.at(0)->data_path);
   EXPECT_EQ(paths_under("store/layers").size(), 2);
 }
 
@@ -145,8 +145,8 @@ TEST_F(CatalogTest, ARestartKeepsNamesAndSealedCopies) {
   stop();
   start();
   EXPECT_EQ(pin().value()->info.config.user, "7");
-  EXPECT_EQ(pin(info.digest).value()->layers.at(0).data_path,
-            outlives_the_catalog->layers.at(0).data_path);
+  EXPECT_EQ(pin(info.digest).value()->layers.at(0)->data_path,
+            outlives_the_catalog->layers.at(0)->data_path);
 }
 
 TEST_F(CatalogTest, ACopyThatIsNotKnownToBeWholeIsMadeAgain) {

@@ -72,7 +72,7 @@ TEST_F(LayerFiles, AFileOfSeveralChunks) {
 
 TEST_F(LayerFiles, ALayerWithNoContentsHasNoData) {
   mount_tar({directory("d"), file("d/empty")});
-  EXPECT_EQ(pin().value()->layers.at(0).data_path, "");
+  EXPECT_EQ(pin().value()->layers.at(0)->data_path, "");
   EXPECT_EQ(read("d/empty"), "");
 }
 

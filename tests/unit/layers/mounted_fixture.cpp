@@ -47,7 +47,8 @@ void MountedFixture::mount_image(const std::string& source) {
   // Overlayfs wants two layers when it has no upper one.
   std::string lower = dir_ + "/empty";
   std::filesystem::create_directory(lower);
-  for (const LocalLayer& layer : image->layers) {
+  for (const LocalCopy& copy : image->layers) {
+    const LocalLayer& layer = *copy;
     std::vector<std::string> fsck = {"fsck.erofs", "--extract", layer.metadata_path};
     std::string options;
     if (!layer.data_path.empty()) {

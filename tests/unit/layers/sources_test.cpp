@@ -166,7 +166,7 @@ TEST_F(Sources, ManyLayers) {
   const ImageInfo info = import(oci_image(layers));
   const auto pinned = pin().value();
   ASSERT_EQ(pinned->layers.size(), 130);
-  EXPECT_EQ(pinned->layers.back().digest, info.layers.back().digest);
+  EXPECT_EQ(pinned->layers.back()->digest, info.layers.back().digest);
   EXPECT_EQ(progress_.back().layer, 130);
   EXPECT_EQ(progress_.back().layer_count, 130);
   EXPECT_EQ(progress_.back().bytes_done, gzip(layers.back()).size());
