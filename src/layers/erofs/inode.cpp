@@ -36,6 +36,11 @@ Result<> check_type(const Attributes& attributes) {
 
 }  // namespace
 
+bool is_file_name(std::string_view name) {
+  return !name.empty() && name.size() <= NAME_MAX && name != "." && name != ".." &&
+         !name.contains('/') && !name.contains('\0');
+}
+
 Result<uint32_t> mappable_id(std::string_view kind, int64_t id) {
   // macOS and NFS write "nobody" as -2 or -1, signed or not.
   if (id == -2 || id == -1 || id == UINT32_MAX - 1 || id == UINT32_MAX) return nobody;

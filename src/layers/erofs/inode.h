@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
@@ -28,6 +29,15 @@ struct Attributes {
   StringMap xattrs;
 };
 
+// How overlayfs marks a name as deleted, and a directory as hiding those of lower layers.
+inline bool is_whiteout(const Attributes& attributes) {
+  return S_ISCHR(attributes.mode) && attributes.device_major == 0 && attributes.device_minor == 0;
+}
+inline constexpr std::string_view opaque_xattr = "trusted.overlay.opaque";
+
+// Whether a directory can have an entry of this name, other than its own two.
+bool is_file_name(std::string_view name);
+
 // The attributes as a layer keeps them. Refuses what EROFS cannot hold or a sandbox cannot map.
 Result<Attributes> make_storable(Attributes attributes);
 
@@ -48,6 +58,10 @@ struct Inode {
   bool opaque = false;
 
   bool is_directory() const { return S_ISDIR(attributes.mode); }
+  Inode* child(std::string_view name) const {
+    const auto found = children.find(name);
+    return found == children.end() ? nullptr : found->second;
+  }
 };
 
 }  // namespace dsec::layers::erofs

@@ -2,28 +2,49 @@
 
 #include <deque>
 #include <span>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/result.h"
 #include "layers/erofs/inode.h"
 
 namespace dsec::layers::erofs {
 
-// The files of one layer, in memory and without their contents. Entries take effect as if they were
-// unpacked, in order, in a chroot: a later one replaces an earlier one, missing parents are made,
-// and a parent that is a symbolic link is followed.
+// The files of one layer, in memory and without their contents. Inodes live as long as the tree.
+// Nothing here recurses, so a tree may have any depth.
 class Tree {
  public:
   Tree();
   Tree(const Tree&) = delete;
   Tree& operator=(const Tree&) = delete;
 
-  // The entry's inode, which lives as long as the tree. Null if the entry is an OCI whiteout.
-  Result<Inode*> add(std::string_view path, Attributes attributes);
+  // By path, for archives. Entries take effect as if they were unpacked, in order, in a chroot: a
+  // later one replaces an earlier one, missing parents are made, and a parent that is a symbolic
+  // link is followed.
 
+  // The entry's inode. Null if the entry is an OCI whiteout.
+  Result<Inode*> add(std::string_view path, Attributes attributes);
   Result<> add_hard_link(std::string_view path, std::string_view target);
 
-  // Turns OCI's whiteouts into those of overlayfs, and gives the root. Add nothing afterwards.
+  // By parent, which is a directory of this tree, and name. No name has a special meaning, and an
+  // entry replaces one of the same name. To make a directory opaque, set its `opaque`.
+
+  Inode& root() { return *root_; }
+  Result<> set_root_attributes(Attributes attributes);
+  Result<Inode*> add_child(Inode& parent, std::string_view name, Attributes attributes);
+  // A hard link. `target` is not a directory.
+  Result<> link_child(Inode& parent, std::string_view name, Inode& target);
+  // A whiteout: hides `name` in lower layers. If `parent` also has a directory of that name, that
+  // becomes opaque.
+  Result<> hide_child(Inode& parent, std::string_view name);
+
+  // Moves all entries beneath an absolute path. An opaque root becomes an opaque directory.
+  Result<> place_at(std::string_view path);
+
+  // Writes whiteouts and opaque directories as overlayfs wants them, and gives the root. Add
+  // nothing afterwards.
   const Inode& finish();
 
  private:
@@ -34,10 +55,14 @@ class Tree {
   Result<Inode*> find_directory(Names names, Missing missing);
   Result<Inode*> parent_for(Names names);
   Result<> add_whiteout(Names names);
-  Result<Inode*> make_inode(Inode& parent, std::string_view name, Attributes attributes);
+  void note_if_aufs(Inode& parent, std::string_view name);
+
+  Result<Attributes> admit(Attributes attributes);
   Result<> account_for(uint64_t bytes);
 
-  std::deque<Inode> inodes_;  // the root first
+  std::deque<Inode> inodes_;
+  Inode* root_;
+  std::vector<std::pair<Inode*, std::string>> aufs_entries_;  // which `finish` drops
   uint64_t memory_used_ = 0;
 };
 
