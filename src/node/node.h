@@ -18,6 +18,7 @@ class Node : public Sandboxes, public Admin {
     std::string version;
     int64_t max_sandboxes = 0;
     size_t max_queued = 0;
+    std::string state_dir;
   };
 
   // Adopts what the previous server left. The arguments must last until the loops have stopped.
