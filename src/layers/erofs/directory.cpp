@@ -30,6 +30,29 @@ size_t count_fitting_a_block(std::span<const Member> members) {
   return count;
 }
 
+Result<> decode_block(std::string_view block, std::vector<ListedName>& names) {
+  auto entry_at = [&](size_t index) {
+    return structure_in<DirectoryEntry>(block.substr(index * sizeof(DirectoryEntry)));
+  };
+  const size_t count = entry_at(0).name_offset / sizeof(DirectoryEntry);
+  if (count == 0 || count * sizeof(DirectoryEntry) >= block.size()) {
+    return platform_fault("a directory is malformed");
+  }
+  for (size_t index = 0; index < count; ++index) {
+    const DirectoryEntry entry = entry_at(index);
+    const size_t start = entry.name_offset;
+    const size_t end = index + 1 < count ? entry_at(index + 1).name_offset
+                                         : std::min(block.find('\0', start), block.size());
+    if (start >= end || end > block.size()) return platform_fault("a directory is malformed");
+    const std::string_view name = block.substr(start, end - start);
+    if (!names.empty() && name <= names.back().name) {
+      return platform_fault("a directory is out of order");
+    }
+    names.push_back({.name = name, .nid = entry.nid});
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string encode_directory(const Inode& directory,
@@ -58,6 +81,16 @@ std::string encode_directory(const Inode& directory,
     for (const Member& member : block) out += member.name;
   }
   return out;
+}
+
+Result<std::vector<ListedName>> decode_directory(std::string_view contents) {
+  std::vector<ListedName> names;
+  for (size_t offset = 0; offset < contents.size(); offset += block_size) {
+    DSEC_TRY(decode_block(contents.substr(offset, block_size), names));
+  }
+  std::erase_if(names,
+                [](const ListedName& listed) { return listed.name == "." || listed.name == ".."; });
+  return names;
 }
 
 }  // namespace dsec::layers::erofs

@@ -110,6 +110,14 @@ std::string_view bytes_of(const Structure& structure) {
   return {reinterpret_cast<const char*>(&structure), sizeof structure};
 }
 
+// What `bytes` lacks is read as zeros.
+template <class Structure>
+Structure structure_in(std::string_view bytes) {
+  std::array<char, sizeof(Structure)> copy{};
+  bytes.copy(copy.data(), copy.size());
+  return std::bit_cast<Structure>(copy);
+}
+
 constexpr uint64_t units_for(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit; }
 constexpr uint64_t round_up(uint64_t size, uint64_t unit) { return units_for(size, unit) * unit; }
 

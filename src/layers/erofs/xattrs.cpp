@@ -24,13 +24,16 @@ struct Prefix {
   std::string_view text;
 };
 
+constexpr auto prefixes = std::to_array<Prefix>({{.index = 1, .text = "user."},
+                                                 {.index = 2, .text = access_acl_name},
+                                                 {.index = 3, .text = default_acl_name},
+                                                 {.index = 4, .text = "trusted."},
+                                                 {.index = 6, .text = "security."}});
+
 std::optional<Prefix> prefix_of(std::string_view name) {
-  if (name == access_acl_name) return Prefix{.index = 2, .text = access_acl_name};
-  if (name == default_acl_name) return Prefix{.index = 3, .text = default_acl_name};
-  for (const Prefix prefix :
-       {Prefix{.index = 1, .text = "user."}, Prefix{.index = 4, .text = "trusted."},
-        Prefix{.index = 6, .text = "security."}}) {
-    if (name.starts_with(prefix.text) && name != prefix.text) return prefix;
+  for (const Prefix prefix : prefixes) {
+    const bool is_whole_name = !prefix.text.ends_with('.');
+    if (name.starts_with(prefix.text) && (name == prefix.text) == is_whole_name) return prefix;
   }
   return std::nullopt;
 }
@@ -121,6 +124,23 @@ std::string encode_xattrs(const StringMap& xattrs) {
     out.resize(round_up(out.size(), sizeof entry));
   }
   return out;
+}
+
+Result<StringMap> decode_xattrs(std::string_view bytes) {
+  StringMap xattrs;
+  for (size_t offset = xattr_header_size; offset < bytes.size();) {
+    const auto entry = structure_in<XattrEntry>(bytes.substr(offset));
+    const auto* const prefix = std::ranges::find(prefixes, entry.prefix_index, &Prefix::index);
+    const size_t name_offset = offset + sizeof entry;
+    const size_t value_offset = name_offset + entry.name_size;
+    if (prefix == prefixes.end() || value_offset + entry.value_size > bytes.size()) {
+      return platform_fault("an xattr is malformed");
+    }
+    xattrs.emplace(concat(prefix->text, bytes.substr(name_offset, entry.name_size)),
+                   bytes.substr(value_offset, entry.value_size));
+    offset = round_up(value_offset + entry.value_size, sizeof entry);
+  }
+  return xattrs;
 }
 
 }  // namespace dsec::layers::erofs

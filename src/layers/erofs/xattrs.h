@@ -27,5 +27,6 @@ Result<StringMap> storable_xattrs(const StringMap& xattrs, uint32_t mode);
 
 // The bytes that follow an inode. Empty when there are no xattrs.
 std::string encode_xattrs(const StringMap& xattrs);
+Result<StringMap> decode_xattrs(std::string_view bytes);
 
 }  // namespace dsec::layers::erofs
