@@ -7,7 +7,7 @@ info:
     and the stream protocols.
 
     A request with an unknown field or query parameter is refused. Replies may gain fields.
-    A dropped connection never cancels a call.
+    A dropped connection never cancels a call, except a build.
 servers:
   - url: http://127.0.0.1:7480
 security:
@@ -76,7 +76,7 @@ paths:
   /v1/creates/{request_id}:
     delete:
       operationId: cancelCreate
-      summary: End a create and what it made, even if it has yet to arrive
+      summary: End a create or a fork and what it made, even if it has yet to arrive
       parameters:
         - {name: request_id, in: path, required: true, schema: {type: string}}
       responses:
@@ -102,6 +102,34 @@ paths:
         - {name: keep_for, in: query, description: Seconds to keep its disk., schema: {type: number}}
       responses:
         "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/pack:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: packSandbox
+      summary: Make an image of the disk as it is at one instant
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PackRequest"}}}
+      responses:
+        "201":
+          description: The image. The sandbox runs on.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ImageInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/fork:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: forkSandbox
+      summary: Create `count` sandboxes with copies of this one's disk, or none
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ForkRequest"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Sandboxes"}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{id}/exec:
@@ -410,7 +438,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     post:
       operationId: importImage
-      summary: Import an image from the server's file system
+      summary: Import an image from a registry or the server's file system
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/ImportRequest"}}}
@@ -422,11 +450,7 @@ paths:
 
   /v1/images/{name}:
     parameters:
-      - name: name
-        in: path
-        required: true
-        description: A name, with its slashes percent-encoded, or a digest. No tag means ":latest".
-        schema: {type: string}
+      - $ref: "#/components/parameters/Image"
     get:
       operationId: getImage
       summary: Describe an image
@@ -442,6 +466,108 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/tags:
+    post:
+      operationId: tagImage
+      summary: Give an image another name
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TagRequest"}}}
+      responses:
+        "201":
+          description: The image, under its new name.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ImageInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/exports/{name}:
+    parameters:
+      - $ref: "#/components/parameters/Image"
+    get:
+      operationId: exportImage
+      summary: Get an image as an OCI archive that `docker load` reads
+      responses:
+        "200":
+          description: A tar. It is chunked, and a failure shows as it does in `readFile`.
+          content: {application/x-tar: {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/gc:
+    post:
+      operationId: collectGarbage
+      summary: Remove from the store what no name, sandbox or import uses, on any node
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/GcRequest"}}}
+      responses:
+        "200":
+          description: What was removed, or would be.
+          content: {application/json: {schema: {$ref: "#/components/schemas/GcReport"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/imports:
+    post:
+      operationId: startBatch
+      summary: Start to import many images
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ImportBatchRequest"}}}
+      responses:
+        "202":
+          description: The batch, which runs on whatever becomes of the client.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ImportBatch"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listBatches
+      summary: List the batches, oldest first and without their reports
+      responses:
+        "200":
+          description: The batches.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/ImportBatch"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/imports/{batch}:
+    parameters:
+      - {name: batch, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: followBatch
+      summary: Get a batch's next reports, waiting a few seconds for one if there is none yet
+      parameters:
+        - name: after
+          in: query
+          description: The count of reports already seen.
+          schema: {type: integer, minimum: 0, default: 0}
+      responses:
+        "200":
+          description: The batch.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ImportBatch"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: cancelBatch
+      summary: Make a batch's unfinished imports fail as cancelled
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/builds:
+    post:
+      operationId: buildImage
+      summary: Build a Dockerfile
+      description: Hanging up ends the build. An error before the first line is a plain HTTP error.
+      requestBody:
+        required: true
+        description: A `BuildRequest` as one line of JSON, a line feed, and the context as a tar.
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: One object a line. Any number have `progress`; the last has `image` or `error`.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/BuildLine"}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -453,6 +579,12 @@ components:
       in: path
       required: true
       description: A process's id. The entrypoint's is "main".
+      schema: {type: string}
+    Image:
+      name: name
+      in: path
+      required: true
+      description: A name, with its slashes percent-encoded, or a digest. No tag means ":latest".
       schema: {type: string}
     Port:
       name: port
@@ -593,6 +725,23 @@ components:
         request_id: {type: [string, "null"], description: A name to cancel this call by.}
         key: {type: [string, "null"], description: A repeat gives the same sandboxes.}
 
+    ForkRequest:
+      type: object
+      properties:
+        count: {type: integer, default: 1}
+        timeout: {type: number, default: 120, description: Seconds.}
+        request_id: {type: [string, "null"], description: A name to cancel this call by.}
+        key: {type: [string, "null"], description: A repeat gives the same sandboxes.}
+
+    PackRequest:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        exclude:
+          $ref: "#/components/schemas/Strings"
+          description: Globs of absolute paths, whose changes are left out.
+
     SandboxInfo:
       type: object
       properties:
@@ -608,6 +757,7 @@ components:
           description: Of the base, the workspace and the toolkits.
         spec: {$ref: "#/components/schemas/SandboxSpec", description: With the defaults filled in.}
         warnings: {$ref: "#/components/schemas/Strings"}
+        forked_from: {type: [string, "null"], description: A sandbox's id.}
 
     TerminalSize:
       type: object
@@ -659,6 +809,7 @@ components:
         stderr_size: {type: integer}
         truncated: {type: boolean, description: A stream kept only its head and its tail.}
         shell_ended: {type: boolean, description: The session's next script gets a new shell.}
+        started_at: {type: number, description: Unix seconds; 0 if the sandbox is too old to say.}
         wall_seconds: {type: number}
         cpu_seconds: {type: number}
         stalled_seconds: {type: number, description: Waits that the platform caused.}
@@ -717,6 +868,10 @@ components:
         entrypoint: {$ref: "#/components/schemas/Strings"}
         cmd: {$ref: "#/components/schemas/Strings"}
         labels: {$ref: "#/components/schemas/StringMap"}
+        exposed_ports: {$ref: "#/components/schemas/Strings", description: 'As "80/tcp".'}
+        volumes: {$ref: "#/components/schemas/Strings"}
+        shell: {$ref: "#/components/schemas/Strings"}
+        stop_signal: {type: string}
 
     LayerInfo:
       type: object
@@ -725,6 +880,13 @@ components:
         diff_id: {type: string, description: Of the tar that it came from; empty for a directory.}
         size: {type: integer, description: "Bytes, uncompressed."}
         stored_size: {type: integer}
+        merged_into:
+          type: string
+          description: The layer that is mounted for it and its small neighbours, if any.
+        shared_count:
+          type: integer
+          description: How many other images have the layer. Only `getImage` counts them.
+        shared_with: {$ref: "#/components/schemas/Strings", description: The first few of those.}
 
     ImageInfo:
       type: object
@@ -741,12 +903,15 @@ components:
 
     ImportRequest:
       type: object
-      required: [source, name]
+      required: [source]
       properties:
         source:
           type: string
-          description: oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar or a directory, on the server.
-        name: {type: string}
+          description: |
+            docker://REF, or on the server oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar or a
+            directory.
+        name: {type: string, description: "If empty, REF."}
+        path: {type: string, description: "Where a tar's or a directory's files go. If empty, /."}
 
     ImportProgress:
       type: object
@@ -763,5 +928,118 @@ components:
       maxProperties: 1
       properties:
         progress: {$ref: "#/components/schemas/ImportProgress"}
+        image: {$ref: "#/components/schemas/ImageInfo"}
+        error: {$ref: "#/components/schemas/Error"}
+
+    ImportBatchRequest:
+      type: object
+      required: [images]
+      properties:
+        images: {type: array, items: {$ref: "#/components/schemas/ImportRequest"}}
+        dry_run: {type: boolean, default: false, description: Only estimate the space.}
+        refresh: {type: boolean, default: false, description: Import even those whose names exist.}
+
+    ImportReport:
+      type: object
+      properties:
+        index: {type: integer, description: In the request.}
+        source: {type: string}
+        name: {type: string}
+        status:
+          enum: [imported, skipped, estimated, failed]
+          description: It is skipped if its name existed, and estimated in a dry run.
+        digest: {type: [string, "null"]}
+        error: {oneOf: [{$ref: "#/components/schemas/Error"}, {type: "null"}]}
+        download_size:
+          type: integer
+          description: Of the layers that neither the store nor another image of the batch had.
+        stored_size: {type: integer, description: Of the same layers; an estimate in a dry run.}
+
+    ImportBatch:
+      type: object
+      properties:
+        id: {type: string}
+        created_at: {type: number, description: Unix seconds.}
+        dry_run: {type: boolean}
+        done: {type: boolean}
+        cancelled: {type: boolean}
+        total: {type: integer}
+        finished: {type: integer}
+        failed: {type: integer}
+        download_size: {type: integer, description: The sum over the finished.}
+        stored_size: {type: integer, description: The sum over the finished.}
+        reports:
+          type: array
+          description: In the order in which they finished.
+          items: {$ref: "#/components/schemas/ImportReport"}
+
+    TagRequest:
+      type: object
+      required: [name]
+      properties:
+        source:
+          type: [string, "null"]
+          description: A name or a digest. If null, an image with no files.
+        name: {type: string}
+        config:
+          description: Replaces the configuration.
+          oneOf: [{$ref: "#/components/schemas/ImageConfig"}, {type: "null"}]
+
+    GcRequest:
+      type: object
+      properties:
+        dry_run: {type: boolean, default: false}
+        build_cache_age:
+          type: number
+          default: 86400
+          description: Build steps that went unused for this many seconds are dropped.
+        forget_nodes:
+          $ref: "#/components/schemas/Strings"
+          description: Nodes that are gone for good, and so use nothing.
+
+    GcReport:
+      type: object
+      properties:
+        dry_run: {type: boolean}
+        layers_removed: {type: integer}
+        bytes_freed: {type: integer}
+        layers_kept: {type: integer}
+        bytes_kept: {type: integer}
+        holding_nodes:
+          $ref: "#/components/schemas/Strings"
+          description: Those whose sandboxes or imports keep layers that have no name.
+
+    BuildRequest:
+      type: object
+      description: The limits are for each step.
+      required: [name]
+      properties:
+        name: {type: string}
+        dockerfile: {type: string, default: Dockerfile, description: Its path in the context.}
+        build_args: {$ref: "#/components/schemas/StringMap"}
+        target: {type: [string, "null"], description: The stage to stop at.}
+        no_cache: {type: boolean, default: false}
+        memory_limit_mb: {type: integer, default: 4096}
+        cpu_cores_limit: {type: number, default: 4}
+        disk_limit_mb: {type: integer, default: 32768}
+        step_timeout: {type: number, default: 3600, description: Seconds.}
+
+    BuildProgress:
+      type: object
+      description: The start of a step, more of its output or, with neither, a heartbeat.
+      properties:
+        step: {type: integer, description: Counts from 1.}
+        step_count: {type: integer}
+        line: {type: integer, description: In the Dockerfile.}
+        instruction: {type: string, description: Set at the start only.}
+        cached: {type: boolean}
+        output: {type: string}
+
+    BuildLine:
+      type: object
+      description: Has one of these.
+      maxProperties: 1
+      properties:
+        progress: {$ref: "#/components/schemas/BuildProgress"}
         image: {$ref: "#/components/schemas/ImageInfo"}
         error: {$ref: "#/components/schemas/Error"}

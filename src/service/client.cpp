@@ -37,4 +37,9 @@ Sandboxes& Client::sandboxes() { return *parts_->sandboxes; }
 Images& Client::images() { return *parts_->images; }
 Admin& Client::admin() { return parts_->admin; }
 
+Task<Result<ImageInfo>> Client::build(const BuildRequest& request, ByteSource& context,
+                                      const OnBuildProgress& on_progress) {
+  return remote_build(parts_->remote, request, context, on_progress);
+}
+
 }  // namespace dsec

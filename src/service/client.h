@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/result.h"
+#include "model/build.h"
 #include "service/admin.h"
 #include "service/images.h"
 #include "service/sandboxes.h"
@@ -37,6 +38,12 @@ class Client {
   Sandboxes& sandboxes();
   Images& images();
   Admin& admin();
+
+  // `context` is a tar. An error from `on_progress` ends the build, as a lost connection does. It
+  // is also called, with no instruction and no output, while a step is quiet.
+  using OnBuildProgress = std::function<Task<Result<>>(const BuildProgress&)>;
+  Task<Result<ImageInfo>> build(const BuildRequest& request, ByteSource& context,
+                                const OnBuildProgress& on_progress);
 
  private:
   struct Parts;

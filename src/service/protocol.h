@@ -43,8 +43,9 @@ struct StreamControl {
   }
 };
 
+template <class Progress>
 struct ProgressMessage {
-  ImportProgress progress;
+  Progress progress;
 
   static void fields(auto& self, auto&& visit) { visit("progress", self.progress); }
 };
@@ -55,8 +56,10 @@ struct ImageMessage {
   static void fields(auto& self, auto&& visit) { visit("image", self.image); }
 };
 
-struct ImportLine {
-  std::optional<ImportProgress> progress;
+// Of an import or a build.
+template <class Progress>
+struct ProgressLine {
+  std::optional<Progress> progress;
   std::optional<ImageInfo> image;
   std::optional<Error> error;
 

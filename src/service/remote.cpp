@@ -33,15 +33,23 @@ Task<Result<std::unique_ptr<http::ClientCall>>> Remote::open(std::string method,
   co_return call;
 }
 
+Task<Result<std::unique_ptr<http::ClientCall>>> Remote::open(std::string method,
+                                                             http::Target target,
+                                                             ByteSource& body) const {
+  DSEC_CO_ASSIGN(auto call, co_await connect(std::move(method), std::move(target)));
+  DSEC_CO_ASSIGN(http::Response head, co_await call->send(body));
+  DSEC_CO_TRY(co_await check_success(*call, head));
+  co_return call;
+}
+
 Task<Result<>> Remote::perform(std::string method, http::Target target, std::string body) const {
   DSEC_CO_TRY(co_await open(std::move(method), std::move(target), std::move(body)));
   co_return Result<>();
 }
 
 Task<Result<>> Remote::put(http::Target target, ByteSource& body) const {
-  DSEC_CO_ASSIGN(const auto call, co_await connect("PUT", std::move(target)));
-  DSEC_CO_ASSIGN(http::Response head, co_await call->send(body));
-  co_return co_await check_success(*call, head);
+  DSEC_CO_TRY(co_await open("PUT", std::move(target), body));
+  co_return Result<>();
 }
 
 Task<Result<std::unique_ptr<http::WebSocket>>> Remote::open_websocket(http::Target target) const {

@@ -20,6 +20,8 @@ class Remote {
   // Gives the call, to read the reply's body from.
   Task<Result<std::unique_ptr<http::ClientCall>>> open(std::string method, http::Target target,
                                                        std::string body = {}) const;
+  Task<Result<std::unique_ptr<http::ClientCall>>> open(std::string method, http::Target target,
+                                                       ByteSource& body) const;
 
   template <class Reply>
   Task<Result<Reply>> fetch(std::string method, http::Target target, std::string body = {}) const {
@@ -64,5 +66,8 @@ class Remote {
 
 std::unique_ptr<Sandboxes> remote_sandboxes(const Remote& remote);
 std::unique_ptr<Images> remote_images(const Remote& remote);
+Task<Result<ImageInfo>> remote_build(const Remote& remote, const BuildRequest& request,
+                                     ByteSource& context,
+                                     const Client::OnBuildProgress& on_progress);
 
 }  // namespace dsec

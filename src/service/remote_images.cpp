@@ -1,5 +1,8 @@
+#include "base/text.h"
+#include "service/prefixed_source.h"
 #include "service/protocol.h"
 #include "service/remote.h"
+#include "service/remote_streams.h"
 
 namespace dsec {
 namespace {
@@ -13,13 +16,34 @@ Task<Result<std::string>> next_line(ByteSource& source, std::string& pending) {
   while (end == std::string::npos) {
     if (pending.size() > max_line_bytes) co_return platform_fault("the server's line has no end");
     DSEC_CO_ASSIGN(const size_t count, co_await source.read(piece));
-    if (count == 0) co_return platform_fault("the server's reply ended before the import did");
+    if (count == 0) co_return platform_fault("the server's reply ended before its work did");
     pending.append(piece, 0, count);
     end = pending.find('\n', pending.size() - count);
   }
   std::string line = pending.substr(0, end);
   pending.erase(0, end + 1);
   co_return line;
+}
+
+template <class Progress>
+using OnLine = std::function<Task<Result<>>(const Progress&)>;
+
+template <class Progress>
+Task<Result<ImageInfo>> until_image(ByteSource& reply, const OnLine<Progress>& on_progress) {
+  std::string pending;
+  for (;;) {
+    DSEC_CO_ASSIGN(const std::string text, co_await next_line(reply, pending));
+    DSEC_CO_ASSIGN(auto line, Remote::parse_reply<protocol::ProgressLine<Progress>>(text));
+    if (line.error) co_return Failure(std::move(*line.error));
+    if (line.image) co_return std::move(*line.image);
+    if (line.progress && on_progress) DSEC_CO_TRY(co_await on_progress(*line.progress));
+  }
+}
+
+// An older server refuses `path`, even when it is empty.
+std::string import_body(const ImportRequest& request) {
+  if (!request.path.empty()) return json::dump(request);
+  return json::dump(StringMap{{"source", request.source}, {"name", request.name}});
 }
 
 class RemoteImages final : public Images {
@@ -30,15 +54,12 @@ class RemoteImages final : public Images {
                                  const OnProgress& on_progress) override {
     http::Target target = {.segments = {"images"}};
     DSEC_CO_ASSIGN(const auto call,
-                   co_await remote_.open("POST", std::move(target), json::dump(request)));
-    std::string pending;
-    for (;;) {
-      DSEC_CO_ASSIGN(const std::string text, co_await next_line(*call, pending));
-      DSEC_CO_ASSIGN(protocol::ImportLine line, Remote::parse_reply<protocol::ImportLine>(text));
-      if (line.error) co_return Failure(std::move(*line.error));
-      if (line.image) co_return std::move(*line.image);
-      if (line.progress && on_progress) co_await on_progress(*line.progress);
-    }
+                   co_await remote_.open("POST", std::move(target), import_body(request)));
+    const OnLine<ImportProgress> report = [&](const ImportProgress& progress) -> Task<Result<>> {
+      if (on_progress) co_await on_progress(progress);
+      co_return Result<>();
+    };
+    co_return co_await until_image(*call, report);
   }
 
   Task<Result<std::vector<ImageInfo>>> list(const Caller& /*caller*/) override {
@@ -53,6 +74,39 @@ class RemoteImages final : public Images {
     return remote_.perform("DELETE", {.segments = {"images", name}});
   }
 
+  Task<Result<ImageInfo>> tag(const Caller& /*caller*/, const TagRequest& request) override {
+    return remote_.fetch<ImageInfo>("POST", {.segments = {"tags"}}, json::dump(request));
+  }
+
+  Task<Result<std::unique_ptr<ByteSource>>> export_archive(const Caller& /*caller*/,
+                                                           const std::string& name) override {
+    return open_download(remote_, {.segments = {"exports", name}});
+  }
+
+  Task<Result<GcReport>> collect_garbage(const Caller& /*caller*/,
+                                         const GcRequest& request) override {
+    return remote_.fetch<GcReport>("POST", {.segments = {"gc"}}, json::dump(request));
+  }
+
+  Task<Result<ImportBatch>> start_batch(const Caller& /*caller*/,
+                                        const ImportBatchRequest& request) override {
+    return remote_.fetch<ImportBatch>("POST", {.segments = {"imports"}}, json::dump(request));
+  }
+
+  Task<Result<ImportBatch>> follow_batch(const Caller& /*caller*/, const std::string& id,
+                                         int64_t after) override {
+    return remote_.fetch<ImportBatch>(
+        "GET", {.segments = {"imports", id}, .query = {{"after", concat(after)}}});
+  }
+
+  Task<Result<std::vector<ImportBatch>>> list_batches(const Caller& /*caller*/) override {
+    return remote_.fetch_items<ImportBatch>("GET", {.segments = {"imports"}});
+  }
+
+  Task<Result<>> cancel_batch(const Caller& /*caller*/, const std::string& id) override {
+    return remote_.perform("DELETE", {.segments = {"imports", id}});
+  }
+
  private:
   const Remote& remote_;
 };
@@ -61,6 +115,15 @@ class RemoteImages final : public Images {
 
 std::unique_ptr<Images> remote_images(const Remote& remote) {
   return std::make_unique<RemoteImages>(remote);
+}
+
+Task<Result<ImageInfo>> remote_build(const Remote& remote, const BuildRequest& request,
+                                     ByteSource& context,
+                                     const Client::OnBuildProgress& on_progress) {
+  PrefixedSource body(json::dump(request) + '\n', context);
+  http::Target target = {.segments = {"builds"}};
+  DSEC_CO_ASSIGN(const auto call, co_await remote.open("POST", std::move(target), body));
+  co_return co_await until_image(*call, on_progress);
 }
 
 }  // namespace dsec

@@ -64,6 +64,17 @@ class RemoteSandboxes final : public Sandboxes {
     return remote_.perform("DELETE", std::move(target));
   }
 
+  Task<Result<ImageInfo>> pack_diff(const Caller& /*caller*/, Id sandbox,
+                                    const PackRequest& request) override {
+    return remote_.fetch<ImageInfo>("POST", sandbox_target(sandbox, {"pack"}), json::dump(request));
+  }
+
+  Task<Result<std::vector<SandboxInfo>>> fork(const Caller& /*caller*/, Id sandbox,
+                                              const ForkRequest& request) override {
+    return remote_.fetch_items<SandboxInfo>("POST", sandbox_target(sandbox, {"fork"}),
+                                            json::dump(request));
+  }
+
   Task<Result<CommandResult>> run(const Caller& /*caller*/, Id sandbox,
                                   const CommandSpec& spec) override {
     return remote_.fetch<CommandResult>("POST", sandbox_target(sandbox, {"exec"}),

@@ -24,6 +24,8 @@ std::vector<Route> process_routes();
 std::vector<Route> file_routes();
 std::vector<Route> port_routes();
 std::vector<Route> image_routes();
+std::vector<Route> import_routes();
+std::vector<Route> build_routes();
 
 Task<Result<>> stream_process(Call& call);
 Task<Result<>> wait_for_process(Call& call);

@@ -17,11 +17,15 @@ from ._errors import (
 from ._images import Images
 from ._process import Process
 from ._results import (
+    BuildProgress,
     CommandResult,
     FileInfo,
+    GcReport,
     ImageConfig,
     ImageInfo,
+    ImportBatch,
     ImportProgress,
+    ImportReport,
     LayerInfo,
     NodeStatus,
     OutputChunk,
@@ -32,6 +36,7 @@ from ._sandbox import Sandbox
 from ._tcp import TcpConnection
 
 __all__ = [
+    "BuildProgress",
     "CommandFailed",
     "CommandResult",
     "DSecClient",
@@ -39,10 +44,13 @@ __all__ = [
     "DSecError",
     "DSecWarning",
     "FileInfo",
+    "GcReport",
     "ImageConfig",
     "ImageInfo",
     "Images",
+    "ImportBatch",
     "ImportProgress",
+    "ImportReport",
     "InvalidRequest",
     "LayerInfo",
     "NodeStatus",

@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import builtins
-import os
-import sys
-import warnings
 from collections.abc import Mapping
-from types import FrameType
 from typing import Any
 
 from ._args import DSecContainerRunArgs, spec_from
-from ._encoding import to_json, with_query
-from ._errors import DSecWarning
+from ._creation import create
+from ._encoding import with_query
 from ._images import Images
 from ._results import NodeStatus, SandboxState, record_from
 from ._sandbox import Sandbox
 from ._transport import Transport
-from ._waiting import CANCELLATIONS
-
-# The server keeps a create's deadline. This much later, the server itself has failed.
-_CREATE_GRACE_SECONDS = 60
 
 
 class DSecClient:
@@ -81,22 +73,9 @@ class DSecClient:
         **fields: Any,
     ) -> builtins.list[Sandbox]:
         """Makes `count` sandboxes on one image digest, or raises and leaves none."""
-        request = {"spec": spec_from(args, fields), "count": count, "timeout": timeout}
-        request_id = os.urandom(16).hex()
-        request.update({"request_id": request_id} if key is None else {"key": key})
-        stall = timeout + _CREATE_GRACE_SECONDS if isinstance(timeout, (int, float)) else None
-        body = to_json(request)
-        try:
-            reply = await self._transport.call(
-                "POST", "/v1/sandboxes", body, repeatable=key is not None, stall_seconds=stall
-            )
-            for text in reply["items"][0]["warnings"]:
-                _warn_the_caller(text)
-        except (*CANCELLATIONS, DSecWarning):  # A filter may have made the warning an error.
-            if key is None:
-                await self._transport.undo(f"/v1/creates/{request_id}")
-            raise
-        return [Sandbox(self._transport, item["id"]) for item in reply["items"]]
+        request = {"spec": spec_from(args, fields), "count": count}
+        ids = await create(self._transport, "/v1/sandboxes", request, timeout, key)
+        return [Sandbox(self._transport, id) for id in ids]
 
     async def attach(self, id: str) -> Sandbox:
         """A handle on a sandbox that any client made."""
@@ -116,11 +95,3 @@ class DSecClient:
         route = with_query("/v1/sandboxes", [("job", job), ("state", state), *wanted])
         reply = await self._transport.call("GET", route)
         return [Sandbox(self._transport, item["id"]) for item in reply["items"]]
-
-
-def _warn_the_caller(text: str) -> None:
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("libdsec."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(text, DSecWarning, stacklevel=level)

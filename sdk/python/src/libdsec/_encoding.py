@@ -42,6 +42,20 @@ def _unsendable_field(fields: Mapping[str, object]) -> str:
     return "a key"
 
 
+def without_unset(fields: Mapping[str, object]) -> dict[str, object]:
+    """An older server refuses a field that it does not know, even a null one."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def items_of(name: str, values: object) -> list[object]:
+    """A lone string or path is one item, and not a list of its letters."""
+    if isinstance(values, (str, os.PathLike)):
+        return [values]
+    if isinstance(values, (bytes, bytearray)) or not isinstance(values, Iterable):
+        raise InvalidRequest(f"{name} must be a list of strings, not {type(values).__name__}")
+    return list(values)
+
+
 def to_bytes(name: str, data: object) -> bytes:
     if isinstance(data, str):
         return data.encode(errors="surrogateescape")

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable
+import builtins
+import os
+from collections.abc import Callable, Iterable, Mapping
 
-from ._encoding import StrPath, escape, to_json
-from ._errors import PlatformFault, error_from
-from ._results import ImageInfo, ImportProgress, image_from, record_from
+from . import _batches, _image_streams
+from ._encoding import StrPath, escape, items_of, to_json, without_unset
+from ._results import (
+    BuildProgress,
+    GcReport,
+    ImageInfo,
+    ImportBatch,
+    ImportProgress,
+    batch_from,
+    image_from,
+    record_from,
+)
 from ._transport import Transport
 
 
@@ -17,39 +27,126 @@ class Images:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    async def list(self) -> list[ImageInfo]:
+    async def list(self) -> builtins.list[ImageInfo]:
         reply = await self._transport.call("GET", "/v1/images")
         return [image_from(item) for item in reply["items"]]
 
     async def inspect(self, name: str) -> ImageInfo:
+        """Unlike `list`, says which other images share each layer."""
         return image_from(await self._transport.call("GET", f"/v1/images/{escape('name', name)}"))
 
     async def remove(self, name: str) -> None:
-        """Sandboxes that use the image run on."""
+        """Sandboxes that use the image run on. `gc` frees the space."""
         await self._transport.call("DELETE", f"/v1/images/{escape('name', name)}")
+
+    async def tag(self, source: str, name: str) -> ImageInfo:
+        """Gives the image `source` another name, which may have been another image's."""
+        escape("source", source)  # To the server, no source means an image with no files.
+        body = to_json({"source": source, "name": name})
+        return image_from(await self._transport.call("POST", "/v1/tags", body, repeatable=True))
 
     async def import_source(
         self,
         source: StrPath,
-        name: str,
+        name: str | None = None,
         *,
+        path: StrPath | None = None,
         on_progress: Callable[[ImportProgress], object] | None = None,
     ) -> ImageInfo:
-        """Imports oci:DIR, docker-archive:FILE, a tar or a directory, on the server's machine."""
-        body = to_json({"source": source, "name": name})
-        image = None
-        async with self._transport.exchange(stall_seconds=None) as exchange:
-            await exchange.request("POST", "/v1/images", body)
-            unfinished = b""
-            while data := await exchange.read():
-                *lines, unfinished = (unfinished + data).split(b"\n")
-                for event in map(json.loads, lines):
-                    if "error" in event:
-                        raise error_from(event["error"])
-                    if "image" in event:
-                        image = image_from(event["image"])
-                    elif "progress" in event and on_progress is not None:
-                        on_progress(record_from(ImportProgress, event["progress"]))
-        if image is None:
-            raise PlatformFault("the import ended without a result", retryable=True)
-        return image
+        """Imports docker://REF, or oci:DIR, docker-archive:FILE, a tar or a directory.
+
+        Files are on the server's machine. `name` defaults to REF. `path` is where the files of a
+        tar or a directory go in the image.
+        """
+        request = without_unset({"source": source, "name": name, "path": path})
+        return await _image_streams.import_one(self._transport, request, on_progress)
+
+    async def import_many(
+        self,
+        refs: _batches.Refs,
+        *,
+        dry_run: bool = False,
+        refresh: bool = False,
+        on_report: _batches.OnReport | None = None,
+        wait: bool = True,
+    ) -> ImportBatch:
+        """Imports registry references, or a mapping of name to source, in parallel on the server.
+
+        A failed image raises nothing: see `.failed` and `.reports`. Names that exist are skipped
+        unless `refresh`. `dry_run` only estimates the space. The batch outlives this call, even a
+        cancelled one; `cancel_batch` ends it.
+        """
+        request = {"images": _batches.requests_for(refs), "dry_run": dry_run, "refresh": refresh}
+        body = to_json(request)
+        batch = batch_from(await self._transport.call("POST", "/v1/imports", body, repeatable=True))
+        return await self.wait_batch(batch.id, on_report) if wait else batch
+
+    async def batches(self) -> builtins.list[ImportBatch]:
+        """Oldest first, and without their reports."""
+        reply = await self._transport.call("GET", "/v1/imports")
+        return [batch_from(item) for item in reply["items"]]
+
+    async def wait_batch(self, id: str, on_report: _batches.OnReport | None = None) -> ImportBatch:
+        """Follows a batch from its start to its end, through lost connections and restarts."""
+        return await _batches.follow(self._transport, id, on_report)
+
+    async def cancel_batch(self, id: str) -> None:
+        """Its unfinished imports fail as cancelled."""
+        await self._transport.call("DELETE", _batches.route_of(id), repeatable=True)
+
+    async def build(
+        self,
+        context_dir: StrPath,
+        name: str,
+        *,
+        dockerfile: StrPath = "Dockerfile",
+        build_args: Mapping[str, str] | None = None,
+        target: str | None = None,
+        no_cache: bool = False,
+        memory_limit_mb: int | None = None,
+        cpu_cores_limit: float | None = None,
+        disk_limit_mb: int | None = None,
+        step_timeout: float | None = None,
+        on_progress: Callable[[BuildProgress], object] | None = None,
+    ) -> ImageInfo:
+        """Builds a Dockerfile with a local directory as its context. Cancelling ends the build.
+
+        A relative `dockerfile` starts at the context, and may lead out of it. The limits are for
+        each step.
+        """
+        request = {
+            "name": name,
+            "build_args": build_args,
+            "target": target,
+            "no_cache": no_cache,
+            "memory_limit_mb": memory_limit_mb,
+            "cpu_cores_limit": cpu_cores_limit,
+            "disk_limit_mb": disk_limit_mb,
+            "step_timeout": step_timeout,
+        }
+        paths = os.fspath(context_dir), os.fspath(dockerfile)
+        return await _image_streams.build(
+            self._transport, *paths, without_unset(request), on_progress
+        )
+
+    async def export(self, name: str, local_path: StrPath) -> None:
+        """Writes an OCI archive that `docker load` reads. The file appears whole or not at all."""
+        route = f"/v1/exports/{escape('name', name)}"
+        await _image_streams.export(self._transport, route, os.fspath(local_path))
+
+    async def gc(
+        self,
+        *,
+        dry_run: bool = False,
+        build_cache_age: float = 86400,
+        forget_nodes: str | Iterable[str] = (),
+    ) -> GcReport:
+        """Removes from the store what no name, sandbox or import uses, on any node.
+
+        Build steps that went unused for `build_cache_age` seconds go too. `forget_nodes` are gone
+        for good, and so use nothing.
+        """
+        nodes = items_of("forget_nodes", forget_nodes)
+        request = {"dry_run": dry_run, "build_cache_age": build_cache_age, "forget_nodes": nodes}
+        reply = await self._transport.call("POST", "/v1/gc", to_json(request), repeatable=True)
+        return record_from(GcReport, reply)

@@ -1,16 +1,20 @@
-"""The values that calls return. Fields that a later server adds are ignored."""
+"""The values that calls return.
+
+Fields that a later server adds are ignored, and those that an earlier one lacks have defaults.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from ._encoding import bytes_field
-from ._errors import EndReason
+from ._errors import DSecError, EndReason, error_from
 
 Outcome = Literal["exited", "signaled", "timed_out", "out_of_memory"]
 SandboxState = Literal["created", "running", "paused", "stopped", "removed"]
+ImportStatus = Literal["imported", "skipped", "estimated", "failed"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class CommandResult:
     wall_seconds: float
     cpu_seconds: float
     stalled_seconds: float  # waits that the platform caused
+    started_at: float = 0.0  # Unix seconds; 0 if the server or the sandbox is too old to say
 
     @property
     def ok(self) -> bool:
@@ -90,6 +95,7 @@ class SandboxInfo:
     image_digests: list[str]  # base, workspace, toolkits
     spec: dict[str, Any]  # what was asked for, with the defaults filled in
     warnings: list[str]
+    forked_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,11 @@ class ImageConfig:
     entrypoint: list[str]
     cmd: list[str]
     labels: dict[str, str]
+    # Kept for builds and exports. They do nothing in a sandbox.
+    exposed_ports: list[str] = field(default_factory=list)  # as "80/tcp"
+    volumes: list[str] = field(default_factory=list)
+    shell: list[str] = field(default_factory=list)
+    stop_signal: str = ""
 
 
 @dataclass(frozen=True)
@@ -117,6 +128,10 @@ class LayerInfo:
     diff_id: str
     size: int
     stored_size: int
+    merged_into: str = ""  # the layer that is mounted for it and its small neighbours, if any
+    # Only `inspect` gives these: how many other images have the layer, and the first few names.
+    shared_count: int = 0
+    shared_with: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -138,13 +153,64 @@ class ImportProgress:
     shared: bool  # the store already has this layer
 
 
+@dataclass(frozen=True)
+class ImportReport:
+    """One image of a batch. "skipped": its name existed. "estimated": by a dry run."""
+
+    index: int  # in the request
+    source: str
+    name: str
+    status: ImportStatus
+    digest: str | None
+    error: DSecError | None = field(compare=False)
+    download_size: int  # of the layers that neither the store nor another image of the batch had
+    stored_size: int
+
+
+@dataclass(frozen=True)
+class ImportBatch:
+    id: str
+    created_at: float
+    dry_run: bool
+    done: bool
+    cancelled: bool
+    total: int
+    finished: int
+    failed: int
+    download_size: int  # the sums over the finished
+    stored_size: int
+    reports: list[ImportReport] = field(repr=False)  # once waited for: all, in the request's order
+
+
+@dataclass(frozen=True)
+class BuildProgress:
+    """The start of a step, which has `instruction`, or more of its `output`."""
+
+    step: int  # from 1
+    step_count: int
+    line: int  # in the Dockerfile
+    instruction: str
+    cached: bool
+    output: str
+
+
+@dataclass(frozen=True)
+class GcReport:
+    dry_run: bool
+    layers_removed: int
+    bytes_freed: int
+    layers_kept: int
+    bytes_kept: int
+    holding_nodes: list[str]  # whose sandboxes or imports keep layers that have no name
+
+
 Record = TypeVar("Record")
 
 
 def record_from(kind: type[Record], data: dict[str, Any], **converted: object) -> Record:
     values = {**data, **converted}
     fields = dataclasses.fields(kind)  # type: ignore[arg-type]
-    return kind(*(values[field.name] for field in fields))
+    return kind(**{each.name: values[each.name] for each in fields if each.name in values})
 
 
 def result_from(data: dict[str, Any]) -> CommandResult:
@@ -162,6 +228,7 @@ def result_from(data: dict[str, Any]) -> CommandResult:
         data["wall_seconds"],
         data["cpu_seconds"],
         data["stalled_seconds"],
+        data.get("started_at", 0.0),
     )
 
 
@@ -175,3 +242,11 @@ def image_from(data: dict[str, Any]) -> ImageInfo:
     config = record_from(ImageConfig, data["config"])
     layers = [record_from(LayerInfo, layer) for layer in data["layers"]]
     return record_from(ImageInfo, data, config=config, layers=layers)
+
+
+def batch_from(data: dict[str, Any]) -> ImportBatch:
+    reports = [
+        record_from(ImportReport, each, error=each["error"] and error_from(each["error"]))
+        for each in data["reports"]
+    ]
+    return record_from(ImportBatch, data, reports=reports)

@@ -5,19 +5,22 @@ from __future__ import annotations
 import base64
 import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _transfer
-from ._encoding import StrPath, escape, to_bytes, to_json, with_query
+from ._creation import create
+from ._encoding import StrPath, escape, items_of, to_bytes, to_json, with_query
 from ._errors import CommandFailed, InvalidRequest
 from ._process import Process, find_process, list_processes
 from ._results import (
     CommandResult,
     FileInfo,
+    ImageInfo,
     ProcessInfo,
     SandboxInfo,
     file_from,
+    image_from,
     record_from,
     result_from,
 )
@@ -64,6 +67,24 @@ class Sandbox:
         """Removes the sandbox, or keeps its disk for some seconds. Succeeds if it has ended."""
         route = with_query(self._route, [("keep_for", None if keep_for is None else str(keep_for))])
         await self._transport.call("DELETE", route, repeatable=True)
+
+    async def pack_diff(self, name: str, *, exclude: StrPath | Iterable[StrPath] = ()) -> ImageInfo:
+        """Makes an image of the disk as it is at one instant, with the changes as a new layer.
+
+        `exclude` is globs of absolute paths, whose changes are left out. The sandbox runs on.
+        """
+        body = to_json({"name": name, "exclude": items_of("exclude", exclude)})
+        return image_from(await self._transport.call("POST", f"{self._route}/pack", body))
+
+    async def fork(
+        self, count: int = 1, *, timeout: float = 120, key: str | None = None
+    ) -> list[Sandbox]:
+        """Makes `count` sandboxes with copies of this one's disk, or raises and leaves none.
+
+        Cancelling the call removes them, unless it has a `key`, with which a repeat gives the same.
+        """
+        ids = await create(self._transport, f"{self._route}/fork", {"count": count}, timeout, key)
+        return [Sandbox(self._transport, id) for id in ids]
 
     async def exec(
         self,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import stat
 import tarfile
+from collections.abc import Iterator
 from typing import IO, cast
 
 from ._errors import InvalidRequest
@@ -73,13 +75,20 @@ def _send_file(exchange: Exchange, path: str) -> None:
 
 
 def _send_tree(exchange: Exchange, path: str) -> None:
+    with tar_body(exchange) as tar:
+        tar.add(os.path.realpath(path), ".", filter=portable)
+
+
+@contextlib.contextmanager
+def tar_body(exchange: Exchange) -> Iterator[tarfile.TarFile]:
+    """A tar that is sent as it is written. It blocks."""
     body = _BodyWriter(exchange)
     with tarfile.TarFile(mode="w", fileobj=cast(IO[bytes], body), copybufsize=_PIECE_BYTES) as tar:
-        tar.add(os.path.realpath(path), ".", filter=_portable)
+        yield tar
     body.flush()
 
 
-def _portable(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+def portable(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
     """Local owners and devices mean nothing in a sandbox."""
     entry.uid = entry.gid = 0
     entry.uname = entry.gname = ""

@@ -1,15 +1,19 @@
 """The names of `libdsec`, blocking. KeyboardInterrupt cancels the call under way."""
 
 from .. import (
+    BuildProgress,
     CommandFailed,
     CommandResult,
     DSecContainerRunArgs,
     DSecError,
     DSecWarning,
     FileInfo,
+    GcReport,
     ImageConfig,
     ImageInfo,
+    ImportBatch,
     ImportProgress,
+    ImportReport,
     InvalidRequest,
     LayerInfo,
     NodeStatus,
@@ -26,6 +30,7 @@ from .. import (
 from ._handles import DSecClient, Images, Process, Sandbox, TcpConnection
 
 __all__ = [
+    "BuildProgress",
     "CommandFailed",
     "CommandResult",
     "DSecClient",
@@ -33,10 +38,13 @@ __all__ = [
     "DSecError",
     "DSecWarning",
     "FileInfo",
+    "GcReport",
     "ImageConfig",
     "ImageInfo",
     "Images",
+    "ImportBatch",
     "ImportProgress",
+    "ImportReport",
     "InvalidRequest",
     "LayerInfo",
     "NodeStatus",

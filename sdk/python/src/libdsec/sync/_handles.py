@@ -108,11 +108,17 @@ class Process(_Face[_process.Process]):
             loop.close(chunks.aclose)
 
 
+def _sandboxes(found: list[_sandbox.Sandbox]) -> list[Sandbox]:
+    return [Sandbox(sandbox) for sandbox in found]
+
+
 class Sandbox(_Face[_sandbox.Sandbox]):
     """The blocking form of `libdsec.Sandbox`."""
 
     info = _blocking(_sandbox.Sandbox.info)
     stop = _blocking(_sandbox.Sandbox.stop)
+    pack_diff = _blocking(_sandbox.Sandbox.pack_diff)
+    fork = _blocking_as(_sandboxes, _sandbox.Sandbox.fork)
     exec = _blocking(_sandbox.Sandbox.exec)
     run_shell = _blocking(_sandbox.Sandbox.run_shell)
     spawn = _blocking_as(Process, _sandbox.Sandbox.spawn)
@@ -156,10 +162,14 @@ class Images(_Face[_images.Images]):
     inspect = _blocking(_images.Images.inspect)
     remove = _blocking(_images.Images.remove)
     import_source = _blocking(_images.Images.import_source)
-
-
-def _sandboxes(found: list[_sandbox.Sandbox]) -> list[Sandbox]:
-    return [Sandbox(sandbox) for sandbox in found]
+    tag = _blocking(_images.Images.tag)
+    import_many = _blocking(_images.Images.import_many)
+    batches = _blocking(_images.Images.batches)
+    wait_batch = _blocking(_images.Images.wait_batch)
+    cancel_batch = _blocking(_images.Images.cancel_batch)
+    build = _blocking(_images.Images.build)
+    export = _blocking(_images.Images.export)
+    gc = _blocking(_images.Images.gc)
 
 
 class DSecClient(_Face[_client.DSecClient]):

@@ -1,0 +1,54 @@
+#include "api/native/progress_reply.h"
+#include "api/native/routes.h"
+#include "dockerfile/build.h"
+#include "service/prefixed_source.h"
+
+namespace dsec::api {
+namespace {
+
+constexpr size_t max_request_bytes = 1 * MiB;
+constexpr std::string_view body_form = "the body must be a line of JSON and then a tar";
+
+// The request leads the body, since build arguments are too long for a header and too secret for
+// a URL. What was read beyond its line is left in `excess`.
+Task<Result<BuildRequest>> read_request(ByteSource& body, std::string& excess) {
+  std::string piece(16 * KiB, '\0');
+  std::string text;
+  size_t end = std::string::npos;
+  while (end == std::string::npos && text.size() <= max_request_bytes) {
+    DSEC_CO_ASSIGN(const size_t count, co_await body.read(piece));
+    if (count == 0) co_return invalid_request(std::string(body_form));
+    text.append(piece, 0, count);
+    end = text.find('\n', text.size() - count);
+  }
+  if (end > max_request_bytes) co_return http::too_large("the first line", max_request_bytes);
+  excess = text.substr(end + 1);
+  Result<BuildRequest> request = json::parse<BuildRequest>(std::string_view(text).substr(0, end));
+  if (!request && !text.starts_with('{')) co_return invalid_request(std::string(body_form));
+  co_return request;
+}
+
+Task<Result<>> build(Call& call) {
+  std::string excess;
+  DSEC_CO_ASSIGN(const BuildRequest request, co_await read_request(call.exchange, excess));
+  PrefixedSource context(std::move(excess), call.exchange);
+  ProgressReply reply(call.exchange);
+  const dockerfile::OnProgress report = [&](const BuildProgress& progress) {
+    return reply.report(progress);
+  };
+  const dockerfile::Workshop workshop = {.sandboxes = call.services.sandboxes,
+                                         .images = call.services.images,
+                                         .workers = call.services.build_workers,
+                                         .scratch_dir = call.services.scratch_dir};
+  const Result<ImageInfo> image =
+      co_await dockerfile::build(workshop, call.caller, request, context, report);
+  // Only a status tells a client that is still sending to stop.
+  if (!image && !call.exchange.has_replied()) co_return Failure(image.error());
+  co_return co_await reply.finish(image);
+}
+
+}  // namespace
+
+std::vector<Route> build_routes() { return {{"POST", "/v1/builds", build}}; }
+
+}  // namespace dsec::api
