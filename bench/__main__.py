@@ -2,38 +2,94 @@
 
 import argparse
 import asyncio
+import contextlib
 import signal
 import sys
+import time
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from bench import host, report
 from bench.lab import FULL, QUICK, Lab
-from bench.rows import command, create, files, image_import, memory, sustained
+from bench.rows import (
+    burst,
+    cached_reads,
+    cold_start,
+    command,
+    create,
+    files,
+    fork,
+    image_import,
+    memory,
+    pack,
+    sustained,
+    workspace,
+)
+from bench.site import open_site
 
-# Crowds come last: they leave the kernel in a state that would colour the other rows.
-ROWS = {
+T = TypeVar("T")
+Measure = Callable[[T], Coroutine[None, None, list[report.Row]]]
+
+RUNTIME = {
     "create": create.measure,
     "exec": command.measure,
     "import": image_import.measure,
     "files": files.measure,
-    "memory": memory.measure,
-    "sustained": sustained.measure,
 }
+ENVIRONMENTS = {
+    "cold": cold_start.measure,
+    "workspace": workspace.measure,
+    "read": cached_reads.measure,
+    "pack": pack.measure,
+    "fork": fork.measure,
+    "burst": burst.measure,
+}
+# Crowds come last: they leave the kernel in a state that would colour the other rows.
+CROWDS = {"memory": memory.measure, "sustained": sustained.measure}
+ROWS = [*RUNTIME, *ENVIRONMENTS, *CROWDS]
+GROUPS = {"runtime": [*RUNTIME, *CROWDS], "environments": [*ENVIRONMENTS]}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*ROWS, *GROUPS]))
     parser.add_argument("--quick", action="store_true", help="use small counts")
     parser.add_argument("--json", action="store_true", help="print every sample as JSON")
     parser.add_argument("--binary", type=Path, required=True, help="the dsec program")
     parser.add_argument("--image", type=Path, required=True, help="a root file system, as a tar")
     parser.add_argument("--docker", type=Path, required=True, help="a tar of Docker's programs")
     parser.add_argument("--scratch", type=Path, required=True, help="a directory on a disk")
+    parser.add_argument("--toolchains", type=Path, required=True, help="a tar of an image's layers")
+    parser.add_argument("--weed", type=Path, required=True, help="SeaweedFS's program")
+    parser.add_argument("--registry", type=Path, required=True, help="the docker-registry program")
     args = parser.parse_intermixed_args()
+    args.rows = [row for name in args.rows for row in GROUPS.get(name, [name])] or ROWS
     if unknown := [name for name in args.rows if name not in ROWS]:
         parser.error(f"no row is called {unknown[0]!r}; there are {', '.join(ROWS)}")
     return args
+
+
+@contextlib.contextmanager
+def announced(name: str) -> Iterator[None]:
+    print(f"== {name}", file=sys.stderr)
+    start = time.monotonic()
+    yield
+    print(f"== {name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+
+
+def measure(args: argparse.Namespace, lab: Lab) -> Iterator[report.Row]:
+    def each_of(table: Mapping[str, Measure[T]], where: T) -> Iterator[report.Row]:
+        for name in table:
+            if name in args.rows:
+                with announced(name):
+                    yield from asyncio.run(table[name](where))
+
+    yield from each_of(RUNTIME, lab)
+    if ENVIRONMENTS.keys() & args.rows:
+        with open_site(lab, args.toolchains, args.weed, args.registry) as site:
+            yield from each_of(ENVIRONMENTS, site)
+    yield from each_of(CROWDS, lab)
 
 
 def main() -> None:
@@ -51,10 +107,8 @@ def main() -> None:
     )
     rows: list[report.Row] = []
     try:
-        for name, measure in ROWS.items():
-            if name in args.rows or not args.rows:
-                print(f"== {name}", file=sys.stderr)
-                rows += asyncio.run(measure(lab))
+        for row in measure(args, lab):
+            rows.append(row)
     finally:
         if rows:  # A failure does not cost the rows that were finished.
             print((report.as_json if args.json else report.as_markdown)(lab.facts, rows))

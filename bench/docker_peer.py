@@ -24,13 +24,20 @@ containerd --config containerd.toml &
 until [ -S /run/containerd/containerd.sock ]; do kill -0 $!; sleep 0.05; done
 exec dockerd --config-file daemon.json
 """
+BASH = ["bash", "-euo", "pipefail", "-c"]
+
+
+def _checked(script: str, status: int, output: bytes) -> str:
+    if status != 0:
+        raise RuntimeError(f"{script!r} exited with {status} in Docker:\n{output.decode()}")
+    return output.decode()
 
 
 class Docker:
     def __init__(self, folder: Path, env: dict[str, str]) -> None:
         self._program = folder / "bin/docker"
         self._env = env
-        self.client = docker.DockerClient(env["DOCKER_HOST"], timeout=600, max_pool_size=32)
+        self.client = docker.DockerClient(env["DOCKER_HOST"], timeout=600, max_pool_size=64)
 
     def cli(self, *arguments: str | Path) -> None:
         command = [self._program, *arguments]
@@ -44,14 +51,30 @@ class Docker:
             raise RuntimeError(f"docker exec failed: {result}")
         return container
 
+    def pull(self, image: str) -> None:
+        self.client.images.pull(image)
+
+    def run(self, image: str, script: str) -> str:
+        """The output of a new container, which is left in place. Raises if the script fails."""
+        container = self.client.containers.create(image, [*BASH, script], network_mode="none")
+        container.start()
+        status, output = container.wait()["StatusCode"], container.logs()
+        return _checked(script, status, output)
+
+    def exec(self, container: Any, script: str) -> str:
+        return _checked(script, *container.exec_run([*BASH, script]))
+
     def describe(self) -> str:
         info = self.client.info()
         return f"{info['ServerVersion']} on {info['Driver']}"
 
 
 @contextlib.contextmanager
-def docker_daemon(folder: Path, programs: Path) -> Iterator[Docker]:
-    """`programs` is a tar whose bin/ holds Docker, containerd and runc."""
+def docker_daemon(folder: Path, programs: Path, registry: str | None = None) -> Iterator[Docker]:
+    """`programs` is a tar whose bin/ holds Docker, containerd and runc.
+
+    To reach a `registry` it shares the caller's network namespace, which must not be the host's.
+    """
     folder.mkdir()
     subprocess.run(["tar", "-xf", programs, "-C", folder], check=True)
     socket = folder / "docker.sock"
@@ -64,6 +87,7 @@ def docker_daemon(folder: Path, programs: Path) -> Iterator[Docker]:
         "exec-opts": ["native.cgroupdriver=cgroupfs"],
         "bridge": "none",
         "iptables": False,
+        "insecure-registries": [registry] if registry else [],
         "log-level": "warn",
     }
     (folder / "daemon.json").write_text(json.dumps(settings))
@@ -75,7 +99,7 @@ def docker_daemon(folder: Path, programs: Path) -> Iterator[Docker]:
         "container": "dsec-bench",  # So that it loads no AppArmor profile into the host.
     }
     log = folder / "log"
-    with log.open("w") as output, Enclosure("docker") as enclosure:
+    with log.open("w") as output, Enclosure("docker", own_network=not registry) as enclosure:
         process = enclosure.start(DAEMONS, output, env)
         deadline = time.monotonic() + 60
         while not socket.exists():

@@ -5,6 +5,7 @@ are rooted beneath this process's cgroups, so whatever cgroups it makes are made
 """
 
 import contextlib
+import itertools
 import os
 import shlex
 import signal
@@ -14,6 +15,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+_numbers = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,11 @@ def _hierarchies(name: str) -> Iterator[Hierarchy]:
 
 
 class Enclosure(contextlib.AbstractContextManager["Enclosure"]):
-    def __init__(self, name: str, *, hide_hybrid_v2: bool = False) -> None:
-        self._hierarchies = list(_hierarchies(f"dsec-bench-{name}-{os.getpid()}"))
+    def __init__(
+        self, name: str, *, hide_hybrid_v2: bool = False, own_network: bool = True
+    ) -> None:
+        self._hierarchies = list(_hierarchies(f"dsec-bench-{name}-{os.getpid()}-{next(_numbers)}"))
+        self._namespaces = "--mount --cgroup --net" if own_network else "--mount --cgroup"
         self._hide_v2 = hide_hybrid_v2 and not all(each.is_v2 for each in self._hierarchies)
         self._process: subprocess.Popen[str] | None = None
 
@@ -58,7 +64,7 @@ class Enclosure(contextlib.AbstractContextManager["Enclosure"]):
                 inside.append(f"mkdir {mount}/peer; echo $$ >{mount}/peer/cgroup.procs")
             if each.is_v2 and self._hide_v2:
                 inside.append(f"umount {mount}")
-        enter = "exec unshare --mount --propagation private --net --cgroup sh -c "
+        enter = f"exec unshare {self._namespaces} --propagation private sh -c "
         outside.append(enter + shlex.quote("\n".join([*inside, script])))
         self._process = subprocess.Popen(
             ["sh", "-c", "\n".join(outside)],

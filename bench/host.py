@@ -2,11 +2,13 @@
 
 import os
 import re
+import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 MIB = 1024 * 1024
+MB = 10**6
 
 
 def proc_table(path: str) -> dict[str, float]:
@@ -46,6 +48,34 @@ class Memory:
             if abs(last.used - previous.used) < 2:
                 break
         return last
+
+
+class Disk:
+    """The block device that holds a folder. Its counters take in all that the host does to it."""
+
+    def __init__(self, folder: Path) -> None:
+        number = folder.stat().st_dev
+        self._device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve()
+        if not self._device.exists():
+            raise RuntimeError(f"{folder} is not on a block device; set DSEC_CACHE_DIR to one")
+
+    def _bytes(self, field: int) -> int:
+        return int((self._device / "stat").read_text().split()[field]) * 512
+
+    def bytes_read(self) -> int:
+        return self._bytes(2)
+
+    def bytes_written(self) -> int:
+        return self._bytes(6)
+
+    def read_ahead_kib(self) -> int:
+        whole = self._device.parent if (self._device / "partition").exists() else self._device
+        return int((whole / "queue/read_ahead_kb").read_text())
+
+
+def allocated_bytes(folder: Path) -> int:
+    usage = subprocess.check_output(["du", "--summarize", "--one-file-system", "-B1", folder])
+    return int(usage.split()[0])
 
 
 def free_loop_devices() -> int:

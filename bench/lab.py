@@ -10,6 +10,7 @@ from pathlib import Path
 import libdsec
 from bench.crun_peer import crun_timer
 from bench.docker_peer import Docker, docker_daemon
+from bench.inputs import Sizes
 from bench.server import Server, serving
 
 IMAGE = "bench"
@@ -27,6 +28,14 @@ class Counts:
     idle_containers: int
     cycles: int
     docker_cycles: int
+    inputs: Sizes
+    cold_starts: int
+    bursts: int
+    workspaces: int
+    cold_reads: int
+    warm_reads: int
+    forks: int
+    forked_mb: int
 
 
 FULL = Counts(
@@ -40,6 +49,14 @@ FULL = Counts(
     idle_containers=100,
     cycles=2000,
     docker_cycles=200,
+    inputs=Sizes(toolchain_layers=7, tasks=50, task_mb=40, workspace_mb=200),
+    cold_starts=3,
+    bursts=2,
+    workspaces=3,
+    cold_reads=3,
+    warm_reads=15,
+    forks=3,
+    forked_mb=100,
 )
 QUICK = Counts(
     creates=12,
@@ -52,6 +69,14 @@ QUICK = Counts(
     idle_containers=8,
     cycles=48,
     docker_cycles=8,
+    inputs=Sizes(toolchain_layers=2, tasks=3, task_mb=5, workspace_mb=10),
+    cold_starts=1,
+    bursts=1,
+    workspaces=1,
+    cold_reads=1,
+    warm_reads=2,
+    forks=1,
+    forked_mb=5,
 )
 
 

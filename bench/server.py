@@ -1,6 +1,7 @@
 """A `dsec serve` of our own."""
 
 import contextlib
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ class Server:
     pid: int
     url: str
     token: str
+    state: Path
 
     def client(self) -> libdsec.DSecClient:
         return libdsec.DSecClient(url=self.url, token=self.token)
@@ -29,7 +31,9 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(binary: Path, folder: Path, config: str = "") -> Iterator[Server]:
+def serving(
+    binary: Path, folder: Path, config: str = "", env: dict[str, str] | None = None
+) -> Iterator[Server]:
     """Listens on loopback TCP, as by default. The state stays in `folder` for another start."""
     state, log, settings = folder / "state", folder / "log", folder / "dsec.toml"
     settings.write_text(config)
@@ -45,6 +49,7 @@ def serving(binary: Path, folder: Path, config: str = "") -> Iterator[Server]:
                 "--listen",
                 "127.0.0.1:0",
             ],
+            env={**os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -57,7 +62,7 @@ def serving(binary: Path, folder: Path, config: str = "") -> Iterator[Server]:
                 raise RuntimeError(f"the server did not start:\n{log.read_text()}")
             time.sleep(0.02)
         url, token = ((state / name).read_text().strip() for name in ("server.url", "admin.token"))
-        yield Server(process.pid, url, token)
+        yield Server(process.pid, url, token, state)
     finally:
         try:
             subprocess.run([binary, "down", "--state-dir", state], stdout=2, check=True)
