@@ -124,7 +124,12 @@ class FilteredInput final : public Input {
 }  // namespace
 
 Result<Compression> compression_of(const Extent& extent) {
-  DSEC_ASSIGN(const std::string head, extent.head(10));
+  DSEC_ASSIGN(const std::string head, extent.head(compression_mark_size));
+  return compression_of(head);
+}
+
+Compression compression_of(std::string_view start) {
+  const std::string_view head = start.substr(0, compression_mark_size);
   if (head.starts_with("\x1F\x8B\x08")) return Compression::gzip;
   if (head.starts_with("\xFD\x37zXZ\0"sv)) return Compression::xz;
   if (head.starts_with("BZh") && head.ends_with("1AY&SY")) return Compression::bzip2;

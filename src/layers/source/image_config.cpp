@@ -8,6 +8,8 @@ namespace {
 
 // Go writes an empty list or map as null.
 using Strings = std::optional<std::vector<std::string>>;
+// And a set as a map of empty objects.
+using StringSet = std::optional<std::map<std::string, std::optional<Empty>>>;
 
 struct RunSettings {
   Strings env;
@@ -16,6 +18,10 @@ struct RunSettings {
   Strings entrypoint;
   Strings cmd;
   std::optional<StringMap> labels;
+  StringSet exposed_ports;
+  StringSet volumes;
+  Strings shell;
+  std::optional<std::string> stop_signal;
 
   static void fields(auto& self, auto&& visit) {
     visit("Env", self.env);
@@ -24,6 +30,10 @@ struct RunSettings {
     visit("Entrypoint", self.entrypoint);
     visit("Cmd", self.cmd);
     visit("Labels", self.labels);
+    visit("ExposedPorts", self.exposed_ports);
+    visit("Volumes", self.volumes);
+    visit("Shell", self.shell);
+    visit("StopSignal", self.stop_signal);
   }
 };
 
@@ -49,12 +59,23 @@ std::vector<std::string> or_none(const Strings& strings) {
   return strings.value_or(std::vector<std::string>());
 }
 
+std::vector<std::string> members_of(const StringSet& set) {
+  std::vector<std::string> members;
+  if (!set) return members;
+  for (const auto& entry : *set) members.push_back(entry.first);
+  return members;
+}
+
 ImageConfig config_from(const RunSettings& settings) {
   ImageConfig config = {.workdir = settings.workdir.value_or(""),
                         .user = settings.user.value_or(""),
                         .entrypoint = or_none(settings.entrypoint),
                         .cmd = or_none(settings.cmd),
-                        .labels = settings.labels.value_or(StringMap())};
+                        .labels = settings.labels.value_or(StringMap()),
+                        .exposed_ports = members_of(settings.exposed_ports),
+                        .volumes = members_of(settings.volumes),
+                        .shell = or_none(settings.shell),
+                        .stop_signal = settings.stop_signal.value_or("")};
   for (const std::string& variable : or_none(settings.env)) {
     const size_t equals = variable.find('=');
     if (equals == 0 || equals == std::string::npos) continue;
@@ -74,7 +95,14 @@ std::string_view without_hub_prefix(std::string_view name) {
 
 Result<ImageSource> configure_image(const Bundle& bundle, std::string_view path,
                                     std::string_view digest, std::vector<LayerSource> layers) {
-  DSEC_ASSIGN(const auto file, bundle.read_json<ConfigFile>(path, digest));
+  DSEC_ASSIGN(const std::string text, bundle.read(path, digest));
+  return configure_image(text, std::move(layers));
+}
+
+Result<ImageSource> configure_image(std::string_view text, std::vector<LayerSource> layers) {
+  const auto parsed = json::parse<ConfigFile>(text, json::Unknown::ignore);
+  if (!parsed) return with_context(parsed.error(), "the image's configuration");
+  const ConfigFile& file = *parsed;
   if (file.os == "windows") return invalid_request("the image is for Windows, not Linux");
   const std::vector<std::string> diff_ids = or_none(file.rootfs.diff_ids);
   if (diff_ids.size() != layers.size()) {

@@ -12,6 +12,7 @@ namespace dsec::layers {
 // image's layers, each of which gets its diff id.
 Result<ImageSource> configure_image(const Bundle& bundle, std::string_view path,
                                     std::string_view digest, std::vector<LayerSource> layers);
+Result<ImageSource> configure_image(std::string_view text, std::vector<LayerSource> layers);
 
 // Whether a name that an archive gives an image is the one that `wanted` means: its tag alone, or
 // the whole, with or without ":latest" and Docker Hub's prefix.

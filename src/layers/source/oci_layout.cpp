@@ -6,58 +6,10 @@
 #include <utility>
 
 #include "layers/source/image_config.h"
+#include "layers/source/oci_document.h"
 
 namespace dsec::layers {
 namespace {
-
-#if defined(__x86_64__)
-constexpr std::string_view host_architecture = "amd64";
-#elif defined(__aarch64__)
-constexpr std::string_view host_architecture = "arm64";
-#else
-#error "OCI's name for this architecture is needed here"
-#endif
-
-struct Platform {
-  std::string os;
-  std::string architecture;
-  std::string variant;
-
-  static void fields(auto& self, auto&& visit) {
-    visit("os", self.os);
-    visit("architecture", self.architecture);
-    visit("variant", self.variant);
-  }
-};
-
-struct Descriptor {
-  std::string digest;
-  int64_t size = 0;
-  std::optional<Platform> platform;
-  std::optional<StringMap> annotations;
-
-  static void fields(auto& self, auto&& visit) {
-    visit("digest", self.digest);
-    visit("size", self.size);
-    visit("platform", self.platform);
-    visit("annotations", self.annotations);
-  }
-};
-
-using Descriptors = std::vector<Descriptor>;
-
-// An index or an image's manifest. Their members tell them apart better than their media types do.
-struct Document {
-  std::optional<Descriptors> manifests;
-  std::optional<Descriptor> config;
-  std::optional<Descriptors> layers;
-
-  static void fields(auto& self, auto&& visit) {
-    visit("manifests", self.manifests);
-    visit("config", self.config);
-    visit("layers", self.layers);
-  }
-};
 
 Result<std::string> blob_path(const Descriptor& descriptor) {
   if (is_digest(descriptor.digest)) return "blobs/sha256/" + hex_of(descriptor.digest);
@@ -102,26 +54,7 @@ Result<Descriptors> choose_by_tag(const Descriptors& entries, std::string_view t
   return no_single_image(tag, all_names);
 }
 
-Result<Descriptor> choose_by_platform(const Descriptors& entries) {
-  if (entries.size() == 1) return entries.front();
-  const Descriptor* best = nullptr;
-  std::string offered;
-  for (const Descriptor& entry : entries) {
-    if (!entry.platform) return entry;
-    const Platform& platform = *entry.platform;
-    offered += concat(" ", quote(concat(platform.os, "/", platform.architecture)));
-    if (platform.os != "linux" || platform.architecture != host_architecture) continue;
-    // The lowest variant runs on the most processors.
-    if (best == nullptr || platform.variant < best->platform.value_or(platform).variant) {
-      best = &entry;
-    }
-  }
-  if (best != nullptr) return *best;
-  return invalid_request(concat("the image has no build for linux/", host_architecture,
-                                offered.empty() ? "" : ", only for", offered));
-}
-
-Result<ImageSource> read_image(const Bundle& bundle, const Document& manifest) {
+Result<ImageSource> read_image(const Bundle& bundle, const OciDocument& manifest) {
   if (!manifest.config) return invalid_request("the manifest is not that of an OCI image");
   std::vector<LayerSource> layers;
   for (const Descriptor& layer : manifest.layers.value_or(Descriptors())) {
@@ -147,14 +80,15 @@ Result<ImageSource> read_oci_layout(const Bundle& bundle, std::string_view tag) 
   if (!bundle.open("index.json")) {
     return invalid_request("it is not an OCI layout: it has no index.json");
   }
-  DSEC_ASSIGN(const auto index, bundle.read_json<Document>("index.json"));
+  DSEC_ASSIGN(const auto index, bundle.read_json<OciDocument>("index.json"));
   if (!index.manifests || index.manifests->empty()) return invalid_request("it holds no image");
   DSEC_ASSIGN(Descriptors entries, choose_by_tag(*index.manifests, tag));
   // Indexes may nest. Their digests rule out a loop.
   for (;;) {
-    DSEC_ASSIGN(const Descriptor entry, choose_by_platform(entries));
+    DSEC_ASSIGN(const Descriptor entry,
+                entries.size() == 1 ? entries.front() : choose_by_platform(entries));
     DSEC_ASSIGN(const std::string path, blob_path(entry));
-    DSEC_ASSIGN(Document document, bundle.read_json<Document>(path, entry.digest));
+    DSEC_ASSIGN(OciDocument document, bundle.read_json<OciDocument>(path, entry.digest));
     if (!document.manifests) return read_image(bundle, document);
     entries = std::move(*document.manifests);
   }

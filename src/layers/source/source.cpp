@@ -27,11 +27,6 @@ struct Location {
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 Result<Location> locate(std::string_view source) {
-  if (source.starts_with("docker://")) {
-    return invalid_request(
-        "DSec does not pull from registries; copy the image with `skopeo copy docker://REF "
-        "oci:DIR:TAG`, then import oci:DIR:TAG");
-  }
   Location location;
   for (const auto& [prefix, kind] :
        {std::pair<std::string_view, Kind>("oci:", Kind::oci_layout),
@@ -42,8 +37,8 @@ Result<Location> locate(std::string_view source) {
   }
   if (!source.starts_with('/') || source.contains('\0')) {
     return invalid_request(
-        "a source is oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar or a directory, with an "
-        "absolute path on the server");
+        "a source is docker://REF, or else oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar or a "
+        "directory, with an absolute path on the server");
   }
   // Both a path and a tag may hold colons, so the longest path that exists wins.
   location.path = source;

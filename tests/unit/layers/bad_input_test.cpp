@@ -34,7 +34,7 @@ TEST_F(BadInput, SourcesThatAreNoArchive) {
   EXPECT_THAT(refusal(dir_ + "/missing"), HasSubstr("/missing' does not exist"));
   EXPECT_THAT(refusal("relative.tar"), HasSubstr("absolute path"));
   EXPECT_THAT(refusal(""), HasSubstr("absolute path"));
-  EXPECT_THAT(refusal("docker://debian:12"), HasSubstr("skopeo copy"));
+  EXPECT_THAT(refusal("docker://localhost/UPPER"), HasSubstr("is not valid"));
   EXPECT_THAT(refusal("oci:" + dir_), HasSubstr("no index.json"));
   EXPECT_THAT(refusal("docker-archive:" + write("t", tar_)), HasSubstr("no manifest.json"));
 }

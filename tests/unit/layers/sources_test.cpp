@@ -72,11 +72,16 @@ TEST_F(Sources, TheSameTarAlwaysGivesTheSameDigests) {
 TEST_F(Sources, TheConfigurationIsKept) {
   const ImageConfig config = import(oci_image({two_}, R"({"Env":["A=1","B=x=y","A=2","BARE"],
       "WorkingDir":"/app","User":"7:8","Entrypoint":["/init"],"Cmd":["a","b"],
-      "Labels":{"k":"v"},"Volumes":{"/v":{}}})"))
+      "Labels":{"k":"v"},"Volumes":{"/v":{}},"ExposedPorts":{"80/tcp":{},"53/udp":null},
+      "Shell":["bash","-c"],"StopSignal":"SIGINT"})"))
                                  .config;
   EXPECT_THAT(config.env, ElementsAre(Pair("A", "2"), Pair("B", "x=y")));
   EXPECT_EQ(config.workdir, "/app");
   EXPECT_EQ(config.user, "7:8");
+  EXPECT_THAT(config.volumes, ElementsAre("/v"));
+  EXPECT_THAT(config.exposed_ports, ElementsAre("53/udp", "80/tcp"));
+  EXPECT_THAT(config.shell, ElementsAre("bash", "-c"));
+  EXPECT_EQ(config.stop_signal, "SIGINT");
   EXPECT_THAT(config.entrypoint, ElementsAre("/init"));
   EXPECT_THAT(config.cmd, ElementsAre("a", "b"));
   EXPECT_THAT(config.labels, ElementsAre(Pair("k", "v")));

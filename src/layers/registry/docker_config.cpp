@@ -1,0 +1,162 @@
+#include "layers/registry/docker_config.h"
+
+#include <openssl/evp.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/file.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "json/json.h"
+#include "layers/registry/credential_helper.h"
+#include "layers/registry/reference.h"
+
+namespace dsec::layers::registry {
+namespace {
+
+constexpr std::string_view key_of_docker_hub = "https://index.docker.io/v1/";
+
+using Text = std::optional<std::string>;
+
+struct AuthEntry {
+  Text auth;
+  Text user;
+  Text password;
+  Text identity_token;
+  Text registry_token;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("auth", self.auth);
+    visit("username", self.user);
+    visit("password", self.password);
+    visit("identitytoken", self.identity_token);
+    visit("registrytoken", self.registry_token);
+  }
+};
+
+struct DockerConfig {
+  std::optional<std::map<std::string, AuthEntry>> auths;
+  Text default_helper;
+  std::optional<StringMap> helpers;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("auths", self.auths);
+    visit("credsStore", self.default_helper);
+    visit("credHelpers", self.helpers);
+  }
+};
+
+const unsigned char* bytes_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+std::optional<std::string> from_base64(std::string text) {
+  std::erase_if(text,
+                [](char letter) { return letter == '\n' || letter == '\r' || letter == '='; });
+  const size_t size = text.size() * 3 / 4;
+  text.resize((text.size() + 3) / 4 * 4, '=');
+  std::string bytes(text.size(), '\0');
+  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), bytes_of(text),
+                      static_cast<int>(text.size())) < 0) {
+    return std::nullopt;
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+// Older clients wrote a URL as the key.
+bool is_key_of(std::string_view key, const std::string& registry) {
+  if (const size_t end = key.find("://"); end != std::string_view::npos) key.remove_prefix(end + 3);
+  return parse_registry(key.substr(0, key.find('/'))).value_or("") == registry;
+}
+
+template <class Value>
+const std::pair<const std::string, Value>* entry_for(
+    const std::optional<std::map<std::string, Value>>& entries, const std::string& usual_key,
+    const std::string& registry) {
+  if (!entries) return nullptr;
+  if (const auto exact = entries->find(usual_key); exact != entries->end()) return &*exact;
+  for (const auto& entry : *entries) {
+    if (is_key_of(entry.first, registry)) return &entry;
+  }
+  return nullptr;
+}
+
+Result<Credentials> credentials_in(const AuthEntry& entry) {
+  Credentials credentials = {.user = entry.user.value_or(""),
+                             .password = entry.password.value_or(""),
+                             .identity_token = entry.identity_token.value_or(""),
+                             .registry_token = entry.registry_token.value_or("")};
+  const std::string auth = entry.auth.value_or("");
+  if (auth.empty()) return credentials;
+  const std::string pair = from_base64(auth).value_or("");
+  const size_t colon = pair.find(':');
+  if (colon == std::string::npos) {
+    return invalid_request("the registry's `auth` is not USER:PASSWORD in base64");
+  }
+  credentials.user = pair.substr(0, colon);
+  credentials.password = pair.substr(colon + 1);
+  return credentials;
+}
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+std::string Credentials::basic_header() const {
+  const std::string pair = concat(user, ":", password);
+  std::string text((pair.size() + 2) / 3 * 4 + 1, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes_of(pair),
+                  static_cast<int>(pair.size()));
+  text.pop_back();
+  return "Basic " + text;
+}
+
+std::string locate_docker_config(const std::string& setting) {
+  std::string folder = setting.empty() ? variable("DOCKER_CONFIG") : setting;
+  if (std::error_code error; !setting.empty() && !std::filesystem::is_directory(setting, error)) {
+    return setting;
+  }
+  if (folder.empty()) {
+    // A system service has no HOME, and the server runs as root.
+    const std::string home = variable("HOME");
+    folder = concat(home.empty() ? "/root" : home, "/.docker");
+  }
+  return folder + "/config.json";
+}
+
+Result<std::string> read_docker_config(const std::string& path) {
+  Result<std::string> text = read_file(AT_FDCWD, path);
+  if (failed_with(text, ENOENT)) return "";
+  return text;
+}
+
+Result<Login> find_login(std::string_view config, const std::string& registry) {
+  Login login = {.server = registry == docker_hub ? std::string(key_of_docker_hub) : registry};
+  if (trim(config).empty()) return login;
+  const auto file = json::parse<DockerConfig>(config, json::Unknown::ignore);
+  if (!file) return invalid_request("it is not JSON of the form that Docker writes");
+  const auto* helper = entry_for(file->helpers, login.server, registry);
+  login.helper = helper != nullptr ? helper->second : file->default_helper.value_or("");
+  if (const auto* entry = entry_for(file->auths, login.server, registry)) {
+    DSEC_ASSIGN(login.stored, credentials_in(entry->second));
+  }
+  return login;
+}
+
+Result<Credentials> find_credentials(const std::string& path, const std::string& registry,
+                                     const std::stop_token& stop) {
+  DSEC_ASSIGN(const std::string config, read_docker_config(path));
+  Result<Login> login = find_login(config, registry);
+  if (!login) return with_context(std::move(login.error()), quote(path));
+  if (login->helper.empty()) return login->stored;
+  Result<Credentials> given = ask_credential_helper(login->helper, login->server, stop);
+  if (login->stored.empty() || (given && !given->empty())) return given;
+  return login->stored;
+}
+
+}  // namespace dsec::layers::registry

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "layers/registry/transport.h"
+
+namespace dsec::layers::registry {
+
+// Leave to read one repository.
+struct Grant {
+  std::string authorization;  // the header's value
+  Deadline expires;
+  std::string how;  // for the error if it is refused, such as "without credentials"
+};
+
+// Answers the challenge in a registry's 401, with the credentials that Docker's configuration has
+// now. Where those are missing or broken it asks as no one, which is enough for a public image.
+Result<Grant> obtain_grant(Transport& transport, const Address& registry,
+                           const std::string& repository, const Reply& refusal,
+                           const std::stop_token& stop);
+
+}  // namespace dsec::layers::registry

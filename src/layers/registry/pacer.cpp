@@ -1,0 +1,68 @@
+#include "layers/registry/pacer.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "layers/abandoned.h"
+
+namespace dsec::layers::registry {
+namespace {
+
+constexpr std::chrono::seconds longest_wait(30);
+
+int64_t seconds_until(Deadline end) {
+  return std::chrono::ceil<std::chrono::seconds>(end - Clock::now()).count();
+}
+
+}  // namespace
+
+Result<Pacer::Turn> Pacer::wait_for_turn(const std::string& host, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (!stop.stop_requested()) {
+    const auto found = pauses_.find(host);
+    if (found == pauses_.end()) return Turn::ordinary;
+    Pause& pause = found->second;
+    const Deadline now = Clock::now();
+    if (pause.end > now + longest_wait) {
+      return overloaded(
+          concat(host, " limits requests; try again in ", seconds_until(pause.end), " s"));
+    }
+    if (pause.end <= now && !pause.on_trial) {
+      pause.on_trial = true;
+      return Turn::trial;
+    }
+    const Deadline until = pause.on_trial ? now + longest_wait : pause.end;
+    changed_.wait_until(lock, stop, until, [&, seen = changes_] { return changes_ != seen; });
+  }
+  return abandoned();
+}
+
+void Pacer::note_limit(const std::string& host, Turn turn, std::chrono::milliseconds retry_after) {
+  const std::lock_guard lock(mutex_);
+  const auto [found, is_new] = pauses_.try_emplace(host);
+  Pause& pause = found->second;
+  // Requests that were refused together count as one refusal.
+  if (is_new || turn == Turn::trial) {
+    pause.on_trial = false;
+    retry_after = std::max(retry_after, pause.backoff.next());
+    if (retry_after > longest_wait) {
+      log_warning(concat(host, " limits requests: pausing for ", retry_after.count() / 1000, " s"));
+    }
+  }
+  pause.end = std::max(pause.end, Clock::now() + retry_after);
+  ++changes_;
+  changed_.notify_all();
+}
+
+void Pacer::note_no_limit(const std::string& host, Turn turn) {
+  if (turn != Turn::trial) return;
+  const std::lock_guard lock(mutex_);
+  Pause& pause = pauses_[host];
+  pause.on_trial = false;
+  if (pause.end <= Clock::now()) pauses_.erase(host);
+  ++changes_;
+  changed_.notify_all();
+}
+
+}  // namespace dsec::layers::registry
