@@ -12,7 +12,7 @@ namespace dsec::jail {
 //
 //   /layers/0     what every sandbox has on top of its image: mount points, hosts and hostname
 //   /layers/N     a layer, under a name short enough that hundreds fit in overlayfs's options
-//   /index/HEX    a link that says which N has the layer with that digest
+//   /index/KEY    a link that says which N has the layer with that key
 //   /disks/CELL   a scratch disk
 class Keeper {
  public:

@@ -22,21 +22,21 @@ Result<Fd> mount_from(const Fd& metadata, const Fd& data, bool direct) {
   return mount_detached("erofs", options, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV);
 }
 
-std::string index_path(const std::string& digest) { return "/index/" + digest; }
+std::string index_path(const std::string& key) { return "/index/" + key; }
 
 }  // namespace
 
 Result<> LayerMounts::recover() {
   return keeper_.visit([&]() -> Result<> {
     // The link is made after the mount and removed before it, so it vouches for the mount.
-    DSEC_ASSIGN(const auto digests, list_names(AT_FDCWD, "/index"));
-    for (const std::string& digest : digests) {
+    DSEC_ASSIGN(const auto keys, list_names(AT_FDCWD, "/index"));
+    for (const std::string& key : keys) {
       std::array<char, PATH_MAX> text{};
-      DSEC_ASSIGN(const size_t length, DSEC_SYS("readlink", readlink(index_path(digest).c_str(),
+      DSEC_ASSIGN(const size_t length, DSEC_SYS("readlink", readlink(index_path(key).c_str(),
                                                                      text.data(), text.size())));
       const std::string link(text.data(), length);
       const size_t space = link.find(' ');
-      auto& slot = slots_[digest] = std::make_shared<Slot>();
+      auto& slot = slots_[key] = std::make_shared<Slot>();
       slot->mounted = std::make_shared<MountedLayer>(link.substr(0, space), link.substr(space + 1));
       names_.insert(slot->mounted->name);
     }
@@ -51,7 +51,7 @@ Result<> LayerMounts::recover() {
 
 Result<LayerMounts::Held> LayerMounts::hold(const LayerFiles& layer) {
   std::unique_lock table_lock(mutex_);
-  auto& entry = slots_[layer.digest];
+  auto& entry = slots_[layer.key];
   if (!entry) entry = std::make_shared<Slot>();
   const std::shared_ptr<Slot> slot = entry;
   slot->last_used = Clock::now();
@@ -73,11 +73,11 @@ Result<LayerMounts::Held> LayerMounts::hold(const LayerFiles& layer) {
   DSEC_TRY(keeper_.visit([&]() -> Result<> {
     DSEC_TRY(make_dir(AT_FDCWD, name));
     DSEC_TRY(attach(mount, name));
-    const std::string link = concat(name, " ", layer.metadata_path);
-    DSEC_TRY(DSEC_SYS("symlink", symlink(link.c_str(), index_path(layer.digest).c_str())));
+    const std::string link = concat(name, " ", layer.witness);
+    DSEC_TRY(DSEC_SYS("symlink", symlink(link.c_str(), index_path(layer.key).c_str())));
     return {};
   }));
-  slot->mounted = std::make_shared<MountedLayer>(name, layer.metadata_path);
+  slot->mounted = std::make_shared<MountedLayer>(name, layer.witness);
   return slot->mounted;
 }
 
@@ -93,32 +93,40 @@ Result<Fd> LayerMounts::mount_erofs(const LayerFiles& layer) {
   return mount_from(metadata, data, false);
 }
 
+// An overlay has its own reference to each layer, so this disturbs no sandbox.
 Result<> LayerMounts::trim() {
-  const std::lock_guard lock(mutex_);
-  std::vector<std::pair<Clock::time_point, std::string>> unheld;
-  for (const auto& [digest, slot] : slots_) {
-    if (slot.use_count() == 1 && slot->mounted.use_count() <= 1)
-      unheld.emplace_back(slot->last_used, digest);
-  }
-  std::ranges::sort(unheld, std::greater());
-  for (size_t rank = 0; rank < unheld.size(); ++rank) {
-    const std::string& digest = unheld[rank].second;
-    if (const Held mounted = slots_.at(digest)->mounted) {
-      if (rank < most_unheld && access(mounted->metadata_path.c_str(), F_OK) == 0) continue;
-      DSEC_TRY(unmount(digest, mounted->name));
-      names_.erase(mounted->name);
-    }
-    slots_.erase(digest);
+  DSEC_ASSIGN(const std::vector<std::string> retired, retire_unwanted());
+  // With no lock held: an unmount waits for the layer's reads, which may be waiting for the store.
+  for (const std::string& name : retired) {
+    DSEC_TRY(keeper_.visit([&] { return unmount_and_remove(name); }));
+    const std::lock_guard lock(mutex_);
+    names_.erase(name);
   }
   return {};
 }
 
-// An overlay has its own reference to each layer, so this disturbs no sandbox.
-Result<> LayerMounts::unmount(const std::string& digest, const std::string& name) const {
-  return keeper_.visit([&] {
-    unlink(index_path(digest).c_str());
-    return unmount_and_remove(name);
-  });
+Result<std::vector<std::string>> LayerMounts::retire_unwanted() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::pair<Clock::time_point, std::string>> unheld;
+  for (const auto& [key, slot] : slots_) {
+    if (slot.use_count() == 1 && slot->mounted.use_count() <= 1)
+      unheld.emplace_back(slot->last_used, key);
+  }
+  std::ranges::sort(unheld, std::greater());
+  std::vector<std::string> retired;
+  for (size_t rank = 0; rank < unheld.size(); ++rank) {
+    const std::string& key = unheld[rank].second;
+    if (const Held mounted = slots_.at(key)->mounted) {
+      if (rank < most_unheld && access(mounted->witness.c_str(), F_OK) == 0) continue;
+      DSEC_TRY(keeper_.visit([&]() -> Result<> {
+        unlink(index_path(key).c_str());
+        return {};
+      }));
+      retired.push_back(mounted->name);
+    }
+    slots_.erase(key);
+  }
+  return retired;
 }
 
 }  // namespace dsec::jail

@@ -11,14 +11,15 @@
 namespace dsec::jail {
 
 struct LayerFiles {
-  std::string digest;
+  std::string key;  // the same for files that can share a mount
   std::string metadata_path;
   std::string data_path;  // may be empty
+  std::string witness;    // a file whose removal says that the mount is of no more use
 };
 
 struct MountedLayer {
   std::string name;  // under /layers
-  std::string metadata_path;
+  std::string witness;
 };
 
 // Layers as id-mapped EROFS mounts, one for all the sandboxes that use it, so that they share
@@ -35,7 +36,7 @@ class LayerMounts {
   // It stays mounted at least while the result is held.
   Result<Held> hold(const LayerFiles& layer);
 
-  // Unmounts unheld layers whose files are gone, and the least recently used beyond a few hundred.
+  // Unmounts unheld layers whose witness is gone, and the least recently used beyond a few hundred.
   Result<> trim();
 
  private:
@@ -46,7 +47,7 @@ class LayerMounts {
   };
 
   Result<Fd> mount_erofs(const LayerFiles& layer);
-  Result<> unmount(const std::string& digest, const std::string& name) const;
+  Result<std::vector<std::string>> retire_unwanted();
 
   const Keeper& keeper_;
   LoopDevices& loops_;

@@ -6,6 +6,7 @@ import pytest
 
 from support.mock_server import MockServer
 from support.server import Server
+from support.stores import quirky_fs, s3, s3_link  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,8 @@ namespace dsec::backends {
 // Blocking.
 inline Result<jail::LayerMounts::Held> mount_layer(jail::LayerMounts& mounts,
                                                    const layers::LocalCopy& layer) {
-  return mounts.hold({layer->digest, layer->metadata_path, layer->data_path});
+  DSEC_ASSIGN(const layers::MountSource source, layers::source_of(*layer));
+  return mounts.hold({source.key, source.metadata_path, source.data_path, source.witness});
 }
 
 }  // namespace dsec::backends

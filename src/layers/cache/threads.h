@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace dsec::layers {
+
+// Threads for calls that can hang. One is added whenever all are busy, up to a limit.
+class Workers {
+ public:
+  explicit Workers(size_t most) : most_(most) {}
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  // Waits for the jobs that have begun, and drops the rest.
+  ~Workers();
+
+  void post(std::function<void()> job);
+
+ private:
+  void work();
+
+  size_t most_;
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::deque<std::function<void()>> jobs_;
+  size_t idle_ = 0;
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
+};
+
+// Runs a step at intervals, on a thread of its own.
+class Ticker {
+ public:
+  Ticker(double seconds, std::function<void()> step);
+  Ticker(const Ticker&) = delete;
+  Ticker& operator=(const Ticker&) = delete;
+  ~Ticker();
+
+  // Brings the next step forward.
+  void wake();
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool woken_ = false;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace dsec::layers
