@@ -103,7 +103,7 @@ Result<int> run_bench(const BenchOptions& options) {
   // An image's first use mounts its layers.
   DSEC_TRY(Benchmark(client.sandboxes(), *signals).measure_one_life(options.image));
   Benchmark benchmark(client.sandboxes(), *signals);
-  for (int done = 0; done < options.count; ++done) {
+  for (int64_t done = 0; done < options.count; ++done) {
     DSEC_TRY(benchmark.measure_one_life(options.image));
   }
   if (options.json) return print_line(json::dump(benchmark.summaries()));

@@ -8,7 +8,7 @@ namespace dsec::cli {
 
 struct BenchOptions {
   std::string image;
-  int count = 100;
+  int64_t count = 100;
   bool json = false;
 };
 

@@ -93,6 +93,10 @@ std::string with_decimals(double number, int decimals) {
   return fmt::format("{:.{}f}", number, decimals);
 }
 
+std::string count_text(int64_t count, std::string_view noun) {
+  return concat(count, " ", noun, count == 1 ? "" : "s");
+}
+
 std::string size_text(int64_t bytes) {
   constexpr std::array units = {"B", "KiB", "MiB", "GiB", "TiB"};
   auto amount = static_cast<double>(bytes);

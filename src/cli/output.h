@@ -30,6 +30,7 @@ using Row = std::vector<std::string>;
 Result<int> print_table(std::vector<Row> rows);
 
 std::string with_decimals(double number, int decimals);
+std::string count_text(int64_t count, std::string_view noun);
 std::string size_text(int64_t bytes);
 std::string age_text(double since_unix_seconds);
 

@@ -36,11 +36,25 @@ Result<SandboxSpec> sandbox_spec(const RunOptions& options) {
   return spec;
 }
 
+// Only a create knows which names the server imports on demand, so a brief one finds out.
+Result<ImageInfo> base_image(Client& client, SignalGuard& signals, const std::string& name) {
+  Result<ImageInfo> known = block_on(client.images().inspect(me, name));
+  if (known || known.error().code == ErrorCode::platform_fault) return known;
+  const std::string request_id = random_hex(32);
+  const CreateRequest request = {.spec = {.container_image = name}, .request_id = request_id};
+  auto cancel = [&] { try_briefly(client.sandboxes().cancel_create(me, request_id)); };
+  const auto cancel_on_exit = signals.before_exit(cancel);
+  DSEC_ASSIGN(const auto created, block_on(client.sandboxes().create(me, request)));
+  cancel();
+  return block_on(client.images().inspect(me, created.at(0).image_digests.at(0)));
+}
+
 // The user's command, else the image's, else a shell for a user who can type. It may be empty only
 // for a sandbox that is left running.
-Result<std::vector<std::string>> command_for(Client& client, const RunOptions& options) {
+Result<std::vector<std::string>> command_for(Client& client, SignalGuard& signals,
+                                             const RunOptions& options) {
   if (!options.command.argv.empty()) return options.command.argv;
-  DSEC_ASSIGN(const ImageInfo image, block_on(client.images().inspect(me, options.image)));
+  DSEC_ASSIGN(const ImageInfo image, base_image(client, signals, options.image));
   std::vector<std::string> argv = image.config.entrypoint;
   argv.insert(argv.end(), image.config.cmd.begin(), image.config.cmd.end());
   if (!argv.empty() || options.detach) return argv;
@@ -76,7 +90,7 @@ Result<int> run_run(const RunOptions& options) {
   DSEC_ASSIGN(const auto signals, SignalGuard::start());
   DSEC_ASSIGN(Client client, connect());
   CommandSpec command = attached_spec(attached);
-  DSEC_ASSIGN(command.argv, command_for(client, options));
+  DSEC_ASSIGN(command.argv, command_for(client, *signals, options));
   if (options.detach) {
     request.spec.main_command = command.argv;
   } else {

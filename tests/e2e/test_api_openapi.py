@@ -1,14 +1,17 @@
 """The OpenAPI file is valid, and says what the server does."""
 
 import copy
+import io
 import json
 import re
+import tarfile
 
 import jsonschema
 import pytest
 
 from support.raw_api import METHODS, OPENAPI_FILE, RawApi, openapi, operations, resolve
 from support.server import REPOSITORY
+from support.waiting import wait_until
 
 ROUTES = {key: value for key, value in operations().items() if "/proxy/" not in key[1]}
 SANDBOX = "/v1/sandboxes/{id}"
@@ -23,6 +26,16 @@ def api(server):
 def filled(path):
     """Names nothing that exists."""
     return re.sub(r"\{\w+\}", "1", path)
+
+
+def tar_of(files):
+    with io.BytesIO() as out:
+        with tarfile.open(fileobj=out, mode="w") as tar:
+            for name, text in files.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(text)
+                tar.addfile(member, io.BytesIO(text.encode()))
+        return out.getvalue()
 
 
 def check_exactly(value, schema):
@@ -92,6 +105,15 @@ def test_every_described_request_field_is_known_and_no_other(api):
             assert re.match(rf"field '{field}\S*' must be", message)
 
 
+def test_a_builds_request_is_the_first_line_of_its_body(api):
+    for field in openapi()["components"]["schemas"]["BuildRequest"]["properties"]:
+        message = api.call("POST", "/v1/builds", json.dumps({field: [[]]}) + "\n").refusal(400)
+        assert re.match(rf"field '{field}\S*' must be", message)
+    for body in (b"", {"name": "x"}, tar_of({"Dockerfile": "FROM scratch\n"})):
+        assert "a line of JSON and then a tar" in api.call("POST", "/v1/builds", body).refusal(400)
+    assert "first line" in api.call("POST", "/v1/builds", b"{" + b" " * 2**21).refusal(413)
+
+
 def test_real_replies_match_the_file(api, small, tmp_path):
     names = {"port": 80, "request_id": "unused", "name": "described%2Fimage"}
     tried = set()
@@ -114,7 +136,18 @@ def test_real_replies_match_the_file(api, small, tmp_path):
     call("POST", "/v1/images", body={"source": str(tmp_path), "name": "described/image"})
     call("GET", "/v1/images")
     call("GET", "/v1/images/{name}")
-    call("DELETE", "/v1/images/{name}")
+    call("GET", "/v1/exports/{name}")
+    call("POST", "/v1/tags", body={"source": "described/image", "name": "described/image"})
+    call("POST", "/v1/gc", body={"dry_run": True})
+    recipe = tar_of({"Dockerfile": f"FROM {small}\nRUN echo output\n"})
+    built = call("POST", "/v1/builds", body=b'{"name": "described/image"}\n' + recipe)
+    assert "image" in json.loads(built.body.splitlines()[-1])
+
+    images = [{"source": str(tmp_path), "name": "described/image"}, {"source": "/absent"}]
+    names["batch"] = call("POST", "/v1/imports", body={"images": images}).json["id"]
+    wait_until(lambda: call("GET", "/v1/imports/{batch}").json["done"], "the batch")
+    call("GET", "/v1/imports")
+    call("DELETE", "/v1/imports/{batch}")
 
     made = call("POST", "/v1/sandboxes", body={"spec": {"container_image": small}}).json["items"][0]
     names["id"] = made["id"]
@@ -122,6 +155,9 @@ def test_real_replies_match_the_file(api, small, tmp_path):
         if "default" in schema:
             assert made["spec"][field] == schema["default"], field
     call("GET", "/v1/sandboxes")
+    call("POST", SANDBOX + "/fork", body={})
+    call("POST", SANDBOX + "/pack", body={"name": "described/image"})
+    call("DELETE", "/v1/images/{name}")
     call("DELETE", "/v1/creates/{request_id}")
     call("GET", SANDBOX + "/ports/{port}")
 

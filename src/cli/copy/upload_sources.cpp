@@ -16,9 +16,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+using Entry = std::unique_ptr<archive_entry, decltype(&archive_entry_free)>;
+
 class TreePacker : public ByteSource {
  public:
-  explicit TreePacker(const std::string& root) : root_(fs::path(root) / ".") {}
+  TreePacker(const std::string& root, TreeOptions options)
+      : root_(fs::path(root) / "."), options_(std::move(options)) {}
   TreePacker(const TreePacker&) = delete;
   TreePacker& operator=(const TreePacker&) = delete;
   ~TreePacker() override {
@@ -33,6 +36,7 @@ class TreePacker : public ByteSource {
     DSEC_TRY(checked(archive_write_set_bytes_per_block(archive_, 0)));
     DSEC_TRY(checked(archive_write_open(archive_, this, nullptr, append, nullptr)));
     DSEC_TRY(add_entry(root_));
+    for (const auto& [name, content] : options_.extra_files) DSEC_TRY(add_extra(name, content));
     std::error_code error;
     walk_ = fs::recursive_directory_iterator(root_, error);
     if (error) return system_failure("list " + quote(root_.native()), error.value());
@@ -71,11 +75,31 @@ class TreePacker : public ByteSource {
       finished_ = true;
       return checked(archive_write_close(archive_));
     }
-    DSEC_TRY(add_entry(walk_->path()));
+    if (is_wanted(*walk_)) {
+      DSEC_TRY(add_entry(walk_->path()));
+    } else {
+      walk_.disable_recursion_pending();
+    }
     std::error_code error;
     walk_.increment(error);
     if (error) return system_failure("list " + quote(current_), error.value());
     return {};
+  }
+
+  bool is_wanted(const fs::directory_entry& entry) const {
+    if (!options_.wants) return true;
+    std::error_code unknown;
+    const bool is_directory = !entry.is_symlink(unknown) && entry.is_directory(unknown);
+    return options_.wants(entry.path().native().substr(root_.native().size() + 1), is_directory);
+  }
+
+  Result<> add_extra(const std::string& name, const std::string& content) {
+    const Entry entry(archive_entry_new(), archive_entry_free);
+    archive_entry_copy_pathname(entry.get(), name.c_str());
+    archive_entry_set_mode(entry.get(), S_IFREG | 0644);
+    archive_entry_set_size(entry.get(), std::ssize(content));
+    DSEC_TRY(checked(archive_write_header(archive_, entry.get())));
+    return checked(archive_write_data(archive_, content.data(), content.size()));
   }
 
   Result<> add_entry(const fs::path& path) {
@@ -87,8 +111,7 @@ class TreePacker : public ByteSource {
       return {};
     }
     const std::string name = "." + current_.substr(root_.native().size());
-    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
-                                                                              archive_entry_free);
+    const Entry entry(archive_entry_new(), archive_entry_free);
     archive_entry_copy_pathname(entry.get(), name.c_str());
     archive_entry_set_mode(entry.get(), status.st_mode);
     archive_entry_set_mtime(entry.get(), status.st_mtime, 0);
@@ -126,6 +149,7 @@ class TreePacker : public ByteSource {
   }
 
   fs::path root_;
+  TreeOptions options_;
   fs::recursive_directory_iterator walk_;
   std::map<std::pair<dev_t, ino_t>, std::string> linked_;
   std::string current_;
@@ -145,8 +169,8 @@ Task<Result<size_t>> FileSource::read(std::span<char> buffer) {
   co_return DSEC_SYS("read the source", ::read(fd_, buffer.data(), buffer.size()));
 }
 
-Result<std::unique_ptr<ByteSource>> pack_tree(const std::string& root) {
-  auto packer = std::make_unique<TreePacker>(root);
+Result<std::unique_ptr<ByteSource>> pack_tree(const std::string& root, TreeOptions options) {
+  auto packer = std::make_unique<TreePacker>(root, std::move(options));
   DSEC_TRY(packer->start());
   return packer;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -18,8 +20,14 @@ class FileSource : public ByteSource {
   int fd_;
 };
 
+struct TreeOptions {
+  // Given a path below the root. A directory that is not wanted is not entered. Unset: all are.
+  std::function<bool(std::string_view path, bool is_directory)> wants;
+  std::map<std::string, std::string> extra_files;  // names and contents
+};
+
 // A tar of the directory `root`, made as it is read. Sockets and devices are left out, with a
 // warning.
-Result<std::unique_ptr<ByteSource>> pack_tree(const std::string& root);
+Result<std::unique_ptr<ByteSource>> pack_tree(const std::string& root, TreeOptions options = {});
 
 }  // namespace dsec::cli

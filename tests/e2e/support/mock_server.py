@@ -1,14 +1,19 @@
 """A server that misbehaves as a test tells it to, for what a real one never does."""
 
 import contextlib
+import http.client
 import json
+import os
 import socket
 import socketserver
+import subprocess
 import threading
 from dataclasses import dataclass
 
 import libdsec
 import libdsec.sync
+from support.server import BINARY, SANITIZER_REPORT
+from support.waiting import PATIENCE
 
 SANDBOX = {
     "id": "abc",
@@ -36,6 +41,40 @@ RESULT = {
     "cpu_seconds": 0,
     "stalled_seconds": 0,
 }
+# As the first release gave it.
+IMAGE = {
+    "name": "made:latest",
+    "digest": "sha256:00",
+    "created_at": 0,
+    "size": 1,
+    "config": {"env": {}, "workdir": "", "user": "", "entrypoint": [], "cmd": [], "labels": {}},
+    "layers": [{"digest": "sha256:11", "diff_id": "", "size": 1, "stored_size": 1}],
+}
+SILENCE = b""
+
+
+def batch_reply(*indexes, finished=0, total=3):
+    """With a report of success for each of `indexes`."""
+    sizes = {"download_size": 0, "stored_size": 0}
+    outcome = {"status": "imported", "digest": "sha256:00", "error": None, **sizes}
+    return json_reply(
+        {
+            "id": "b1",
+            "created_at": 0,
+            "dry_run": False,
+            "done": finished == total,
+            "cancelled": False,
+            "total": total,
+            "finished": finished,
+            "failed": 0,
+            "reports": [{"index": i, "source": "s", "name": f"n{i}", **outcome} for i in indexes],
+            **sizes,
+        }
+    )
+
+
+def lines_reply(*values):
+    return chunked_reply(b"".join(json.dumps(value).encode() + b"\n" for value in values))
 
 
 def json_reply(value, status=200):
@@ -67,16 +106,12 @@ class Request:
 class _Handler(socketserver.StreamRequestHandler):
     def handle(self):
         self.server.connections.append(self.request)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError):
             while (line := self.rfile.readline()) and self.answer(*line.decode().split()[:2]):
                 pass
 
     def answer(self, method, target):
-        length = 0
-        while header := self.rfile.readline().strip():
-            if header.lower().startswith(b"content-length:"):
-                length = int(header.split(b":")[1])
-        request = Request(method, target, self.rfile.read(length))
+        request = Request(method, target, self.read_body())
         if (method, target) == ("GET", "/v1/sandboxes/abc"):
             reply = json_reply(SANDBOX)
         else:
@@ -84,6 +119,16 @@ class _Handler(socketserver.StreamRequestHandler):
             reply = self.server.replies.pop(0)
         self.wfile.write(reply.after if isinstance(reply, HangUp) else reply)
         return not isinstance(reply, HangUp)
+
+    def read_body(self):
+        headers = http.client.parse_headers(self.rfile)
+        if "Transfer-Encoding" not in headers:
+            return self.rfile.read(int(headers.get("Content-Length", 0)))
+        body = bytearray()
+        while size := int(self.rfile.readline(), 16):
+            body += self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+        return bytes(body)
 
 
 class MockServer(socketserver.ThreadingTCPServer):
@@ -100,8 +145,23 @@ class MockServer(socketserver.ThreadingTCPServer):
     def client(self):
         return libdsec.DSecClient(self.url, "token")
 
+    def sync_client(self):
+        return libdsec.sync.DSecClient(self.url, "token")
+
     def sync_sandbox(self):
-        return libdsec.sync.DSecClient(self.url, "token").attach("abc")
+        return self.sync_client().attach("abc")
+
+    def start_cli(self, *arguments, **options):
+        env = {**os.environ, "DSEC_URL": self.url, "DSEC_TOKEN": "token"}
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen([BINARY, *arguments], **{"env": env, **pipes, **options})
+
+    def cli(self, *arguments, input=b"", **options):
+        """Runs `dsec` against this server, and gives its exit code, output and errors."""
+        with self.start_cli(*arguments, **options) as process:
+            output, errors = process.communicate(input, PATIENCE)
+        assert not SANITIZER_REPORT.search(str(errors)), errors
+        return process.returncode, (output or b"").decode(), errors.decode()
 
     def drop_connections(self):
         for connection in self.connections:

@@ -27,6 +27,7 @@ class FakeNode final : public Sandboxes, public Images, public Admin {
  public:
   std::optional<Error> failure;  // of every call
   CommandResult result;
+  ImportBatch batch;
   std::vector<OutputStream::Item> output;  // after these a stream waits
   Result<size_t> file_end = 0;
   std::string file;
@@ -53,6 +54,12 @@ class FakeNode final : public Sandboxes, public Images, public Admin {
   }
   Task<Result<>> stop(const Caller&, Id id, const StopRequest& r) override {
     return done(describe("stop", id, r));
+  }
+  Task<Result<ImageInfo>> pack_diff(const Caller&, Id id, const PackRequest& r) override {
+    return answer(describe("pack_diff", id, r), ImageInfo{.name = r.name});
+  }
+  Task<Result<std::vector<SandboxInfo>>> fork(const Caller&, Id id, const ForkRequest& r) override {
+    return answer(describe("fork", id, r), std::vector<SandboxInfo>(r.count, {.forked_from = id}));
   }
   Task<Result<CommandResult>> run(const Caller&, Id id, const CommandSpec& spec) override {
     return answer(describe("run", id, spec), result);
@@ -135,6 +142,28 @@ class FakeNode final : public Sandboxes, public Images, public Admin {
   }
   Task<Result<>> remove(const Caller&, const std::string& name) override {
     return done(describe("remove_image", name));
+  }
+  Task<Result<ImageInfo>> tag(const Caller&, const TagRequest& r) override {
+    return answer(describe("tag", r), ImageInfo{.name = r.name});
+  }
+  Task<Result<std::unique_ptr<ByteSource>>> export_archive(const Caller&,
+                                                           const std::string& name) override {
+    return give_file(describe("export_archive", name));
+  }
+  Task<Result<GcReport>> collect_garbage(const Caller&, const GcRequest& r) override {
+    return answer(describe("collect_garbage", r), GcReport{.holding_nodes = r.forget_nodes});
+  }
+  Task<Result<ImportBatch>> start_batch(const Caller&, const ImportBatchRequest& r) override {
+    return answer(describe("start_batch", r), ImportBatch{.total = std::ssize(r.images)});
+  }
+  Task<Result<ImportBatch>> follow_batch(const Caller&, Id id, int64_t after) override {
+    return answer(describe("follow_batch", id, after), batch);
+  }
+  Task<Result<std::vector<ImportBatch>>> list_batches(const Caller&) override {
+    return answer("list_batches", std::vector{batch});
+  }
+  Task<Result<>> cancel_batch(const Caller&, Id id) override {
+    return done(describe("cancel_batch", id));
   }
 
   Task<Result<NodeStatus>> status(const Caller& caller) override {

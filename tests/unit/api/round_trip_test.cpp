@@ -163,6 +163,51 @@ TEST_F(RoundTrip, AFileArrivesWholeOrAsAnError) {
   EXPECT_EQ(block_on(drain(sandboxes_.read_file(anyone, odd, file))).error().message, "unreadable");
 }
 
+TEST_F(RoundTrip, SnapshotAndStoreCallsKeepTheirArguments) {
+  const PackRequest pack = {odd, {"/tmp/*", odd}};
+  expect_call(sandboxes_.pack_diff(anyone, odd, pack), "pack_diff", odd, pack);
+  const ForkRequest fork = {.count = 3, .timeout = 0.5, .request_id = odd};
+  expect_call(sandboxes_.fork(anyone, odd, fork), "fork", odd, fork);
+  const TagRequest tag = {.name = odd, .config = ImageConfig{.exposed_ports = {"80/tcp"}}};
+  expect_call(images_.tag(anyone, tag), "tag", tag);
+  const GcRequest gc = {.dry_run = true, .build_cache_age = 0, .forget_nodes = {odd}};
+  expect_call(images_.collect_garbage(anyone, gc), "collect_garbage", gc);
+  const ImportRequest placed = {"/source", odd, "/opt"};
+  expect_call(images_.import(anyone, placed, {}), "import", placed);
+  expect_call(images_.list_batches(anyone), "list_batches");
+  expect_call(images_.cancel_batch(anyone, odd), "cancel_batch", odd);
+}
+
+TEST_F(RoundTrip, NoImagesNameIsTakenForARoute) {
+  for (const std::string name : {"gc", "imports", "builds", "tags", "exports/x", "x/archive"}) {
+    expect_call(images_.inspect(anyone, name), "inspect", name);
+    expect_call(images_.remove(anyone, name), "remove_image", name);
+    expect_call(drain(images_.export_archive(anyone, name)), "export_archive", name);
+  }
+}
+
+TEST_F(RoundTrip, TheLargestBatchFitsAndItsReportsComeBack) {
+  const ImportRequest longest = {"docker://" + std::string(400, 'r'), std::string(255, 'n')};
+  const ImportBatchRequest request = {.images = std::vector(100'000, longest), .refresh = true};
+  EXPECT_EQ(block_on(images_.start_batch(anyone, request)).value().total, 100'000);
+
+  node_.batch = {.id = odd,
+                 .reports = {{.status = ImportStatus::imported, .digest = "sha256:0"},
+                             {.index = 1, .error = not_found(odd).error()}}};
+  const int64_t after = 7;
+  EXPECT_EQ(json::dump(block_on(images_.follow_batch(anyone, odd, after)).value()),
+            json::dump(node_.batch));
+  EXPECT_EQ(node_.last_call(), describe("follow_batch", odd, after));
+}
+
+TEST_F(RoundTrip, AnExportThatFailsHalfWayIsAnError) {
+  node_.file = pattern(700'000);
+  EXPECT_TRUE(block_on(drain(images_.export_archive(anyone, odd))) == node_.file);
+  node_.file_end = platform_fault("the store is down");
+  EXPECT_EQ(block_on(drain(images_.export_archive(anyone, odd))).error().message,
+            "the store is down");
+}
+
 TEST_F(RoundTrip, AnImportReportsItsProgress) {
   std::vector<int64_t> layers;
   const Images::OnProgress note = [&](const ImportProgress& progress) -> Task<> {

@@ -48,16 +48,19 @@ def route_of(id: str) -> str:
     return f"/v1/imports/{escape('id', id)}"
 
 
-async def follow(transport: Transport, id: str, on_report: OnReport | None) -> ImportBatch:
+async def follow(
+    transport: Transport, batch: ImportBatch, on_report: OnReport | None
+) -> ImportBatch:
+    """Takes a first reply, so that only a server that has answered once is waited for."""
     reports: list[ImportReport] = []
     while True:
-        batch = batch_from(await _ask_through_outages(transport, id, len(reports)))
         reports += batch.reports
         if on_report is not None:
             for report in batch.reports:
                 on_report(report)
         if batch.done and len(reports) >= batch.finished:
             return dataclasses.replace(batch, reports=sorted(reports, key=lambda each: each.index))
+        batch = batch_from(await _ask_through_outages(transport, batch.id, len(reports)))
 
 
 async def _ask_through_outages(transport: Transport, id: str, after: int) -> Any:

@@ -9,7 +9,7 @@ from ._errors import InvalidRequest
 
 _BLANKS = " \t\r\n\v\f"
 _LETTER = r"\\.|[^\\\]]"
-_PIECE = re.compile(rf"\*\*/?|\[\^?(?:{_LETTER})+\]|\\.|[^\\\[]", re.DOTALL)
+_PIECE = re.compile(rf"\*\*/?|\[(?!\^\])(?:{_LETTER})+\]|\\.|[^\\\[]", re.DOTALL)
 _RANGE = re.compile(rf"({_LETTER})(?:-({_LETTER}))?", re.DOTALL)
 _DIRECTORIES = "(?:.*/)?"
 _ANYTHING = ".*"

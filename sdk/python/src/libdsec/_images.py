@@ -79,7 +79,7 @@ class Images:
         request = {"images": _batches.requests_for(refs), "dry_run": dry_run, "refresh": refresh}
         body = to_json(request)
         batch = batch_from(await self._transport.call("POST", "/v1/imports", body, repeatable=True))
-        return await self.wait_batch(batch.id, on_report) if wait else batch
+        return await _batches.follow(self._transport, batch, on_report) if wait else batch
 
     async def batches(self) -> builtins.list[ImportBatch]:
         """Oldest first, and without their reports."""
@@ -88,7 +88,8 @@ class Images:
 
     async def wait_batch(self, id: str, on_report: _batches.OnReport | None = None) -> ImportBatch:
         """Follows a batch from its start to its end, through lost connections and restarts."""
-        return await _batches.follow(self._transport, id, on_report)
+        batch = batch_from(await self._transport.call("GET", _batches.route_of(id)))
+        return await _batches.follow(self._transport, batch, on_report)
 
     async def cancel_batch(self, id: str) -> None:
         """Its unfinished imports fail as cancelled."""

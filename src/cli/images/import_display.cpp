@@ -1,4 +1,4 @@
-#include "cli/import_display.h"
+#include "cli/images/import_display.h"
 
 #include <algorithm>
 

@@ -1,31 +1,24 @@
-#include "cli/image.h"
-
-#include <filesystem>
+#include "cli/images/manage.h"
 
 #include "base/text.h"
 #include "cli/connection.h"
-#include "cli/import_display.h"
 #include "cli/output.h"
 #include "json/json.h"
 
 namespace dsec::cli {
 namespace {
 
-// The server opens the source, from a working directory of its own.
-Result<std::string> with_absolute_path(std::string_view source) {
-  if (source.contains("://")) return std::string(source);
-  std::string_view scheme;
-  for (const std::string_view known : {"oci:", "docker-archive:"}) {
-    if (source.starts_with(known)) scheme = known;
-  }
-  std::error_code error;
-  const auto path = std::filesystem::absolute(source.substr(scheme.size()), error);
-  if (error) return invalid_request(concat("source ", quote(source), ": ", error.message()));
-  return concat(scheme, path.native());
-}
-
 std::string short_digest(std::string_view digest) {
   return std::string(digest.substr(digest.find(':') + 1, 12));
+}
+
+std::string layer_text(const LayerInfo& layer) {
+  std::string text = concat(layer.digest, "  ", size_text(layer.size), ", ",
+                            size_text(layer.stored_size), " stored");
+  if (!layer.merged_into.empty()) text += "; merged into " + short_digest(layer.merged_into);
+  if (layer.shared_count > 0) text += "; shared with " + join(layer.shared_with, ", ");
+  const int64_t unnamed = layer.shared_count - std::ssize(layer.shared_with);
+  return unnamed > 0 ? concat(text, " and ", unnamed, " more") : text;
 }
 
 std::vector<Row> details_of(const ImageInfo& image) {
@@ -38,34 +31,22 @@ std::vector<Row> details_of(const ImageInfo& image) {
   if (!config.workdir.empty()) rows.push_back({"Workdir", config.workdir});
   if (!config.entrypoint.empty()) rows.push_back({"Entrypoint", json::dump(config.entrypoint)});
   if (!config.cmd.empty()) rows.push_back({"Cmd", json::dump(config.cmd)});
+  if (!config.shell.empty()) rows.push_back({"Shell", json::dump(config.shell)});
+  if (!config.exposed_ports.empty()) rows.push_back({"Ports", join(config.exposed_ports, " ")});
+  if (!config.volumes.empty()) rows.push_back({"Volumes", json::dump(config.volumes)});
+  if (!config.stop_signal.empty()) rows.push_back({"Stop signal", config.stop_signal});
   for (const auto& [name, value] : config.env) rows.push_back({"Env", concat(name, "=", value)});
   for (const auto& [name, value] : config.labels) {
     rows.push_back({"Label", concat(name, "=", value)});
   }
-  for (const LayerInfo& layer : image.layers) {
-    rows.push_back({"Layer", concat(layer.digest, "  ", size_text(layer.size))});
-  }
+  for (const LayerInfo& layer : image.layers) rows.push_back({"Layer", layer_text(layer)});
   return rows;
-}
-
-Result<ImageInfo> import_showing_progress(Client& client, const ImportRequest& request) {
-  ImportDisplay display;
-  const Images::OnProgress on_progress = [&](const ImportProgress& progress) -> Task<> {
-    display.show(progress);
-    co_return;
-  };
-  return block_on(client.images().import(me, request, on_progress));
 }
 
 }  // namespace
 
-Result<int> run_image_import(const ImageImportOptions& options) {
-  ImportRequest request = {.name = options.name};
-  DSEC_ASSIGN(request.source, with_absolute_path(options.source));
-  DSEC_ASSIGN(Client client, connect());
-  DSEC_ASSIGN(const ImageInfo image, import_showing_progress(client, request));
-  if (options.json) return print_line(json::dump(image));
-  return print_table({{image.name, image.digest}});
+Result<int> print_new_image(const ImageInfo& image, bool json) {
+  return json ? print_line(json::dump(image)) : print_table({{image.name, image.digest}});
 }
 
 Result<int> run_image_ls(const ImageLsOptions& options) {
@@ -102,6 +83,30 @@ Result<int> run_image_rm(const ImageRmOptions& options) {
     }
   }
   return code;
+}
+
+Result<int> run_image_tag(const ImageTagOptions& options) {
+  const TagRequest request = {.source = options.source, .name = options.name};
+  DSEC_ASSIGN(Client client, connect());
+  DSEC_ASSIGN(const ImageInfo image, block_on(client.images().tag(me, request)));
+  return print_new_image(image, options.json);
+}
+
+Result<int> run_image_gc(const ImageGcOptions& options) {
+  GcRequest request = {.dry_run = options.dry_run, .forget_nodes = options.forget_nodes};
+  if (options.build_cache) request.build_cache_age = 0;
+  DSEC_ASSIGN(Client client, connect());
+  DSEC_ASSIGN(const GcReport found, block_on(client.images().collect_garbage(me, request)));
+  if (options.json) return print_line(json::dump(found));
+  std::vector<Row> rows = {
+      {found.dry_run ? "Would remove" : "Removed", count_text(found.layers_removed, "layer"),
+       size_text(found.bytes_freed)},
+      {found.dry_run ? "Would keep" : "Kept", count_text(found.layers_kept, "layer"),
+       size_text(found.bytes_kept)}};
+  DSEC_TRY(print_table(std::move(rows)));
+  if (found.holding_nodes.empty()) return 0;
+  return print_line(escaped("Layers with no name are still in use on these nodes: " +
+                            join(found.holding_nodes, " ")));
 }
 
 }  // namespace dsec::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+
+namespace dsec::cli {
+
+struct ImageImportOptions {
+  std::string source;
+  std::string name;
+  std::string path;
+  std::optional<std::string> from_file;
+  bool refresh = false;
+  bool dry_run = false;
+  bool detach = false;
+  bool json = false;
+};
+
+Result<int> run_image_import(const ImageImportOptions& options);
+
+}  // namespace dsec::cli

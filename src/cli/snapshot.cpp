@@ -1,0 +1,40 @@
+#include "cli/snapshot.h"
+
+#include "base/random.h"
+#include "base/text.h"
+#include "cli/connection.h"
+#include "cli/images/manage.h"
+#include "cli/output.h"
+#include "cli/signal_guard.h"
+#include "json/json.h"
+
+namespace dsec::cli {
+
+Result<int> run_pack(const PackOptions& options) {
+  const PackRequest request = {.name = options.name, .exclude = options.exclude};
+  DSEC_ASSIGN(Client client, connect());
+  DSEC_ASSIGN(const std::string sandbox, find_sandbox(client, options.sandbox));
+  DSEC_ASSIGN(const ImageInfo image, block_on(client.sandboxes().pack_diff(me, sandbox, request)));
+  return print_new_image(image, options.json);
+}
+
+Result<int> run_fork(const ForkOptions& options) {
+  const std::string request_id = random_hex(32);
+  ForkRequest request = {.count = options.count, .request_id = request_id};
+  request.timeout = options.timeout.value_or(request.timeout);
+  DSEC_ASSIGN(const auto signals, SignalGuard::start());
+  DSEC_ASSIGN(Client client, connect());
+  DSEC_ASSIGN(const std::string sandbox, find_sandbox(client, options.sandbox));
+
+  auto cancel = [&] { try_briefly(client.sandboxes().cancel_create(me, request_id)); };
+  const auto cancel_on_exit = signals->before_exit(cancel);
+  DSEC_ASSIGN(const auto copies, block_on(client.sandboxes().fork(me, sandbox, request)));
+  std::vector<std::string> ids;
+  ids.reserve(copies.size());
+  for (const SandboxInfo& copy : copies) ids.push_back(copy.id);
+  Result<int> printed = print_line(options.json ? json::dump(copies) : join(ids, "\n"));
+  if (!printed) cancel();
+  return printed;
+}
+
+}  // namespace dsec::cli

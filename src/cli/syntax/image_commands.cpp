@@ -1,0 +1,112 @@
+#include "base/text.h"
+#include "cli/images/batches.h"
+#include "cli/images/build.h"
+#include "cli/images/export.h"
+#include "cli/images/import.h"
+#include "cli/images/manage.h"
+#include "cli/syntax/syntax.h"
+#include "model/build.h"
+
+namespace dsec::cli {
+namespace {
+
+void add_import(const Syntax& image) {
+  const auto [import, options] =
+      image.command("import", "Import an image, or a list of them", run_image_import);
+  import.optional_positional(
+      "SOURCE", &options.source,
+      "docker://REF, oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar or a directory");
+  import.optional_positional("NAME", &options.name, "What to call it (REF)");
+  import.option("--path", "DIR", &options.path,
+                "Where a tar's or a directory's files go in the image (/)");
+  import.option("--from-file", "FILE|-", &options.from_file,
+                "Import a list, with REF or SOURCE NAME on each line");
+  import.flag("--refresh", &options.refresh, "Import even those of the list whose names exist");
+  import.flag("--dry-run", &options.dry_run, "Only estimate the download and the space");
+  import.flag("-d,--detach", &options.detach, "Print the batch's id and leave it running");
+  import.json_flag(&options.json);
+}
+
+void add_imports(const Syntax& image) {
+  const auto [imports, options] =
+      image.command("imports", "List, follow or cancel batches of imports", run_image_imports);
+  imports.optional_positional("ID", &options.id, "The batch to follow");
+  imports.flag("--cancel", &options.cancel, "Cancel it instead");
+  imports.json_flag(&options.json);
+}
+
+void add_build(const Syntax& image) {
+  const auto [build, options] = image.command("build", "Build a Dockerfile", run_image_build);
+  const BuildRequest defaults;
+  build.positional("CONTEXT", &options.context, "A local directory, or - for a tar");
+  build.optional_positional("NAME", &options.name, "What to call the image");
+  build.option("-t,--tag", "NAME", &options.tags, "The same; repeatable");
+  build.option("-f,--file", "FILE|-", &options.dockerfile, "The Dockerfile (CONTEXT/Dockerfile)");
+  build.option("--build-arg", "NAME[=VALUE]", &options.build_args, "Set an ARG; repeatable");
+  build.option("--target", "STAGE", &options.target, "Stop at this stage");
+  build.flag("--no-cache", &options.no_cache, "Run every step again");
+  build.option("-m,--memory", "SIZE", &options.memory,
+               concat("Each step's memory limit (", defaults.memory_limit_mb, "m)"));
+  build.option("--cpus", "CORES", &options.cpus,
+               concat("Each step's CPU limit (", defaults.cpu_cores_limit, ")"));
+  build.option("--disk", "SIZE", &options.disk,
+               concat("Each step's disk limit (", defaults.disk_limit_mb, "m)"));
+  build.option("--step-timeout", "SECONDS", &options.step_timeout,
+               concat("Each step's time limit (", defaults.step_timeout, ")"));
+  build.json_flag(&options.json);
+}
+
+void add_ls(const Syntax& image) {
+  const auto [ls, options] = image.command("ls", "List images", run_image_ls);
+  ls.json_flag(&options.json);
+  ls.quiet_flag(&options.quiet, "Print only names");
+}
+
+void add_inspect(const Syntax& image) {
+  const auto [inspect, options] =
+      image.command("inspect", "Describe an image and its layers", run_image_inspect);
+  inspect.positional("NAME", &options.name, "Its name or digest");
+  inspect.json_flag(&options.json);
+}
+
+void add_tag(const Syntax& image) {
+  const auto [tag, options] = image.command("tag", "Give an image another name", run_image_tag);
+  tag.positional("SOURCE", &options.source, "Its name or digest");
+  tag.positional("NAME", &options.name, "The new name");
+  tag.json_flag(&options.json);
+}
+
+void add_export(const Syntax& image) {
+  const auto [command, options] =
+      image.command("export", "Write an archive that `docker load` reads", run_image_export);
+  command.positional("NAME", &options.name, "The image's name or digest");
+  command.positional("FILE", &options.file, "A local file, or - for standard output");
+}
+
+void add_rm(const Syntax& image) {
+  const auto [rm, options] = image.command("rm", "Remove images", run_image_rm);
+  rm.positional("NAME", &options.names, "Their names");
+}
+
+void add_gc(const Syntax& image) {
+  const auto [gc, options] =
+      image.command("gc", "Remove the layers that nothing uses", run_image_gc);
+  gc.flag("--dry-run", &options.dry_run, "Only say what would go");
+  gc.flag("--build-cache", &options.build_cache,
+          "Drop all cached build steps, not only those unused for a day");
+  gc.option("--forget-node", "ID", &options.forget_nodes,
+            "A node that is gone for good, and so uses nothing; repeatable");
+  gc.json_flag(&options.json);
+}
+
+}  // namespace
+
+void add_image_commands(const Syntax& dsec) {
+  const Syntax image = dsec.group("image", "Import, build and manage images");
+  for (const auto add : {add_import, add_imports, add_build, add_ls, add_inspect, add_tag,
+                         add_export, add_rm, add_gc}) {
+    add(image);
+  }
+}
+
+}  // namespace dsec::cli

@@ -1,0 +1,112 @@
+#include "base/text.h"
+#include "cli/cp.h"
+#include "cli/exec.h"
+#include "cli/ps.h"
+#include "cli/run.h"
+#include "cli/snapshot.h"
+#include "cli/stop.h"
+#include "cli/syntax/syntax.h"
+#include "model/sandbox.h"
+
+namespace dsec::cli {
+namespace {
+
+void sandbox_positional(const Syntax& command, std::string* sandbox) {
+  command.positional("SANDBOX", sandbox, "Its id, or the start of it");
+}
+
+void filter_options(const Syntax& command, auto& options) {
+  command.option("--job", "JOB", &options.job, "Those of this job");
+  command.option("-l,--label", "NAME=VALUE", &options.labels, "Those with this label; repeatable");
+}
+
+void command_options(const Syntax& command, CommandOptions& options) {
+  command.flag("-i,--interactive", &options.interactive, "Pass standard input on");
+  command.flag("-t,--tty", &options.tty, "Give the command a terminal");
+  command.option("-e,--env", "NAME[=VALUE]", &options.env, "Set a variable; repeatable");
+  command.option("-u,--user", "USER[:GROUP]", &options.user, "Run as this user");
+  command.option("-w,--workdir", "DIR", &options.workdir, "Run in this directory");
+  command.option("--timeout", "SECONDS", &options.timeout,
+                 "Kill the command then, and exit with 124");
+  command.program(&options.argv);
+}
+
+void add_run(const Syntax& dsec) {
+  const auto [run, options] = dsec.command("run", "Run a command in a new sandbox", run_run);
+  const SandboxSpec defaults;
+  run.positional("IMAGE", &options.image, "The base image");
+  run.flag("-d,--detach", &options.detach, "Print the sandbox's id and leave it running");
+  command_options(run, options.command);
+  run.option("--workspace", "IMAGE", &options.workspace, "Lay this image over the base");
+  run.option("--toolkit", "IMAGE", &options.toolkits, "Lay this image over those; repeatable");
+  run.option("-m,--memory", "SIZE", &options.memory,
+             concat("Memory limit (", defaults.memory_limit_mb, "m)"));
+  run.option("--cpus", "CORES", &options.cpus,
+             concat("CPU limit (", defaults.cpu_cores_limit, ")"));
+  run.option("--disk", "SIZE", &options.disk, concat("Disk limit (", defaults.disk_limit_mb, "m)"));
+  run.option("--pids-limit", "N", &options.pids_limit,
+             concat("Limit on processes and threads (", defaults.pids_limit, ")"));
+  run.option("--shm-size", "SIZE", &options.shm_size, "Size of /dev/shm");
+  run.option("--idle-timeout", "SECONDS", &options.idle_timeout,
+             concat("Stop it when idle this long; 0 for never (",
+                    defaults.ttl_running_stop.value_or(0), ")"));
+  run.option("--max-lifetime", "SECONDS", &options.max_lifetime, "Stop it at this age");
+  run.option("--job", "JOB", &options.job, "The job that it belongs to");
+  run.option("-l,--label", "NAME=VALUE", &options.labels, "Label it; repeatable");
+}
+
+void add_exec(const Syntax& dsec) {
+  const auto [exec, options] = dsec.command("exec", "Run a command in a running sandbox", run_exec);
+  sandbox_positional(exec, &options.sandbox);
+  command_options(exec, options.command);
+}
+
+void add_ps(const Syntax& dsec) {
+  const auto [ps, options] = dsec.command("ps", "List sandboxes", run_ps);
+  filter_options(ps, options);
+  ps.option("--state", "STATE", &options.state, "Those in this state");
+  ps.json_flag(&options.json);
+  ps.quiet_flag(&options.quiet, "Print only ids");
+}
+
+void add_cp(const Syntax& dsec) {
+  const auto [cp, options] = dsec.command("cp", "Copy files into or out of a sandbox", run_cp);
+  cp.positional("SOURCE", &options.source, "SANDBOX:PATH, a local path, or - for a tar");
+  cp.positional("DESTINATION", &options.destination, "Likewise");
+}
+
+void add_pack(const Syntax& dsec) {
+  const auto [pack, options] = dsec.command("pack", "Make an image of a running sandbox", run_pack);
+  sandbox_positional(pack, &options.sandbox);
+  pack.positional("NAME", &options.name, "What to call the image");
+  pack.option("--exclude", "GLOB", &options.exclude,
+              "Leave out the changes at these absolute paths; repeatable");
+  pack.json_flag(&options.json);
+}
+
+void add_fork(const Syntax& dsec) {
+  const auto [fork, options] =
+      dsec.command("fork", "Start sandboxes with copies of one's disk", run_fork);
+  const ForkRequest defaults;
+  sandbox_positional(fork, &options.sandbox);
+  fork.option("-n,--count", "N", &options.count, concat("How many (", options.count, ")"));
+  fork.option("--timeout", "SECONDS", &options.timeout,
+              concat("How long to wait for them (", defaults.timeout, ")"));
+  fork.json_flag(&options.json);
+}
+
+void add_stop(const Syntax& dsec) {
+  const auto [stop, options] = dsec.command("stop", "Stop and remove sandboxes", run_stop);
+  stop.optional_positional("SANDBOX", &options.sandboxes, "Their ids");
+  filter_options(stop, options);
+  stop.option("--keep-for", "SECONDS", &options.keep_for, "Keep their disks this long");
+}
+
+}  // namespace
+
+void add_sandbox_commands(const Syntax& dsec) {
+  for (const auto add : {add_run, add_exec, add_ps, add_cp, add_pack, add_fork, add_stop})
+    add(dsec);
+}
+
+}  // namespace dsec::cli

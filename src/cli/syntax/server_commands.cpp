@@ -1,0 +1,54 @@
+#include "base/text.h"
+#include "cli/bench.h"
+#include "cli/doctor.h"
+#include "cli/down.h"
+#include "cli/serve.h"
+#include "cli/syntax/syntax.h"
+#include "service/client.h"
+
+namespace dsec::cli {
+namespace {
+
+void state_dir_option(const Syntax& command, std::string* state_dir) {
+  *state_dir = default_state_dir();
+  command.option("--state-dir", "DIR", state_dir, concat("The server's state (", *state_dir, ")"));
+}
+
+void add_serve(const Syntax& dsec) {
+  const auto [serve, options] = dsec.command("serve", "Run the server", run_serve);
+  state_dir_option(serve, &options.state_dir);
+  serve.option("--listen", "HOST:PORT|unix:PATH", &options.listen,
+               "Where to take calls; repeatable (127.0.0.1:7480)");
+  serve.option("--store", "DIR|s3://BUCKET[/PREFIX]", &options.store,
+               "Where to keep images; nodes may share it (STATE_DIR/store)");
+  serve.option("--config", "FILE", &options.config, "Settings, in TOML");
+  serve.option("--cgroup-parent", "PATH", &options.cgroup_parent,
+               "The cgroup to hold all sandboxes (the server's own)");
+}
+
+void add_down(const Syntax& dsec) {
+  const auto [down, options] = dsec.command("down", "Stop the server and every sandbox", run_down);
+  state_dir_option(down, &options.state_dir);
+}
+
+void add_doctor(const Syntax& dsec) {
+  const auto [doctor, options] = dsec.command("doctor", "Say what this host lacks", run_doctor);
+  state_dir_option(doctor, &options.state_dir);
+  doctor.json_flag(&options.json);
+}
+
+void add_bench(const Syntax& dsec) {
+  const auto [bench, options] = dsec.command("bench", "Time create, exec and stop", run_bench);
+  bench.positional("IMAGE", &options.image, "An image that has `true`");
+  bench.option("-n,--count", "N", &options.count,
+               concat("How many sandboxes (", options.count, ")"));
+  bench.json_flag(&options.json);
+}
+
+}  // namespace
+
+void add_server_commands(const Syntax& dsec) {
+  for (const auto add : {add_serve, add_down, add_doctor, add_bench}) add(dsec);
+}
+
+}  // namespace dsec::cli
