@@ -24,10 +24,11 @@ def evict(files: Iterable[Path]) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def resident_bytes(files: Iterable[Path]) -> int:
+def resident_bytes(files: list[Path]) -> dict[Path, int]:
     command = ["xargs", "-0", "fincore", "--bytes", "--noheadings", "--output=RES"]
     names = b"\0".join(map(bytes, files))
-    return sum(map(int, subprocess.check_output(command, input=names).split()))
+    sizes = subprocess.check_output(command, input=names).split()
+    return dict(zip(files, map(int, sizes), strict=True))
 
 
 if __name__ == "__main__":

@@ -4,10 +4,9 @@ import asyncio
 import contextlib
 import os
 import time
-from pathlib import Path
 
 import libdsec
-from bench import page_cache
+from bench.bytes_read import bytes_read
 from bench.docker_peer import Docker
 from bench.host import MB, allocated_bytes
 from bench.inputs import TOOLCHAINS
@@ -32,7 +31,7 @@ class Starts:
         with site.cold_node() as node:
             before = site.link.received()
             await _run_tests(site, node, self.time)
-            await asyncio.sleep(0.5)  # Read-ahead and prefetching that are under way count too.
+            await asyncio.sleep(1.5)  # Lets read-ahead end, and the profile take in the last reads.
             self.received.samples.append((site.link.received() - before) / MB)
             os.sync()
             cached = allocated_bytes(node.state / "cache")
@@ -66,17 +65,6 @@ def _pull_and_run(site: Site, docker: Docker, series: Series, pulled: Series) ->
     pulled.samples.append((site.link.received() - before) / MB)
 
 
-def _bytes_read(site: Site) -> int:
-    """What the suite brings into the page cache from the image's files, on a local disk."""
-    driver = site.docker.client.images.get(in_registry(TOOLCHAINS)).attrs["GraphDriver"]["Data"]
-    layers = [driver["UpperDir"], *driver["LowerDir"].split(":")]
-    files = page_cache.files_under(map(Path, layers))
-    os.sync()
-    page_cache.evict(files)
-    site.check_tests(site.docker.run(in_registry(TOOLCHAINS), TESTS))
-    return page_cache.resident_bytes(files)
-
-
 async def measure(site: Site) -> list[Row]:
     counts = site.lab.counts
     image = await site.publish()
@@ -100,10 +88,14 @@ async def measure(site: Site) -> list[Row]:
                 output = docker.run(in_registry(TOOLCHAINS), TESTS)
             site.check_tests(output)
 
-    read = Series("Bytes read", "MB", [_bytes_read(site) / MB])
+    with site.lab.folder() as scratch:
+        found = bytes_read(site.docker, in_registry(TOOLCHAINS), TESTS, scratch)
+    read = Series("Bytes read", "MB", [found.touched / MB])
+    from_disk = Series("Bytes read, with a disk's read-ahead", "MB", [found.with_read_ahead / MB])
     return [
         *(Row(each.time, pull, at_most=1 / 10) for each in (first, later)),
         Row(cached, docker_cached),
         *(Row(each.received, pulled, at_most=0.1) for each in (first, later)),
         *(Row(each.fetched, read, at_most=2.5) for each in (first, later)),
+        Row(first.fetched, from_disk),
     ]
