@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "api/native/api.h"
 #include "backends/container/container_backend.h"
@@ -29,6 +30,9 @@ Result<Config> settle_config(const ServeOptions& options) {
   if (!options.cgroup_parent.empty()) config.cgroup_parent = options.cgroup_parent;
   if (config.max_sandboxes == 0) config.max_sandboxes = host_capacity();
   if (config.spawners == 0) config.spawners = static_cast<int64_t>((core_count() + 15) / 16);
+  if (config.concurrent_imports == 0) {
+    config.concurrent_imports = std::clamp<int64_t>(static_cast<int64_t>(core_count()) / 2, 4, 32);
+  }
   return config;
 }
 
@@ -51,17 +55,37 @@ Result<sigset_t> prepare_process() {
   return signals;
 }
 
+Result<std::unique_ptr<layers::Catalog>> open_catalog(const node::StateDir& state,
+                                                      const Config& config, const std::string& node,
+                                                      meta::Store& metadata) {
+  std::string location = config.store.empty() ? state.file("store") : config.store;
+  if (!location.contains("://")) location = std::filesystem::absolute(location);
+  const layers::StoreOptions store = {.location = location, .scratch_dir = state.path()};
+  layers::Catalog::Options options = {
+      .node = node,
+      .store = store,
+      .merge_under = config.merge_layers_under_kb * static_cast<int64_t>(KiB),
+      .concurrent_imports = static_cast<size_t>(config.concurrent_imports),
+      .registries = {config.docker_config, config.registry_mirrors, config.insecure_registries},
+      .default_registry = config.default_registry};
+  if (config.store_settle_seconds >= 0) options.settle_seconds = config.store_settle_seconds;
+  auto open_cache = [&] {
+    return layers::open_local_cache(
+        {.dir = state.file("cache"),
+         .store = store,
+         .limit_bytes = config.cache_limit_mb * static_cast<int64_t>(MiB),
+         .store_timeout = static_cast<double>(config.store_timeout)});
+  };
+  return layers::Catalog::open(options, metadata, open_cache);
+}
+
 // Gives the signal that ended it.
 Result<int> serve(const node::StateDir& state, const Config& config, const sigset_t& signals) {
   DSEC_ASSIGN(const Authenticator authenticator, Authenticator::open(state.path()));
   DSEC_ASSIGN(const auto metadata, open_metadata(state));
   node::Records records(*metadata);
   DSEC_ASSIGN(const std::string node_id, records.node_id());
-  DSEC_ASSIGN(
-      const auto catalog,
-      layers::Catalog::open({.store_dir = config.store.empty() ? state.file("store") : config.store,
-                             .cache_dir = state.file("cache")},
-                            *metadata));
+  DSEC_ASSIGN(const auto catalog, open_catalog(state, config, node_id, *metadata));
 
   // Unfinished tasks go with the loops, and refer to these until then.
   std::unique_ptr<backends::Backend> backend;
@@ -90,7 +114,8 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                             .prepared_cells = static_cast<size_t>(config.prepared_sandboxes)}));
   DSEC_ASSIGN(node, node::Node::open({.version = DSEC_VERSION,
                                       .max_sandboxes = config.max_sandboxes,
-                                      .max_queued = static_cast<size_t>(config.max_queued)},
+                                      .max_queued = static_cast<size_t>(config.max_queued),
+                                      .state_dir = state.path()},
                                      loops, records, *catalog, *backend));
   server->start(api::native_handler(
       {*node, *catalog, *node, authenticator, json_workers, build_workers, state.path()}));

@@ -1,22 +1,42 @@
 #include "layers/catalog.h"
 
-#include <filesystem>
+#include <array>
+#include <climits>
 
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "layers/image_name.h"
-#include "layers/image_table.h"
-#include "layers/import_image.h"
-#include "layers/job_pool.h"
-#include "layers/repository.h"
+#include "json/json.h"
+#include "layers/batches/batches.h"
+#include "layers/export_stream.h"
+#include "layers/gc/collector.h"
+#include "layers/housekeeper.h"
+#include "layers/names/image_name.h"
+#include "layers/resolver.h"
+#include "layers/rewrite/export.h"
 
 namespace dsec::layers {
 namespace {
 
-constexpr size_t concurrent_imports = 4;
-constexpr size_t concurrent_fetches = 4;
+constexpr size_t concurrent_fetches = 32;
+constexpr size_t concurrent_exports = 4;
+constexpr size_t concurrent_chores = 8;
 constexpr double progress_interval_seconds = 0.2;
+constexpr double lookup_seconds = 120;
+
+constexpr std::string_view writer_key = "layers/writer";
+constexpr std::string_view membership_key = "layers/store";
+
+// What `dsec down`, which reads no settings, needs to find this node's claims.
+struct Membership {
+  std::string node;
+  std::string location;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("node", self.node);
+    visit("location", self.location);
+  }
+};
 
 // Carries progress from an import's thread to its caller's loop: the latest word on each layer.
 class ProgressBox {
@@ -39,150 +59,282 @@ class ProgressBox {
 
 // The name under which this node writes drafts, the same after every restart.
 Result<std::string> writer_name(meta::Store& metadata) {
-  constexpr std::string_view key = "layers/writer";
-  DSEC_ASSIGN(const std::optional<std::string> stored, metadata.get(key));
+  DSEC_ASSIGN(const std::optional<std::string> stored, metadata.get(writer_key));
   if (stored) return *stored;
   std::string name = random_hex(16);
-  DSEC_TRY(metadata.put(key, name));
+  DSEC_TRY(metadata.put(writer_key, name));
   return name;
 }
 
-std::shared_ptr<const PinnedImage> as_pin(const std::shared_ptr<const Image>& image) {
-  return {image, &image->pinned};
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
 }
 
-class LocalCatalog final : public Catalog {
+class StoreCatalog final : public Catalog {
  public:
-  LocalCatalog(std::unique_ptr<ObjectStore> objects, std::string cache_dir, meta::Store& metadata)
-      : cache_(std::move(cache_dir)),
-        repository_(std::move(objects), cache_, stop_.get_token()),
-        table_(metadata) {}
-  LocalCatalog(const LocalCatalog&) = delete;
-  LocalCatalog& operator=(const LocalCatalog&) = delete;
-  ~LocalCatalog() override { LocalCatalog::shut_down(); }
+  StoreCatalog(const Options& options, std::unique_ptr<ObjectStore> objects,
+               std::unique_ptr<Cache> cache, std::unique_ptr<Registries> registries,
+               meta::Store& metadata)
+      : node_(options.node),
+        objects_(std::move(objects)),
+        settle_seconds_(options.settle_seconds.value_or(objects_->settle_seconds())),
+        cache_(std::move(cache)),
+        registries_(std::move(registries)),
+        store_(*objects_),
+        names_(*objects_, metadata),
+        claims_(*objects_, node_, settle_seconds_),
+        pins_(*cache_, claims_, metadata),
+        repository_(store_, *cache_, claims_),
+        maker_(repository_, names_, *cache_, *registries_, options.merge_under),
+        resolver_(names_, maker_, options.default_registry, options.concurrent_imports,
+                  stop_.get_token()),
+        importers_(options.concurrent_imports),
+        packers_(options.concurrent_imports) {}
+  StoreCatalog(const StoreCatalog&) = delete;
+  StoreCatalog& operator=(const StoreCatalog&) = delete;
+  ~StoreCatalog() override { StoreCatalog::shut_down(); }
 
-  Result<> load() {
-    // Copies that no image claims are removed when this list goes.
-    DSEC_ASSIGN(const std::vector<LocalCopy> whole, cache_.recover());
-    Result<> loaded = table_.load(cache_);
-    if (!loaded) cache_.close();
-    return loaded;
+  Result<> start(const Options& options, meta::Store& metadata) {
+    DSEC_TRY(names_.load());
+    housekeeper_ = std::make_unique<Housekeeper>(
+        Housekeeper::Charges{*objects_, *cache_, names_, claims_, pins_}, node_,
+        NodeNote{.host = host_name(), .writer = options.store.writer});
+    DSEC_ASSIGN(batches_, Batches::open(maker_, metadata, options.concurrent_imports));
+    return {};
   }
 
   Task<Result<ImageInfo>> import(const Caller& caller, const ImportRequest& request,
                                  const OnProgress& on_progress) override {
-    DSEC_CO_ASSIGN(const std::string name, full_image_name(request.name));
+    DSEC_CO_TRY(maker_.name_for(request));
     const auto progress = std::make_shared<ProgressBox>();
-    const auto job = importers_.start<ImageInfo>(
-        [this, project = caller.project, source = request.source, name, progress] {
-          return import_as(project, name, source, *progress);
-        });
+    const auto job = importers_.start<Importer::Imported>([this, caller, request, progress] {
+      auto report = [&](const ImportProgress& step) { progress->put(step); };
+      auto imported = maker_.import(caller.project, request, new_work(), report);
+      if (!imported) housekeeper_->let_go();
+      return imported;
+    });
     for (bool done = false; !done;) {
       done = co_await job->done.wait(after_seconds(progress_interval_seconds));
       const std::vector<ImportProgress> steps = progress->take();
       if (!on_progress) continue;
       for (const ImportProgress& step : steps) co_await on_progress(step);
     }
-    if (job->result) co_return job->result;
-    co_await removals();
+    if (job->result) co_return std::move(job->result->info);
     co_return with_context(job->result.error(), "cannot import " + quote(request.source));
   }
 
   Task<Result<std::vector<ImageInfo>>> list(const Caller& caller) override {
-    co_return table_.list(caller.project);
+    return chores_.run<std::vector<ImageInfo>>([this, caller] {
+      refresh_names();
+      return names_.table().list(caller.project);
+    });
   }
 
   Task<Result<ImageInfo>> inspect(const Caller& caller, const std::string& name) override {
-    DSEC_CO_ASSIGN(const auto image, table_.find(caller.project, name));
-    co_return image->record.info;
+    DSEC_CO_ASSIGN(const RecordPtr record, co_await find(caller, name));
+    if (record->info.name.starts_with(build_cache_prefix)) co_return record->info;
+    const std::function<Result<ImageInfo>()> describe = [this, record] {
+      ImageInfo info = record->info;
+      refresh_names();
+      names_.table().note_sharing(record->project, info);
+      return info;
+    };
+    co_return co_await chores_.run(describe);
   }
 
   Task<Result<>> remove(const Caller& caller, const std::string& name) override {
-    const Result<> erased = table_.erase(caller.project, name);
-    if (erased) co_await removals();
-    co_return erased;
+    return chores_.run<void>([this, caller, name]() -> Result<> {
+      DSEC_ASSIGN(const std::string reference, full_reference(name));
+      DSEC_ASSIGN(const bool erased, names_.erase(caller.project, reference));
+      if (!erased) return no_such_image(name);
+      housekeeper_->let_go();
+      return {};
+    });
   }
 
-  Pin pin_again(const std::string&, const std::string&, Role) override { return nullptr; }
-  void finish_adoption() override {}
-  Result<> check_name(const std::string&) const override { return {}; }
-  Task<Result<ImageInfo>> pack(const Caller&, const PackJob&) override {
-    co_return invalid_request("this call is not supported");
+  Task<Result<ImageInfo>> tag(const Caller& caller, const TagRequest& request) override {
+    return chores_.run<ImageInfo>(
+        [this, caller, request] { return maker_.tag(caller.project, request, new_work()); });
   }
-  ReadTrouble trouble(std::span<const LocalCopy>, double, double) override { return {}; }
-  bool is_lost(std::span<const LocalCopy>, double) override { return false; }
 
-  Task<Result<Pin>> pin(const Caller& caller, const std::string& name, Role, Deadline) override {
-    DSEC_CO_ASSIGN(const auto image, table_.find(caller.project, name));
-    if (image->is_local()) co_return as_pin(image);
-    const auto job = fetchers_.start<std::shared_ptr<const PinnedImage>>(
-        [this, image] { return fetch(image->record); });
-    co_await job->done.wait();
-    co_return std::move(job->result);
+  Task<Result<std::unique_ptr<ByteSource>>> export_archive(const Caller& caller,
+                                                           const std::string& name) override {
+    DSEC_CO_ASSIGN(const RecordPtr record, co_await find(caller, name));
+    const Claim claim = claims_.claim_soon(record->stack);
+    housekeeper_->write_claims_now();
+    const std::function<Result<>(const WriteBytes&)> produce = [this, record,
+                                                                claim](const WriteBytes& write) {
+      return export_image(
+          {.info = record->info,
+           .layer_count = record->stack.size(),
+           .open_layer = [&](size_t index) { return store_.open(record->stack.at(index)); },
+           .make_scratch_file = [this] { return cache_->scratch_file(); },
+           .write = write});
+    };
+    co_return co_await stream_from(exporters_, stop_.get_token(), produce);
+  }
+
+  Task<Result<GcReport>> collect_garbage(const Caller& /*caller*/,
+                                         const GcRequest& request) override {
+    return collectors_.run<GcReport>([this, request]() -> Result<GcReport> {
+      DSEC_TRY(housekeeper_->announce());
+      housekeeper_->let_go();
+      DSEC_TRY(claims_.remove_released());
+      const Collector collector = {&store_, &names_, &claims_, node_, settle_seconds_};
+      Result<GcReport> report = layers::collect_garbage(collector, request, stop_.get_token());
+      housekeeper_->let_go();
+      return report;
+    });
+  }
+
+  Task<Result<ImportBatch>> start_batch(const Caller& caller,
+                                        const ImportBatchRequest& request) override {
+    return batches_->start(caller.project, request);
+  }
+
+  Task<Result<ImportBatch>> follow_batch(const Caller& caller, const std::string& id,
+                                         int64_t after) override {
+    return batches_->follow(caller.project, id, after);
+  }
+
+  Task<Result<std::vector<ImportBatch>>> list_batches(const Caller& caller) override {
+    return batches_->list(caller.project);
+  }
+
+  Task<Result<>> cancel_batch(const Caller& caller, const std::string& id) override {
+    return batches_->cancel(caller.project, id);
+  }
+
+  Task<Result<Pin>> pin(const Caller& caller, const std::string& name, Role role,
+                        Deadline deadline) override {
+    DSEC_CO_ASSIGN(const RecordPtr record,
+                   co_await resolver_.find_or_import(caller.project, name, deadline));
+    const Pins::Reserved reserved = pins_.reserve(record, role);
+    if (reserved.pin) co_return reserved.pin;
+    housekeeper_->write_claims_now();
+    const auto fetch = fetches_.join(
+        reserved.key, [this, reserved, role] { return pins_.open(reserved.key, role); });
+    const bool finished = co_await fetch->done.wait(deadline);
+    if (finished) co_return fetch->result;
+    co_return overloaded(concat("the store had not given the metadata of the image ", quote(name),
+                                " at the timeout"));
+  }
+
+  Pin pin_again(const std::string& project, const std::string& digest, Role role) override {
+    return pins_.adopt(project, digest, role, names_.known(project, digest).record);
+  }
+
+  void finish_adoption() override {
+    best_effort(pins_.finish_adoption());
+    housekeeper_->write_claims_now();
+    housekeeper_->finish_adoption();
+  }
+
+  Result<> check_name(const std::string& name) const override {
+    DSEC_TRY(full_image_name(name));
+    return {};
+  }
+
+  Task<Result<ImageInfo>> pack(const Caller& /*caller*/, const PackJob& job) override {
+    return packers_.run<ImageInfo>([this, job]() -> Result<ImageInfo> {
+      DSEC_ASSIGN(const std::string name, full_image_name(job.name));
+      std::vector<RecordPtr> images;
+      images.reserve(job.images.size());
+      for (const Pin& image : job.images) images.push_back(image->record);
+      return maker_.pack(name, images, job.has_workspace, job.changes, new_work());
+    });
+  }
+
+  ReadTrouble trouble(std::span<const LocalCopy> layers, double from, double to) override {
+    return cache_->trouble(layers, from, to);
+  }
+
+  bool is_lost(std::span<const LocalCopy> layers, double mounted_at) override {
+    return cache_->is_lost(layers, mounted_at);
   }
 
   void shut_down() override {
-    stop_.request_stop();
-    importers_.close();
-    fetchers_.close();
-    cache_.close();
+    if (!stop_.request_stop()) return;
+    if (batches_) batches_->shut_down();
+    resolver_.close();
+    for (JobPool* pool : {&importers_, &packers_, &exporters_, &collectors_, &chores_}) {
+      pool->close();
+    }
+    if (housekeeper_) housekeeper_->stop();
+    cache_->close();
+    fetches_.close();
   }
 
  private:
-  Result<ImageInfo> import_as(const std::string& project, const std::string& name,
-                              const std::string& source, ProgressBox& progress) {
-    auto report = [&](const ImportProgress& step) { progress.put(step); };
-    DSEC_ASSIGN(ImportedImage image,
-                import_image(source, repository_, cache_, stop_.get_token(), report));
-    ImageRecord record = {.project = project, .info = std::move(image.info)};
-    record.info.name = name;
-    for (const LocalCopy& copy : image.stack) record.stack.push_back(copy->digest);
-    DSEC_TRY(table_.put(std::make_shared<const Image>(record, std::move(image.stack))));
-    log_info(concat("imported ", quote(source), " as ", quote(name)));
-    return record.info;
+  Work new_work() const { return {.stop = stop_.get_token()}; }
+
+  Task<Result<RecordPtr>> find(const Caller& caller, const std::string& name) {
+    DSEC_CO_ASSIGN(RecordPtr record,
+                   co_await resolver_.find(caller.project, name, after_seconds(lookup_seconds)));
+    if (!record) co_return no_such_image(name);
+    co_return record;
   }
 
-  Result<std::shared_ptr<const PinnedImage>> fetch(const ImageRecord& record) {
-    std::vector<LocalCopy> copies;
-    for (const std::string& digest : record.stack) {
-      Result<LocalCopy> copy = repository_.fetch(digest);
-      if (!copy) {
-        if (is_damage(copy.error())) copy.error().message += "; import the image again to mend it";
-        return with_context(std::move(copy.error()),
-                            concat("layer ", digest, " of image ", quote(record.info.name)));
-      }
-      copies.push_back(std::move(*copy));
-    }
-    const auto image = std::make_shared<const Image>(record, std::move(copies));
-    table_.update(image);
-    return as_pin(image);
+  // A listing is still worth having from the node's copy.
+  void refresh_names() {
+    const Result<> refreshed = names_.refresh_all();
+    if (!refreshed) log_warning("cannot read the store's names: " + refreshed.error().message);
   }
 
-  // Ends when the local copies that have been released are gone from the disk.
-  Task<> removals() {
-    const Event done;
-    cache_.after_removals([done] { done.set(); });
-    co_await done.wait();
-  }
-
+  std::string node_;
   std::stop_source stop_;
-  LayerCache cache_;
+  std::unique_ptr<ObjectStore> objects_;
+  double settle_seconds_;
+  std::unique_ptr<Cache> cache_;
+  std::unique_ptr<Registries> registries_;
+  LayerStore store_;
+  Names names_;
+  Claims claims_;
+  Pins pins_;
   Repository repository_;
-  ImageTable table_;
-  JobPool importers_{concurrent_imports};
-  JobPool fetchers_{concurrent_fetches};  // apart, so that no create waits behind an import
+  ImageMaker maker_;
+  Resolver resolver_;
+  std::unique_ptr<Housekeeper> housekeeper_;
+  std::unique_ptr<Batches> batches_;
+  // Apart, so that nothing short waits behind something long.
+  SharedJobs<Pin> fetches_{concurrent_fetches};
+  JobPool importers_;
+  JobPool packers_;
+  JobPool exporters_{concurrent_exports};
+  JobPool collectors_{1};
+  JobPool chores_{concurrent_chores};
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Catalog>> Catalog::open(const Options& options, meta::Store& metadata) {
-  DSEC_ASSIGN(const std::string writer, writer_name(metadata));
-  auto objects = open_store({.location = options.store_dir, .writer = writer});
+Result<std::unique_ptr<Catalog>> Catalog::open(const Options& options, meta::Store& metadata,
+                                               const OpenCache& open_cache) {
+  Options filled = options;
+  DSEC_ASSIGN(filled.store.writer, writer_name(metadata));
+  DSEC_ASSIGN(auto registries, Registries::make(options.registries));
+  auto objects = open_store(filled.store);
   if (!objects) return with_context(std::move(objects.error()), "cannot open the store");
-  auto catalog = std::make_unique<LocalCatalog>(
-      std::move(*objects), std::filesystem::absolute(options.cache_dir), metadata);
-  DSEC_TRY(catalog->load());
+  DSEC_TRY(
+      metadata.put(membership_key, json::dump(Membership{options.node, options.store.location})));
+  DSEC_ASSIGN(auto cache, open_cache());
+  auto catalog = std::make_unique<StoreCatalog>(filled, std::move(*objects), std::move(cache),
+                                                std::move(registries), metadata);
+  DSEC_TRY(catalog->start(filled, metadata));
   return catalog;
+}
+
+Result<> give_up_claims(meta::Store& metadata) {
+  DSEC_ASSIGN(const std::optional<std::string> text, metadata.get(membership_key));
+  if (!text) return {};
+  DSEC_ASSIGN(const auto membership, json::parse<Membership>(*text, json::Unknown::ignore));
+  DSEC_ASSIGN(const bool has_local_names, Names::has_local_names(metadata));
+  if (has_local_names) return {};
+  DSEC_ASSIGN(const auto store, open_store({.location = membership.location}));
+  DSEC_TRY(remove_entries(*store, claims_folder, membership.node));
+  DSEC_TRY(remove_entries(*store, sweeps_folder, membership.node));
+  return store->remove(concat(nodes_folder, "/", membership.node));
 }
 
 }  // namespace dsec::layers

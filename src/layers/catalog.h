@@ -5,25 +5,15 @@
 #include <vector>
 
 #include "layers/cache/cache.h"
+#include "layers/import/compose.h"
 #include "layers/layer_bytes.h"
+#include "layers/pinned_image.h"
 #include "layers/registry/options.h"
 #include "meta/store.h"
 #include "model/image.h"
 #include "service/images.h"
 
 namespace dsec::layers {
-
-// An image whose layers stay on this node for as long as this value is held.
-struct PinnedImage {
-  ImageInfo info;  // with any of its names
-  // What to mount, lowest first: each layer once, and none that an opaque root hides.
-  std::vector<LocalCopy> layers;
-};
-
-using Pin = std::shared_ptr<const PinnedImage>;
-
-// As a workspace or a toolkit, a packed image leaves out the base that it was made on.
-enum class Role : uint8_t { base, part };
 
 // A sandbox's images and what it changed in them.
 struct PackJob {
@@ -33,15 +23,23 @@ struct PackJob {
   LayerContents changes;  // called once, on another thread, so it owns what it uses
 };
 
-// The node's images: their names, the store of layers, and the local copies that get mounted.
+// The images of a store, as one node sees them.
 class Catalog : public Images {
  public:
   struct Options {
-    std::string store_dir;  // compressed, immutable objects
-    std::string cache_dir;  // local, uncompressed copies
+    std::string node;
+    StoreOptions store;                    // its writer is filled in
+    std::optional<double> settle_seconds;  // unset: what the store says
+    int64_t merge_under = 0;               // bytes
+    size_t concurrent_imports = 4;
+    RegistryOptions registries;
+    std::string default_registry;
   };
 
-  static Result<std::unique_ptr<Catalog>> open(const Options& options, meta::Store& metadata);
+  // Works while the store is down. The cache is opened once the store's settings have passed.
+  using OpenCache = std::function<Result<std::unique_ptr<Cache>>()>;
+  static Result<std::unique_ptr<Catalog>> open(const Options& options, meta::Store& metadata,
+                                               const OpenCache& open_cache);
 
   // On the create path: immediate for an image in use. Else it fetches the layers' metadata, and
   // first imports a registry's image that it does not know.
@@ -65,5 +63,8 @@ class Catalog : public Images {
   // Abandons the imports under way and joins their threads.
   virtual void shut_down() = 0;
 };
+
+// With no server running and no sandbox left: tells the store that this node uses nothing.
+Result<> give_up_claims(meta::Store& metadata);
 
 }  // namespace dsec::layers

@@ -58,16 +58,17 @@ Result<Blob> BlobWriter::finish() {
   if (!filling_->plain.empty()) submit();
   while (!running_.empty()) DSEC_TRY(retire());
   const auto size = static_cast<int64_t>(size_);
-  DSEC_TRY(DSEC_SYS("truncate", ftruncate(local_file_, size)));
+  if (local_file_ >= 0) DSEC_TRY(DSEC_SYS("truncate", ftruncate(local_file_, size)));
   return Blob{.object = size == 0 ? "" : stored_bytes_.finish(),
               .size = size,
               .chunks = std::move(chunks_)};
 }
 
 Result<> BlobWriter::process(Job& job, int local_file) {
-  DSEC_TRY(check_free_space(local_file, "the state directory"));
   job.digest = digest_of(job.plain);
   DSEC_TRY(compress(job.plain, job.compressed));
+  if (local_file < 0) return {};
+  DSEC_TRY(check_free_space(local_file, "the state directory"));
   return write_sparsely_at(local_file, job.offset, job.plain);
 }
 

@@ -17,8 +17,9 @@ class WorkerPool;
 
 namespace dsec::layers {
 
-// Cuts a stream in chunks and writes it twice: as it is to a local file, and compressed to a draft
-// of the store. Hashing, compressing and the local write run on `pool`, a few chunks ahead.
+// Cuts a stream in chunks and writes it twice: as it is to a local file, unless that is -1, and
+// compressed to a draft of the store. Hashing, compressing and the local write run on `pool`, a few
+// chunks ahead.
 class BlobWriter final : public erofs::DataSink {
  public:
   BlobWriter(int local_file, ObjectStore::Draft& draft, WorkerPool& pool, std::stop_token stop);

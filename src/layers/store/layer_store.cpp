@@ -1,13 +1,9 @@
 #include "layers/store/layer_store.h"
 
-#include <zstd.h>
-
-#include "base/syscall.h"
 #include "base/text.h"
 #include "json/json.h"
-#include "layers/abandoned.h"
 #include "layers/digest.h"
-#include "layers/positioned_io.h"
+#include "layers/store/blob_reader.h"
 #include "layers/store/keys.h"
 
 namespace dsec::layers {
@@ -21,7 +17,9 @@ Result<> LayerStore::publish(const LayerManifest& manifest, ObjectStore::Draft& 
                              ObjectStore::Draft& data, IfPresent if_present) {
   if (manifest.data.size > 0) DSEC_TRY(data.publish(object_key(manifest.data), if_present));
   DSEC_TRY(metadata.publish(object_key(manifest.metadata), if_present));
-  return objects_->put(manifest_key(manifest.digest()), json::dump(manifest), if_present);
+  const std::string digest = manifest.digest();
+  DSEC_TRY(objects_->put(manifest_key(digest), json::dump(manifest), if_present));
+  return if_present == IfPresent::replace ? objects_->remove(damage_key(digest)) : Result<>();
 }
 
 Result<std::optional<LayerManifest>> LayerStore::find(const std::string& digest) {
@@ -31,29 +29,37 @@ Result<std::optional<LayerManifest>> LayerStore::find(const std::string& digest)
   return manifest;
 }
 
-Result<> LayerStore::copy_out(const Blob& blob, int fd, const std::stop_token& stop) {
-  if (blob.size == 0) return {};
-  const std::string key = object_key(blob);
-  DSEC_ASSIGN(const auto object, objects_->open(key));
-  if (!object) return damaged(key + " is missing");
-  DSEC_TRY(DSEC_SYS("truncate", ftruncate(fd, blob.size)));
-
-  std::string plain;
-  uint64_t offset = 0;
-  uint64_t stored_offset = 0;
-  for (const Chunk& chunk : blob.chunks) {
-    if (stop.stop_requested()) return abandoned();
-    DSEC_ASSIGN(const std::string stored, object->read(stored_offset, chunk.stored_size));
-    plain.resize(std::min(chunk_size, blob.size - offset));
-    const size_t size = ZSTD_decompress(plain.data(), plain.size(), stored.data(), stored.size());
-    if (size != plain.size() || digest_of(plain) != chunk.digest) {
-      return damaged(concat(key, " does not match its digest at byte ", stored_offset));
+Result<> LayerStore::check(const LayerManifest& manifest) {
+  DSEC_ASSIGN(const auto report, objects_->size_of(damage_key(manifest.digest())));
+  if (report) return damaged("a node could not read it");
+  for (const Blob* blob : {&manifest.metadata, &manifest.data}) {
+    if (blob->size == 0) continue;
+    DSEC_ASSIGN(const std::optional<uint64_t> size, objects_->size_of(object_key(*blob)));
+    if (size != static_cast<uint64_t>(blob->stored_size())) {
+      return damaged(object_key(*blob) + " is missing or cut short");
     }
-    DSEC_TRY(write_sparsely_at(fd, offset, plain));
-    offset += plain.size();
-    stored_offset += stored.size();
   }
   return {};
+}
+
+Result<LayerBytes> LayerStore::open(const std::string& digest) {
+  auto noted = [objects = objects_, digest](Result<> outcome) -> Result<> {
+    if (outcome) return outcome;
+    if (is_damage(outcome.error())) {
+      best_effort(objects->put(damage_key(digest), outcome.error().message, IfPresent::keep));
+    }
+    return with_context(std::move(outcome.error()), "layer " + digest);
+  };
+  DSEC_ASSIGN(std::optional<LayerManifest> manifest, find(digest));
+  if (!manifest) return damaged(concat("the manifest of layer ", digest, " is missing"));
+  LayerBytes bytes = {.metadata = std::string(manifest->metadata.size, '\0'),
+                      .data_size = static_cast<uint64_t>(manifest->data.size)};
+  DSEC_TRY(noted(BlobReader(*objects_, manifest->metadata).read(0, bytes.metadata)));
+  bytes.read_data = [noted, data = std::make_shared<BlobReader>(*objects_, manifest->data)](
+                        uint64_t offset, std::span<char> buffer) {
+    return noted(data->read(offset, buffer));
+  };
+  return bytes;
 }
 
 Result<std::optional<IndexEntry>> LayerStore::look_up(const std::string& tar_digest) {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 
+#include "layers/layer_bytes.h"
 #include "layers/store/manifest.h"
 #include "layers/store/object_store.h"
 
@@ -23,30 +22,31 @@ struct IndexEntry {
   }
 };
 
-// How layers lie in an object store:
-//   objects/HEX   a blob, named by the digest of its stored bytes
-//   layers/HEX    a manifest, named by the layer's digest
-//   index/HEX     an index entry, named by the digest of a tar, compressed or not
-// Each is published after what it refers to, so a crash leaves nothing that points at nothing.
+// Layers in an object store, under the keys of keys.h. Each part is published after what it refers
+// to, so a crash leaves nothing that points at nothing.
 class LayerStore {
  public:
-  explicit LayerStore(std::unique_ptr<ObjectStore> objects) : objects_(std::move(objects)) {}
+  explicit LayerStore(ObjectStore& objects) : objects_(&objects) {}
 
-  Result<std::unique_ptr<ObjectStore::Draft>> draft() { return objects_->draft(); }
+  ObjectStore& objects() { return *objects_; }
+
   Result<> publish(const LayerManifest& manifest, ObjectStore::Draft& metadata,
                    ObjectStore::Draft& data, ObjectStore::IfPresent if_present);
 
   Result<std::optional<LayerManifest>> find(const std::string& digest);
 
-  // Writes the blob, uncompressed, to the empty file `fd`, and checks every chunk's digest.
-  Result<> copy_out(const Blob& blob, int fd, const std::stop_token& stop);
+  // Fails as damaged if an object is missing or of the wrong size, or a reader has reported it.
+  Result<> check(const LayerManifest& manifest);
+
+  // Reads straight from the store, and checks every chunk's digest.
+  Result<LayerBytes> open(const std::string& digest);
 
   // An entry that this version cannot use counts as missing.
   Result<std::optional<IndexEntry>> look_up(const std::string& tar_digest);
   Result<> index(const std::string& tar_digest, const IndexEntry& entry);
 
  private:
-  std::unique_ptr<ObjectStore> objects_;
+  ObjectStore* objects_;
 };
 
 }  // namespace dsec::layers

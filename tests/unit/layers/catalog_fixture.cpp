@@ -43,8 +43,11 @@ CatalogFixture::~CatalogFixture() {
 
 void CatalogFixture::start() {
   metadata_ = meta::open_sqlite(dir_ + "/meta.db").value();
-  const Catalog::Options options = {.store_dir = dir_ + "/store", .cache_dir = dir_ + "/cache"};
-  catalog_ = Catalog::open(options, *metadata_).value();
+  auto open_cache = [&] {
+    return open_local_cache(
+        {.dir = dir_ + "/cache", .store = options_.store, .store_timeout = 0.2});
+  };
+  catalog_ = Catalog::open(options_, *metadata_, open_cache).value();
 }
 
 void CatalogFixture::stop() {
@@ -83,12 +86,13 @@ ImageInfo CatalogFixture::import(const std::string& source, const std::string& n
 }
 
 std::string CatalogFixture::refusal(const std::string& source) {
-  const std::vector<std::string> before = paths_under("store");
+  const std::vector<std::string> before = paths_under("store/objects");
   const Result<ImageInfo> info = try_import(source, "refused");
   if (info) return "it was imported";
   EXPECT_EQ(info.error().cause, Cause::caller) << info.error().message;
   EXPECT_FALSE(pin("refused"));
-  EXPECT_EQ(paths_under("store"), before);
+  EXPECT_EQ(paths_under("store/objects"), before);
+  EXPECT_THAT(paths_under("store/tmp"), testing::IsEmpty());
   EXPECT_THAT(paths_under("cache"), testing::IsEmpty());
   return info.error().message;
 }
@@ -99,6 +103,7 @@ Result<std::shared_ptr<const PinnedImage>> CatalogFixture::pin(const std::string
 
 std::vector<std::string> CatalogFixture::paths_under(const std::string& folder) const {
   std::vector<std::string> paths;
+  if (!std::filesystem::exists(dir_ + "/" + folder)) return paths;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(dir_ + "/" + folder)) {
     paths.push_back(entry.path());
   }

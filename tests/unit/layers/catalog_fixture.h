@@ -41,6 +41,7 @@ class CatalogFixture : public testing::Test {
   std::vector<std::string> paths_under(const std::string& folder) const;
 
   const std::string dir_;
+  Catalog::Options options_ = {.node = "0a", .store = {.location = dir_ + "/store"}};
   Caller caller_ = {.principal = "tester", .project = "default"};
   std::unique_ptr<meta::Store> metadata_;
   std::unique_ptr<Catalog> catalog_;

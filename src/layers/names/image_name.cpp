@@ -1,4 +1,4 @@
-#include "layers/image_name.h"
+#include "layers/names/image_name.h"
 
 #include <algorithm>
 #include <cctype>
@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "layers/digest.h"
+#include "model/image.h"
 
 namespace dsec::layers {
 namespace {
@@ -32,18 +33,32 @@ Result<std::string> full_image_name(std::string_view name) {
   auto refuse = [&](std::string_view reason) {
     return invalid_request(concat("image name ", quote(name), " is not valid: ", reason));
   };
+  if (name.starts_with(registry_scheme)) name.remove_prefix(registry_scheme.size());
   if (name.empty() || name.size() > 384) return refuse("it must have 1 to 384 characters");
-  if (name.starts_with(digest_prefix) || name.contains('@')) {
-    return refuse("a name cannot hold a digest, and a digest is sha256: and 64 hex digits");
+  const size_t at = name.find('@');
+  const bool has_digest = at != std::string_view::npos;
+  if (name.starts_with(digest_prefix) || (has_digest && !is_digest(name.substr(at + 1)))) {
+    return refuse("a name cannot be a digest, and a digest is sha256: and 64 hex digits");
   }
-  std::vector<std::string_view> parts = split(name, '/');
+  std::string_view words = name.substr(0, at);
+  if (words.starts_with(build_cache_prefix)) words.remove_prefix(build_cache_prefix.size());
+  std::vector<std::string_view> parts = split(words, '/');
   const auto tag = cut_suffix(parts.back());
   const auto port = cut_suffix(parts.front());
   if (!std::ranges::all_of(parts, is_word) || (tag && !is_word(*tag)) ||
       (port && !parse_number<uint16_t>(*port))) {
     return refuse("it must be [HOST[:PORT]/]PATH[:TAG], in letters, digits, '.', '_' and '-'");
   }
-  return concat(name, tag ? "" : ":latest");
+  return concat(name, tag || has_digest ? "" : ":latest");
+}
+
+std::string registry_source_for(std::string_view name, std::string_view default_registry) {
+  if (name.starts_with(registry_scheme)) return std::string(name);
+  if (is_digest(name) || name.starts_with(build_cache_prefix)) return "";
+  const std::string_view first = name.substr(0, name.find('/'));
+  const bool is_host = first.contains('.') || first.contains(':') || first == "localhost";
+  if (is_host && first.size() < name.size()) return concat(registry_scheme, name);
+  return default_registry.empty() ? "" : concat(registry_scheme, default_registry, "/", name);
 }
 
 }  // namespace dsec::layers

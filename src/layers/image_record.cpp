@@ -1,0 +1,72 @@
+#include "layers/image_record.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "json/json.h"
+#include "layers/digest.h"
+
+namespace dsec::layers {
+namespace {
+
+// The fields that an image's digest covers. One more would change every digest.
+struct DigestedConfig {
+  const ImageConfig* config;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("env", self.config->env);
+    visit("workdir", self.config->workdir);
+    visit("user", self.config->user);
+    visit("entrypoint", self.config->entrypoint);
+    visit("cmd", self.config->cmd);
+    visit("labels", self.config->labels);
+  }
+};
+
+std::string image_digest(const ImageRecord& record) {
+  Hasher hasher;
+  hasher.add(concat("dsec-image 1\n", json::dump(DigestedConfig{&record.info.config}), "\n"));
+  for (const LayerInfo& layer : record.info.layers) hasher.add(layer.digest + "\n");
+  if (record.part_stack) {
+    hasher.add("part\n");
+    for (const std::string& layer : *record.part_stack) hasher.add(layer + "\n");
+  }
+  return hasher.finish();
+}
+
+}  // namespace
+
+void push_layer(Stack& stack, const std::string& layer) {
+  std::erase(stack, layer);
+  stack.push_back(layer);
+}
+
+void seal(ImageRecord& record) {
+  ImageInfo& info = record.info;
+  std::set<std::string> counted;
+  info.size = 0;
+  for (const LayerInfo& layer : info.layers) {
+    if (counted.insert(layer.digest).second) info.size += layer.size;
+  }
+  info.digest = image_digest(record);
+  info.created_at = unix_seconds();
+}
+
+std::vector<std::string> layers_of(const ImageRecord& record) {
+  std::set<std::string> layers(record.stack.begin(), record.stack.end());
+  if (record.part_stack) layers.insert(record.part_stack->begin(), record.part_stack->end());
+  for (const LayerInfo& layer : record.info.layers) layers.insert(layer.digest);
+  return {layers.begin(), layers.end()};
+}
+
+Result<> check_record(const ImageRecord& record) {
+  if (record.format > ImageRecord().format) return platform_fault("a newer DSec wrote it");
+  if (!is_digest(record.info.digest) || !std::ranges::all_of(layers_of(record), is_digest)) {
+    return platform_fault("it is malformed");
+  }
+  return {};
+}
+
+}  // namespace dsec::layers

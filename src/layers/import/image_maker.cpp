@@ -1,0 +1,153 @@
+#include "layers/import/image_maker.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "layers/abandoned.h"
+#include "layers/entry_path.h"
+#include "layers/import/compose.h"
+#include "layers/names/image_name.h"
+
+namespace dsec::layers {
+namespace {
+
+Result<> check_path(const std::string& path) {
+  if (path.empty()) return {};
+  if (!path.starts_with('/') || path.contains('\0') || !split_entry_path(path)) {
+    return invalid_request(concat("path ", quote(path), " is not an absolute path"));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::string> ImageMaker::name_for(const ImportRequest& request) {
+  DSEC_TRY(check_path(request.path));
+  if (!request.name.empty()) return full_image_name(request.name);
+  if (request.source.starts_with(registry_scheme)) return full_image_name(request.source);
+  return invalid_request(concat("the image from ", quote(request.source), " needs a name"));
+}
+
+Result<std::optional<ImageInfo>> ImageMaker::find(const std::string& project,
+                                                  const std::string& name) {
+  DSEC_ASSIGN(const RecordPtr record, names_->look_up(project, name));
+  if (!record) return std::nullopt;
+  return record->info;
+}
+
+Result<Importer::Imported> ImageMaker::import(const std::string& project,
+                                              const ImportRequest& request,
+                                              const std::stop_token& stop) {
+  return import(project, request, {.stop = stop, .keep_local = false},
+                [](const ImportProgress& /*step*/) {});
+}
+
+Result<ImageSource> ImageMaker::open(const std::string& source, const std::stop_token& stop) {
+  const OnRead on_read = [&](uint64_t /*bytes_done*/) {
+    return stop.stop_requested() ? abandoned() : Result<>();
+  };
+  return open(source, on_read, stop);
+}
+
+Result<ImageSource> ImageMaker::open(const std::string& source, const OnRead& on_read,
+                                     const std::stop_token& stop) {
+  if (source.starts_with(registry_scheme)) {
+    return registries_->open(std::string_view(source).substr(registry_scheme.size()), stop);
+  }
+  return open_source(source, [&] { return cache_->scratch_file(); }, on_read);
+}
+
+Result<Importer::Imported> ImageMaker::import(const std::string& project,
+                                              const ImportRequest& request, Work work,
+                                              const Report& report) {
+  ImportProgress progress;
+  const OnRead on_read = [&](uint64_t bytes_done) -> Result<> {
+    if (work.stop.stop_requested()) return abandoned();
+    progress.bytes_done = static_cast<int64_t>(bytes_done);
+    if (progress.layer > 0) report(progress);
+    return {};
+  };
+  ImageRecord record = {.project = project};
+  DSEC_ASSIGN(record.info.name, name_for(request));
+  DSEC_ASSIGN(const ImageSource opened, open(request.source, on_read, work.stop));
+  record.info.config = opened.config;
+  const bool is_plain = opened.layers.size() == 1 && opened.layers.front().diff_id.empty();
+  if (!request.path.empty() && !is_plain) {
+    return invalid_request("a path is for a tar or a directory of files, and this is an image");
+  }
+  DSEC_TRY(repository_->claim_known(opened.layers, work));
+
+  Imported imported;
+  for (const LayerSource& source : opened.layers) {
+    progress = {.layer = progress.layer + 1,
+                .layer_count = std::ssize(opened.layers),
+                .bytes_total = static_cast<int64_t>(source.tar.size)};
+    DSEC_TRY(on_read(0));
+    Result<StoredLayer> layer = repository_->import(source, request.path, on_read, work);
+    if (!layer && is_plain) return Failure(std::move(layer.error()));
+    if (!layer) return with_context(std::move(layer.error()), concat("layer ", progress.layer));
+    progress.shared = layer->shared;
+    progress.bytes_done = std::max(progress.bytes_done, progress.bytes_total);
+    report(progress);
+
+    if (layer->opaque_root) record.stack.clear();
+    push_layer(record.stack, layer->info.digest);
+    record.info.layers.push_back(layer->info);
+    if (layer->shared) continue;
+    imported.download_size += progress.bytes_total;
+    imported.stored_size += layer->info.stored_size;
+  }
+  DSEC_ASSIGN(const int64_t merged_size, merge_small_layers(record, work));
+  imported.stored_size += merged_size;
+  seal(record);
+  DSEC_TRY(names_->put(record));
+  log_info(concat("imported ", quote(request.source), " as ", quote(record.info.name)));
+  imported.info = std::move(record.info);
+  return imported;
+}
+
+Result<ImageInfo> ImageMaker::tag(const std::string& project, const TagRequest& request,
+                                  Work work) {
+  DSEC_ASSIGN(const std::string name, full_image_name(request.name));
+  ImageRecord record = {.project = project};
+  if (request.source) {
+    DSEC_ASSIGN(const std::string reference, full_reference(*request.source));
+    DSEC_ASSIGN(const RecordPtr source, names_->look_up(project, reference));
+    if (!source) return no_such_image(*request.source);
+    record = *source;
+    DSEC_TRY(repository_->retain(layers_of(record), work));
+  }
+  record.info.name = name;
+  if (request.config) {
+    record.info.config = *request.config;
+    record.part_stack.reset();
+    // A step of a build is only ever under the next step.
+    if (!name.starts_with(build_cache_prefix)) DSEC_TRY(merge_small_layers(record, work));
+  }
+  // The time of a build's step says when it was last used.
+  if (request.config || !request.source || name.starts_with(build_cache_prefix)) seal(record);
+  DSEC_TRY(names_->put(record));
+  return std::move(record.info);
+}
+
+Result<ImageInfo> ImageMaker::pack(const std::string& name, std::span<const RecordPtr> images,
+                                   bool has_workspace, const LayerContents& changes, Work work) {
+  DSEC_ASSIGN(const StoredLayer layer, repository_->add(changes, work));
+  ImageRecord record = packed_record(images, has_workspace, layer.info);
+  record.info.name = name;
+  seal(record);
+  DSEC_TRY(repository_->retain(layers_of(record), work));
+  DSEC_TRY(names_->put(record));
+  return std::move(record.info);
+}
+
+Result<int64_t> ImageMaker::merge_small_layers(ImageRecord& record, Work& work) {
+  int64_t added = 0;
+  for (const Stack& run : runs_to_merge(record, merge_under_)) {
+    DSEC_ASSIGN(const StoredLayer merged, repository_->merge(run, work));
+    replace_run(record, run, merged.info.digest);
+    if (!merged.shared) added += merged.info.stored_size;
+  }
+  return added;
+}
+
+}  // namespace dsec::layers
