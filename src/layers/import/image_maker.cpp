@@ -6,6 +6,7 @@
 #include "layers/entry_path.h"
 #include "layers/import/compose.h"
 #include "layers/names/image_name.h"
+#include "layers/registry/reference.h"
 
 namespace dsec::layers {
 namespace {
@@ -22,6 +23,11 @@ Result<> check_path(const std::string& path) {
 
 Result<std::string> ImageMaker::name_for(const ImportRequest& request) {
   DSEC_TRY(check_path(request.path));
+  if (request.source.starts_with(registry_scheme)) {
+    // First, since other errors quote the source, and this one may hold a password.
+    DSEC_TRY(
+        registry::parse_reference(std::string_view(request.source).substr(registry_scheme.size())));
+  }
   if (!request.name.empty()) return full_image_name(request.name);
   if (request.source.starts_with(registry_scheme)) return full_image_name(request.source);
   return invalid_request(concat("the image from ", quote(request.source), " needs a name"));

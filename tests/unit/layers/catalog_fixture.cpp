@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <thread>
 
 #include "base/file.h"
 #include "base/random.h"
@@ -29,6 +30,14 @@ int run_program(std::vector<std::string> arguments) {
 std::string contents_of(const std::string& path) {
   const auto bytes = read_file(AT_FDCWD, path, GiB);
   return bytes ? *bytes : bytes.error().message;
+}
+
+bool eventually(const std::function<bool()>& holds) {
+  for (const Deadline deadline = after_seconds(30); Clock::now() < deadline;) {
+    if (holds()) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return false;
 }
 
 CatalogFixture::CatalogFixture() : dir_(testing::TempDir() + "dsec-layers-" + random_hex(12)) {

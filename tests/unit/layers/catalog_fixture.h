@@ -17,6 +17,9 @@ int run_program(std::vector<std::string> arguments);
 // The file's bytes, or the text of the error.
 std::string contents_of(const std::string& path);
 
+// Whether `holds` comes true within half a minute.
+bool eventually(const std::function<bool()>& holds);
+
 // A catalog in a directory of its own. Calls block, and those that give a plain value must succeed.
 class CatalogFixture : public testing::Test {
  public:

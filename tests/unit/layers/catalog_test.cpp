@@ -129,10 +129,8 @@ TEST_F(CatalogTest, LocalCopiesGoWithTheLastNameAndPin) {
   ASSERT_TRUE(remove("second"));
   EXPECT_TRUE(contents_of(layer.data_path).starts_with(contents_));
   pinned.reset();
-  stop();
-  EXPECT_THAT(paths_under("cache"), IsEmpty());
+  EXPECT_TRUE(eventually([&] { return !std::filesystem::exists(folder_of(layer)); }));
 
-  start();
   import(source_);
   EXPECT_TRUE(progress_.back().shared);
   ASSERT_TRUE(remove("image"));
@@ -179,7 +177,6 @@ TEST_F(CatalogTest, ADamagedStoreIsAPlatformFaultThatAnImportMends) {
     ASSERT_FALSE(refused);
     EXPECT_EQ(refused.error().code, ErrorCode::platform_fault);
     EXPECT_THAT(refused.error().message, AllOf(HasSubstr("damaged"), HasSubstr("import")));
-    EXPECT_THAT(paths_under("cache"), IsEmpty());
 
     import(source);
     restart_with_an_empty_cache();

@@ -1,0 +1,212 @@
+#include <filesystem>
+#include <thread>
+
+#include "base/text.h"
+#include "json/json.h"
+#include "layers/catalog_fixture.h"
+#include "layers/gc/records.h"
+
+namespace dsec::layers {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class SharedStoreTest : public CatalogFixture {
+ protected:
+  Result<GcReport> try_gc(const GcRequest& request = {}) {
+    return block_on(catalog_->collect_garbage(caller_, request));
+  }
+  GcReport gc(const GcRequest& request = {}) { return try_gc(request).value(); }
+  void remove(const std::string& name) { ASSERT_TRUE(block_on(catalog_->remove(caller_, name))); }
+
+  void put_in_store(const std::string& key, const std::string& text) const {
+    std::filesystem::create_directories(
+        std::filesystem::path(dir_ + "/store/" + key).parent_path());
+    std::filesystem::rename(write("staged", text), dir_ + "/store/" + key);
+  }
+
+  // As the release that kept names in the server's database left it.
+  void make_name_local(const std::string& name) {
+    const std::string path = paths_under("store/names").at(0);
+    auto record = json::parse<ImageRecord>(contents_of(path)).value();
+    record.info.name = name;
+    const std::string text =
+        concat(R"({"format":1,"project":"default","info":)", json::dump(record.info),
+               R"(,"stack":)", json::dump(record.stack), "}");
+    remove("image");
+    ASSERT_TRUE(metadata_->put("images/default " + name, text));
+  }
+
+  void restart() {
+    stop();
+    start();
+    catalog_->finish_adoption();
+  }
+
+  const std::string first_ = write("first.tar", tar_of({file("f", noise(300'000))}));
+  const std::string second_ = write("second.tar", tar_of({file("g", "g")}));
+};
+
+TEST_F(SharedStoreTest, GcRemovesAllOfAnUnnamedLayerAndNothingElse) {
+  import(second_, "kept");
+  const std::vector<std::string> objects = paths_under("store/objects");
+  const ImageInfo doomed = import(first_);
+  remove("image");
+
+  const GcReport planned = gc({.dry_run = true});
+  EXPECT_EQ(paths_under("store/layers").size(), 2);
+  const GcReport done = gc();
+  EXPECT_EQ(done.layers_removed, 1);
+  EXPECT_EQ(done.layers_kept, 1);
+  EXPECT_GT(done.bytes_freed, doomed.layers.at(0).stored_size);
+  EXPECT_EQ(planned.bytes_freed, done.bytes_freed);
+  EXPECT_EQ(paths_under("store/objects"), objects);
+  EXPECT_EQ(paths_under("store/index").size(), 1);
+  EXPECT_THAT(paths_under("store/sweeps"), IsEmpty());
+}
+
+TEST_F(SharedStoreTest, AnObjectThatAnotherLayerHasStays) {
+  const std::string contents = noise(300'000);
+  import(write("a.tar", tar_of({file("a", contents)})));
+  import(write("b.tar", tar_of({file("b", contents)})), "kept");
+  ASSERT_EQ(paths_under("store/objects").size(), 3);
+  remove("image");
+  EXPECT_EQ(gc().layers_removed, 1);
+  EXPECT_EQ(paths_under("store/objects").size(), 2);
+}
+
+TEST_F(SharedStoreTest, APinKeepsAnImageThatLostItsNameAcrossARestart) {
+  const ImageInfo info = import(first_);
+  Pin pinned = pin().value();
+  remove("image");
+  EXPECT_THAT(gc().holding_nodes, ElementsAre("0a"));
+  stop();
+  start();
+  EXPECT_EQ(gc().layers_removed, 0);
+  pinned = catalog_->pin_again("default", info.digest, Role::base);
+  ASSERT_TRUE(pinned);
+  catalog_->finish_adoption();
+  EXPECT_EQ(gc().layers_removed, 0);
+  pinned.reset();
+  EXPECT_EQ(gc().layers_removed, 1);
+}
+
+TEST_F(SharedStoreTest, AnotherNodesClaimHoldsUntilThatNodeIsForgotten) {
+  const ImageInfo info = import(first_);
+  remove("image");
+  put_in_store("nodes/0b", json::dump(NodeNote{.writer = "b0"}));
+  put_in_store("tmp/b0-1", "a draft");
+  put_in_store("claims/0b-1", json::dump(DigestList{.digests = {info.layers.at(0).digest}}));
+  EXPECT_THAT(gc().holding_nodes, ElementsAre("0b"));
+  EXPECT_EQ(paths_under("store/objects").size(), 2);
+
+  EXPECT_EQ(try_gc({.forget_nodes = {"../names"}}).error().code, ErrorCode::not_found);
+  EXPECT_EQ(try_gc({.forget_nodes = {"0a"}}).error().code, ErrorCode::invalid_request);
+  EXPECT_EQ(gc({.forget_nodes = {"0b"}}).layers_removed, 1);
+  EXPECT_THAT(paths_under("store/tmp"), IsEmpty());
+}
+
+TEST_F(SharedStoreTest, AClaimMadeDuringASweepIsHeeded) {
+  options_.settle_seconds = 0.5;
+  const ImageInfo info = import(first_);
+  remove("image");
+  gc({.dry_run = true});
+  restart();
+  const std::jthread other_node([&] {
+    EXPECT_TRUE(eventually([&] { return !paths_under("store/sweeps").empty(); }));
+    put_in_store("claims/0b-1", json::dump(DigestList{.digests = {info.layers.at(0).digest}}));
+  });
+  EXPECT_EQ(gc().layers_removed, 0);
+  EXPECT_EQ(paths_under("store/objects").size(), 2);
+}
+
+TEST_F(SharedStoreTest, AnImportWaitsOutASweepOfItsLayer) {
+  const ImageInfo info = import(first_);
+  remove("image");
+  gc({.dry_run = true});
+  const DigestList sweep = {.digests = {info.layers.at(0).digest},
+                            .expires_at = unix_seconds() + 600};
+  put_in_store("sweeps/0b-1", json::dump(sweep));
+  const std::jthread other_node([&] {
+    EXPECT_TRUE(eventually([&] { return !paths_under("store/claims").empty(); }));
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    for (const char* folder : {"layers", "objects", "sweeps"}) {
+      for (const std::string& path : paths_under(concat("store/", folder))) {
+        std::filesystem::remove(path);
+      }
+    }
+  });
+  import(first_);
+  EXPECT_THAT(paths_under("store/sweeps"), IsEmpty());
+  EXPECT_EQ(paths_under("store/objects").size(), 2);
+}
+
+TEST_F(SharedStoreTest, TheSweepOfADeadNodeExpires) {
+  const ImageInfo info = import(first_);
+  put_in_store("sweeps/0b-1", json::dump(DigestList{.digests = {info.layers.at(0).digest},
+                                                    .expires_at = unix_seconds() - 1}));
+  EXPECT_TRUE(try_import(first_, "again"));
+}
+
+TEST_F(SharedStoreTest, ANameThatCannotBeReadStopsGcAndHidesNoOther) {
+  import(first_);
+  const std::string path = paths_under("store/names").at(0);
+  import(second_, "kept");
+  put_in_store("names/" + path.substr(path.rfind('/') + 1), R"({"format":2})");
+  stop();
+  std::filesystem::remove(dir_ + "/meta.db");
+  start();
+  EXPECT_THAT(try_gc().error().message, HasSubstr("a newer DSec wrote it"));
+  EXPECT_EQ(block_on(catalog_->list(caller_)).value().size(), 1);
+  EXPECT_EQ(paths_under("store/layers").size(), 2);
+  remove("image");
+  EXPECT_TRUE(try_gc());
+}
+
+TEST_F(SharedStoreTest, StepsOfBuildsAreHiddenAndGoByAge) {
+  import(first_, ".build/1f");
+  EXPECT_THAT(block_on(catalog_->list(caller_)).value(), IsEmpty());
+  EXPECT_EQ(gc().layers_removed, 0);
+  EXPECT_EQ(gc({.dry_run = true, .build_cache_age = 0}).layers_removed, 1);
+  EXPECT_EQ(gc({.build_cache_age = 0}).layers_removed, 1);
+}
+
+TEST_F(SharedStoreTest, NamesOfThePreviousReleaseMoveIntoTheStore) {
+  const ImageInfo info = import(first_);
+  make_name_local("old:latest");
+  restart();
+  EXPECT_EQ(pin("old").value()->info.digest, info.digest);
+  EXPECT_EQ(gc().layers_removed, 0);
+  EXPECT_TRUE(eventually([&] { return metadata_->scan("images/").value().empty(); }));
+  EXPECT_EQ(paths_under("store/names").size(), 1);
+  restart();
+  EXPECT_EQ(pin("old").value()->info.digest, info.digest);
+}
+
+TEST_F(SharedStoreTest, AnOldNameThatIsTakenInTheStoreStaysThisNodes) {
+  const ImageInfo ours = import(first_);
+  make_name_local("old:latest");
+  const std::string record = metadata_->get("images/default old:latest").value().value_or("");
+  const ImageInfo theirs = import(second_, "old");
+  ASSERT_TRUE(metadata_->put("images/default old:latest", record));
+  restart();
+  EXPECT_EQ(gc().layers_removed, 0);
+  EXPECT_EQ(pin("old").value()->info.digest, ours.digest);
+  remove("old");
+  EXPECT_EQ(pin("old").value()->info.digest, theirs.digest);
+}
+
+TEST_F(SharedStoreTest, InspectShowsWhoSharesALayer) {
+  const std::string common = tar_of({file("common", "c")});
+  import(oci_image({common, tar_of({file("own", "1")})}));
+  import(oci_image({common}), "other");
+  const ImageInfo info = block_on(catalog_->inspect(caller_, "image")).value();
+  EXPECT_THAT(info.layers.at(0).shared_with, ElementsAre("other:latest"));
+  EXPECT_EQ(info.layers.at(0).shared_count, 1);
+  EXPECT_EQ(info.layers.at(1).shared_count, 0);
+}
+
+}  // namespace
+}  // namespace dsec::layers
