@@ -88,7 +88,7 @@ Result<Importer::Imported> ImageMaker::import(const std::string& project,
                 .layer_count = std::ssize(opened.layers),
                 .bytes_total = static_cast<int64_t>(source.tar.size)};
     DSEC_TRY(on_read(0));
-    Result<StoredLayer> layer = repository_->import(source, request.path, on_read, work);
+    Result<AddedLayer> layer = repository_->import(source, request.path, on_read, work);
     if (!layer && is_plain) return Failure(std::move(layer.error()));
     if (!layer) return with_context(std::move(layer.error()), concat("layer ", progress.layer));
     progress.shared = layer->shared;
@@ -137,7 +137,7 @@ Result<ImageInfo> ImageMaker::tag(const std::string& project, const TagRequest& 
 
 Result<ImageInfo> ImageMaker::pack(const std::string& name, std::span<const RecordPtr> images,
                                    bool has_workspace, const LayerContents& changes, Work work) {
-  DSEC_ASSIGN(const StoredLayer layer, repository_->add(changes, work));
+  DSEC_ASSIGN(const AddedLayer layer, repository_->add(changes, work));
   ImageRecord record = packed_record(images, has_workspace, layer.info);
   record.info.name = name;
   seal(record);
@@ -149,7 +149,7 @@ Result<ImageInfo> ImageMaker::pack(const std::string& name, std::span<const Reco
 Result<int64_t> ImageMaker::merge_small_layers(ImageRecord& record, Work& work) {
   int64_t added = 0;
   for (const Stack& run : runs_to_merge(record, merge_under_)) {
-    DSEC_ASSIGN(const StoredLayer merged, repository_->merge(run, work));
+    DSEC_ASSIGN(const AddedLayer merged, repository_->merge(run, work));
     replace_run(record, run, merged.info.digest);
     if (!merged.shared) added += merged.info.stored_size;
   }

@@ -17,7 +17,7 @@ namespace {
 
 constexpr unsigned most_compressors = 32;
 
-StoredLayer describe(const LayerManifest& manifest, const std::string& digest) {
+AddedLayer describe(const LayerManifest& manifest, const std::string& digest) {
   return {.info = {.digest = digest,
                    .size = manifest.metadata.size + manifest.data.size,
                    .stored_size = manifest.metadata.stored_size() + manifest.data.stored_size()},
@@ -60,8 +60,8 @@ Result<bool> Repository::has(const LayerSource& source) {
   return size.has_value();
 }
 
-Result<StoredLayer> Repository::import(const LayerSource& source, const std::string& path,
-                                       const OnRead& on_read, Work& work) {
+Result<AddedLayer> Repository::import(const LayerSource& source, const std::string& path,
+                                      const OnRead& on_read, Work& work) {
   std::optional<Turn> turn;
   if (!source.diff_id.empty()) turn.emplace(*this, source.diff_id);
   DSEC_ASSIGN(const std::optional<IndexEntry> entry, look_up(source));
@@ -80,7 +80,7 @@ Result<StoredLayer> Repository::import(const LayerSource& source, const std::str
     }
     return path.empty() ? Result<>() : tree.place_at(path);
   };
-  DSEC_ASSIGN(StoredLayer layer, add(contents, work));
+  DSEC_ASSIGN(AddedLayer layer, add(contents, work));
   if (!path.empty()) return layer;  // It is not what its tar unpacks to.
   layer.info.diff_id = diff_id;
   // Only digests that were checked against the bytes get here, so no image can poison the index.
@@ -91,7 +91,7 @@ Result<StoredLayer> Repository::import(const LayerSource& source, const std::str
   return layer;
 }
 
-Result<StoredLayer> Repository::add(const LayerContents& contents, Work& work) {
+Result<AddedLayer> Repository::add(const LayerContents& contents, Work& work) {
   DSEC_ASSIGN(const Converted converted, convert(contents, work));
   const LayerManifest& manifest = converted.manifest;
   const std::string digest = manifest.digest();
@@ -110,7 +110,7 @@ Result<StoredLayer> Repository::add(const LayerContents& contents, Work& work) {
   return known.layer ? std::move(*known.layer) : describe(manifest, digest);
 }
 
-Result<StoredLayer> Repository::merge(std::span<const std::string> layers, Work& work) {
+Result<AddedLayer> Repository::merge(std::span<const std::string> layers, Work& work) {
   const std::string recipe = digest_of(concat("dsec-merge 1\n", join(layers, "\n"), "\n"));
   const Turn turn(*this, recipe);
   DSEC_ASSIGN(const std::optional<IndexEntry> entry, store_->look_up(recipe));
@@ -125,7 +125,7 @@ Result<StoredLayer> Repository::merge(std::span<const std::string> layers, Work&
   auto contents = [&](erofs::Tree& tree, erofs::DataSink& data) {
     return merge_layers(opened, {}, tree, data);
   };
-  DSEC_ASSIGN(StoredLayer layer, add(contents, work));
+  DSEC_ASSIGN(AddedLayer layer, add(contents, work));
   DSEC_TRY(store_->index(recipe, {.layer = layer.info.digest}));
   return layer;
 }
@@ -171,7 +171,7 @@ Result<Repository::Lookup> Repository::find(const std::string& digest, Work& wor
   const std::optional<LayerManifest>& manifest = *found;
   if (!manifest) return Lookup{};
   if (const Result<> sound = store_->check(*manifest); !sound) return unusable(sound.error());
-  StoredLayer layer = describe(*manifest, digest);
+  AddedLayer layer = describe(*manifest, digest);
   layer.shared = true;
   return Lookup{.layer = std::move(layer)};
 }

@@ -28,7 +28,7 @@ struct Work {
   std::set<std::string> claimed;
 };
 
-struct StoredLayer {
+struct AddedLayer {
   LayerInfo info;
   bool opaque_root = false;
   bool shared = false;  // the store already had it
@@ -45,11 +45,11 @@ class Repository {
   Result<bool> has(const LayerSource& source);
 
   // Reads the source only if the store has no sound layer for its digests. `path` may be empty.
-  Result<StoredLayer> import(const LayerSource& source, const std::string& path,
-                             const OnRead& on_read, Work& work);
-  Result<StoredLayer> add(const LayerContents& contents, Work& work);
+  Result<AddedLayer> import(const LayerSource& source, const std::string& path,
+                            const OnRead& on_read, Work& work);
+  Result<AddedLayer> add(const LayerContents& contents, Work& work);
   // One layer in place of these, lowest first.
-  Result<StoredLayer> merge(std::span<const std::string> layers, Work& work);
+  Result<AddedLayer> merge(std::span<const std::string> layers, Work& work);
 
   // Fails unless the store still has them all.
   Result<> retain(const std::vector<std::string>& layers, Work& work);
@@ -57,7 +57,7 @@ class Repository {
  private:
   struct Converted;
   struct Lookup {
-    std::optional<StoredLayer> layer;
+    std::optional<AddedLayer> layer;
     bool damaged = false;
   };
 
