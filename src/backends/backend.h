@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "async/task.h"
+#include "backends/snapshot_job.h"
 #include "base/fd.h"
 #include "base/units.h"
 #include "layers/catalog.h"
@@ -13,10 +14,10 @@
 namespace dsec::backends {
 
 struct Launch {
-  SandboxSpec spec;                       // with the defaults filled in
-  std::vector<layers::LocalCopy> layers;  // lowest first
-  int64_t cpu_count = 1;                  // what programs should see
-  Deadline deadline = never;              // for work that has not begun
+  SandboxSpec spec;  // with the defaults filled in
+  RootLayers layers;
+  int64_t cpu_count = 1;      // what programs should see
+  Deadline deadline = never;  // for work that has not begun
 };
 
 // One way to isolate a guest. A handle names an instance, to this server and to later ones.
@@ -26,8 +27,10 @@ class Backend {
 
   virtual ~Backend() = default;
   virtual std::string_view name() const = 0;
+  virtual size_t most_layers() const = 0;
 
-  // Blocking, and first. Removes every instance but these, whole or half made.
+  // Blocking, and first. Removes every instance but these, whole or half made, and lets any of
+  // these run on that a snapshot had paused.
   virtual Result<> recover(const std::set<Handle>& wanted) = 0;
 
   // Gives a guest that accepts connections, or leaves nothing.
@@ -35,6 +38,11 @@ class Backend {
 
   // A new non-blocking connection to the guest. ECONNREFUSED means that the guest is dead.
   virtual Result<Fd> connect(const Handle& handle) = 0;
+
+  // Blocking, and one at a time for an instance. Makes a layer of what it has changed, as of one
+  // instant. False if that is nothing. `halt` and `remove` wait for its pause to end.
+  virtual Result<bool> snapshot(const Handle& handle, const SnapshotJob& job,
+                                layers::erofs::Tree& tree, layers::erofs::DataSink& data) = 0;
 
   // Ends the processes and keeps the disk.
   virtual Task<Result<>> halt(const Handle& handle) = 0;

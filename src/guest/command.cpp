@@ -47,12 +47,14 @@ void Command::wait_behind(const std::string& id) {
 
 void Command::prepare() {
   prepared_at_ = Clock::now();
+  started_at_ = unix_seconds();
   oom_before_ = context_.workload.oom_counts();
 }
 
 void Command::begin(pid_t pid, Fd out, Fd err, Poller::Handler kill_tree) {
   pid_ = pid;
   began_at_ = Clock::now();
+  seconds_lost_before_ = context_.poller.seconds_lost();
   kill_tree_ = std::move(kill_tree);
   capture_.open(std::move(out), std::move(err), [this] {
     if (verdict_) finish(*verdict_);
@@ -84,11 +86,13 @@ void Command::end(const Ending& ending) {
 }
 
 Result<CommandResult> Command::judge(const Ending& ending) const {
-  CommandResult result = {
-      .shell_ended = ending.shell_ended,
-      .wall_seconds = seconds_since(began_at_),
-      .cpu_seconds = ending.cpu_seconds,
-      .stalled_seconds = std::chrono::duration<double>(began_at_ - prepared_at_).count()};
+  const double preparing = std::chrono::duration<double>(began_at_ - prepared_at_).count();
+  const double frozen = context_.poller.seconds_lost() - seconds_lost_before_;
+  CommandResult result = {.shell_ended = ending.shell_ended,
+                          .started_at = started_at_,
+                          .wall_seconds = seconds_since(began_at_),
+                          .cpu_seconds = ending.cpu_seconds,
+                          .stalled_seconds = preparing + frozen};
   if (timed_out_) {
     result.outcome = Outcome::timed_out;
     return result;
@@ -115,8 +119,9 @@ void Command::fail(Error error) { finish(Failure(std::move(error))); }
 void Command::finish(Result<CommandResult> result) {
   const CommandPtr keep_alive = shared_from_this();
   result_ = std::move(result);
-  for (const CallPtr& call : std::exchange(waiters_, {})) call->answer(this->result(true));
-  for (const CallPtr& call : capture_.take_followers()) call->answer(this->result(false));
+  ended_at_ = unix_seconds();
+  for (const CallPtr& call : std::exchange(waiters_, {})) call->answer(report(true));
+  for (const CallPtr& call : capture_.take_followers()) call->answer(report(false));
   for (const CallPtr& call : std::exchange(killers_, {})) call->answer(Result<>());
   kill_tree_ = nullptr;
   timer_.cancel();
@@ -128,15 +133,15 @@ void Command::finish(Result<CommandResult> result) {
   std::exchange(on_finished_, nullptr)();
 }
 
-Result<CommandResult> Command::result(bool with_output) const {
+Result<wire::CommandReport> Command::report(bool with_output) const {
   if (output_forgotten_) return output_was_forgotten();
-  Result<CommandResult> whole = result_.value_or(platform_fault("the command has not ended"));
-  if (whole) capture_.describe(*whole, with_output);
-  return whole;
+  DSEC_ASSIGN(CommandResult whole, result_.value_or(platform_fault("the command has not ended")));
+  capture_.describe(whole, with_output);
+  return wire::CommandReport{std::move(whole), ended_at_};
 }
 
 void Command::wait(const CallPtr& call) {
-  if (is_finished()) return call->answer(result(true));
+  if (is_finished()) return call->answer(report(true));
   std::erase_if(waiters_, [](const CallPtr& waiter) { return !waiter->is_open(); });
   waiters_.push_back(call);
 }
@@ -147,7 +152,7 @@ void Command::follow(const CallPtr& call, OutputCursor cursor) {
   capture_.add_follower(call, cursor);
   if (!is_finished()) return;
   capture_.take_followers();
-  call->answer(result(false));
+  call->answer(report(false));
 }
 
 void Command::feed(const CallPtr& call, std::string bytes, bool then_close) {

@@ -56,7 +56,7 @@ class Command : public std::enable_shared_from_this<Command> {
   Result<CommandResult> judge(const Ending& ending) const;
   void interrupt();
   void finish(Result<CommandResult> result);
-  Result<CommandResult> result(bool with_output) const;
+  Result<wire::CommandReport> report(bool with_output) const;
 
   Context context_;
   CommandSpec spec_;
@@ -69,6 +69,9 @@ class Command : public std::enable_shared_from_this<Command> {
   pid_t pid_ = 0;
   Clock::time_point prepared_at_;
   Clock::time_point began_at_;
+  double started_at_ = 0;  // these two in Unix seconds
+  double ended_at_ = 0;
+  double seconds_lost_before_ = 0;
   OomCounts oom_before_;
   bool timed_out_ = false;
   bool interrupted_ = false;

@@ -49,6 +49,11 @@ Result<> Dispatcher::dispatch(const CallPtr& call, const wire::Frame& request) {
     case FrameType::activity:
       call->answer(Result<wire::Activity>(activity()));
       return {};
+    case FrameType::stop_clock:
+      // A server that is killed leaves the workload frozen until the next one starts.
+      context_.poller.stop_clock_while([call] { return call->is_open() || Workload::is_frozen(); });
+      call->send(FrameType::ok);
+      return {};
     case FrameType::processes:
       call->answer(Result<Listing<ProcessInfo>>(commands_.list_spawned()));
       return {};

@@ -6,25 +6,57 @@
 
 namespace dsec::guest {
 
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr int holder_poll_ms = 50;
+
+}  // namespace
+
+int Poller::timeout_ms() const {
+  if (stopped_at_) return holder_poll_ms;
+  if (timers_.empty()) return -1;
+  const auto wait = timers_.begin()->first.first - now();
+  const auto wait_ms = std::chrono::ceil<std::chrono::milliseconds>(wait).count();
+  return static_cast<int>(std::clamp<int64_t>(wait_ms, 0, 3'600'000));
+}
+
 void Poller::turn() {
-  int timeout_ms = -1;
-  if (!timers_.empty()) {
-    const auto wait = timers_.begin()->first.first - Clock::now();
-    const auto wait_ms = std::chrono::ceil<std::chrono::milliseconds>(wait).count();
-    timeout_ms = static_cast<int>(std::clamp<int64_t>(wait_ms, 0, 3'600'000));
-  }
   std::array<epoll_event, 32> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), timeout_ms);
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), timeout_ms());
   for (int index = 0; index < count; ++index) {
     const auto found = handlers_.find(events[index].data.u64);
     if (found == handlers_.end()) continue;
     const std::shared_ptr<Handler> handler = found->second;
     (*handler)();
   }
-  const Deadline now = Clock::now();
-  while (!timers_.empty() && timers_.begin()->first.first <= now) {
+  restart_clock_if_free();
+  const Deadline due = now();
+  while (!timers_.empty() && timers_.begin()->first.first <= due) {
     timers_.extract(timers_.begin()).mapped()();
   }
+}
+
+double Poller::seconds_lost() const {
+  return Seconds(lost_).count() + (stopped_at_ ? seconds_since(*stopped_at_) : 0);
+}
+
+double Poller::seconds_after(Clock::time_point start) const {
+  return Seconds(now() - start).count();
+}
+
+void Poller::stop_clock_while(std::function<bool()> holds) {
+  clock_holders_.push_back(std::move(holds));
+  if (!stopped_at_) stopped_at_ = Clock::now();
+}
+
+void Poller::restart_clock_if_free() {
+  if (!stopped_at_) return;
+  std::erase_if(clock_holders_, [](const auto& holds) { return !holds(); });
+  if (!clock_holders_.empty()) return;
+  lost_ += Clock::now() - *stopped_at_;
+  stopped_at_.reset();
 }
 
 void Watch::open(Fd fd, Poller::Handler handler) {
@@ -56,7 +88,8 @@ Fd Watch::release() {
 
 void Timer::start(double seconds, Poller::Handler handler) {
   cancel();
-  key_ = {after_seconds(seconds), ++poller_.timers_started_};
+  key_ = {poller_.now() + std::chrono::duration_cast<Clock::duration>(Seconds(seconds)),
+          ++poller_.timers_started_};
   poller_.timers_.emplace(key_, std::move(handler));
 }
 

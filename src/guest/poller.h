@@ -5,7 +5,9 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/result.h"
@@ -24,10 +26,22 @@ class Poller {
   // Waits once, and runs what is due.
   void turn();
 
+  // The clock of all timers.
+  Clock::time_point now() const { return stopped_at_.value_or(Clock::now()) - lost_; }
+  // By how much it has fallen behind the real one.
+  double seconds_lost() const;
+  double seconds_after(Clock::time_point start) const;
+
+  // Stops it until `holds`, and any earlier such condition, is false. They are polled.
+  void stop_clock_while(std::function<bool()> holds);
+
  private:
   friend class Watch;
   friend class Timer;
   using TimerKey = std::pair<Deadline, uint64_t>;
+
+  int timeout_ms() const;
+  void restart_clock_if_free();
 
   Fd epoll_;
   // By a number that, unlike a descriptor, is not reused while its events are being handled.
@@ -35,6 +49,9 @@ class Poller {
   uint64_t watches_opened_ = 0;
   std::map<TimerKey, Handler> timers_;
   uint64_t timers_started_ = 0;
+  std::vector<std::function<bool()>> clock_holders_;
+  std::optional<Clock::time_point> stopped_at_;
+  Clock::duration lost_{};
 };
 
 // A non-blocking descriptor and the handler for its events.

@@ -68,7 +68,8 @@ Result<Streams> open_terminal(const Account& account) {
 class Tree : public std::enable_shared_from_this<Tree> {
  public:
   Tree(const Context& context, CommandPtr command, std::unique_ptr<Leaf> leaf)
-      : workload_(context.workload),
+      : poller_(context.poller),
+        workload_(context.workload),
         children_(context.children),
         command_(std::move(command)),
         leaf_(std::move(leaf)),
@@ -88,12 +89,12 @@ class Tree : public std::enable_shared_from_this<Tree> {
   void kill_all(pid_t pid) {
     kill(pid, SIGKILL);  // it may still be on its way into the leaf
     leaf_->kill_all();
-    await_end(pid, Clock::now());
+    await_end(pid, poller_.now());
   }
 
  private:
   void await_end(pid_t pid, Clock::time_point killed_at) {
-    const double waited = seconds_since(killed_at);
+    const double waited = poller_.seconds_after(killed_at);
     if (leaf_->is_empty() || waited > Leaf::longest_death_seconds) {
       if (waited > report_seconds) children_.write_off(pid);
       if (status_) return conclude(*status_);
@@ -107,6 +108,7 @@ class Tree : public std::enable_shared_from_this<Tree> {
     command_->end(Command::Ending::of_wait_status(*status, leaf_->cpu_seconds() - cpu_before_));
   }
 
+  Poller& poller_;
   Workload& workload_;
   Children& children_;
   CommandPtr command_;

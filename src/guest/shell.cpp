@@ -205,7 +205,7 @@ void Shell::abandon_script() {
   }
   doomed_->kill_all();
   ++serial_;  // an answer to the script's own question could come before the signal takes effect
-  abandoned_at_ = Clock::now();
+  abandoned_at_ = context_.poller.now();
   interrupted_ = false;
   poll_.start(poll_seconds, [this] { await_abandoned(); });
 }
@@ -216,7 +216,7 @@ void Shell::await_abandoned() {
   for (const pid_t pid : leaf_ ? leaf_->processes() : std::vector<pid_t>()) {
     if (pid != pid_) strays = kill(pid, SIGKILL) == 0 || strays;
   }
-  const double waited = seconds_since(abandoned_at_);
+  const double waited = context_.poller.seconds_after(abandoned_at_);
   const bool out_of_patience = waited > Leaf::longest_death_seconds;
   if (out_of_patience || (waited > abandon_seconds + 1 && (!leaf_ || leaf_->is_empty()))) {
     context_.children.write_off(pid_);

@@ -93,6 +93,10 @@ Result<> Workload::join_v1_limits() const {
   return {};
 }
 
+bool Workload::is_frozen() {
+  return read_file(inherited::workload_cgroup, "cgroup.freeze").value_or("").starts_with('1');
+}
+
 OomCounts Workload::oom_counts() {
   const std::string events = reread(inherited::oom_events);
   if (eventfd_t more = 0; v1_memory_ && eventfd_read(inherited::v1_oom_counter, &more) == 0)

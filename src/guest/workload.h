@@ -60,6 +60,9 @@ class Workload {
 
   OomCounts oom_counts();
 
+  // By the node, which takes a snapshot.
+  static bool is_frozen();
+
  private:
   std::vector<std::unique_ptr<Leaf>> spare_;
   uint64_t leaves_made_ = 0;

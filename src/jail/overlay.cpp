@@ -1,5 +1,9 @@
 #include "jail/overlay.h"
 
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include <array>
 #include <ranges>
 #include <set>
 
@@ -7,9 +11,12 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "jail/mount.h"
+#include "jail/xattrs.h"
 
 namespace dsec::jail {
 namespace {
+
+constexpr const char* keepers_layer = "0";
 
 // The older call takes a page of options, but only onto a mount point.
 Result<Fd> mount_with_long_options(const std::vector<std::string>& options,
@@ -22,37 +29,80 @@ Result<Fd> mount_with_long_options(const std::vector<std::string>& options,
   return detached;
 }
 
-}  // namespace
-
-Result<Fd> mount_overlay(const Keeper& keeper, const std::vector<LayerMounts::Held>& layers,
-                         const std::string& disk) {
+// Highest first.
+std::string lower_dirs(const LowerLayers& layers) {
+  std::string lower;
+  for (const LayerMounts::Held& layer : std::views::reverse(layers.snapshots))
+    lower += layer->name + ":";
+  lower += keepers_layer;
   // Overlayfs refuses a layer twice, and its higher place hides all that the lower would show.
-  std::string lower = "0";
   std::set<std::string_view> placed;
-  for (const LayerMounts::Held& layer : std::views::reverse(layers)) {
+  for (const LayerMounts::Held& layer : std::views::reverse(layers.images)) {
     if (placed.insert(layer->name).second) lower += ":" + layer->name;
   }
-  // redirect_dir lets a directory of the image be renamed; xino gives all files one device number.
-  std::vector<std::string> options = {"lowerdir=" + lower,
-                                      "upperdir=" + disk + "/upper",
-                                      "workdir=" + disk + "/work",
-                                      "redirect_dir=on",
-                                      "xino=on",
-                                      "index=off",
-                                      "metacopy=off",
-                                      "volatile"};
+  return lower;
+}
 
-  Fd root;
+// In the keeper's namespace.
+Result<Fd> mount_over(const std::string& lower, std::vector<std::string> options,
+                      const std::string& disk) {
+  // xino gives all files one device number.
+  options.insert(options.end(), {"lowerdir=" + lower, "xino=on", "index=off", "metacopy=off"});
+  if (lower.size() > longest_mount_option) return mount_with_long_options(options, disk);
+  options.emplace_back("source=overlay");
+  return mount_detached("overlay", options, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME);
+}
+
+// Overlayfs takes the root's attributes from the upper directory alone.
+Result<> copy_attributes(const std::string& from, const std::string& to) {
+  struct stat status{};
+  DSEC_TRY(DSEC_SYS("stat", stat(from.c_str(), &status)));
+  DSEC_TRY(DSEC_SYS("chown", chown(to.c_str(), status.st_uid, status.st_gid)));
+  DSEC_ASSIGN(const auto xattrs, read_xattrs(from));
+  for (const auto& xattr : xattrs) {
+    if (xattr.first.starts_with("trusted.")) continue;
+    DSEC_TRY(DSEC_SYS("setxattr", setxattr(to.c_str(), xattr.first.c_str(), xattr.second.data(),
+                                           xattr.second.size(), 0)));
+  }
+  DSEC_TRY(DSEC_SYS("chmod", chmod(to.c_str(), status.st_mode & 07777)));
+  const std::array times = {status.st_mtim, status.st_mtim};
+  DSEC_TRY(DSEC_SYS("set times", utimensat(AT_FDCWD, to.c_str(), times.data(), 0)));
+  return {};
+}
+
+Result<Fd> opened_in(const Keeper& keeper, const std::function<Result<Fd>()>& open) {
+  Fd opened;
   DSEC_TRY(keeper.visit([&]() -> Result<> {
-    if (lower.size() > longest_mount_option) {
-      DSEC_ASSIGN(root, mount_with_long_options(options, disk));
-    } else {
-      options.emplace_back("source=overlay");
-      DSEC_ASSIGN(root, mount_detached("overlay", options, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME));
-    }
+    DSEC_ASSIGN(opened, open());
     return {};
   }));
-  return root;
+  return opened;
+}
+
+}  // namespace
+
+Result<Fd> mount_overlay(const Keeper& keeper, const LowerLayers& layers, const std::string& disk) {
+  const std::string upper = disk + "/upper";
+  return opened_in(keeper, [&]() -> Result<Fd> {
+    if (!layers.snapshots.empty()) DSEC_TRY(copy_attributes(layers.snapshots.back()->name, upper));
+    // redirect_dir lets a directory of the image be renamed.
+    return mount_over(
+        lower_dirs(layers),
+        {"upperdir=" + upper, "workdir=" + disk + "/work", "redirect_dir=on", "volatile"}, disk);
+  });
+}
+
+Result<Fd> open_upper_dir(const Keeper& keeper, const std::string& disk) {
+  return opened_in(keeper, [&] { return open_dir(AT_FDCWD, disk + "/upper"); });
+}
+
+Result<Fd> open_lower_view(const Keeper& keeper, const LowerLayers& layers,
+                           const std::string& disk) {
+  const std::string lower = lower_dirs(layers);
+  return opened_in(keeper, [&] {
+    // With no upper directory, overlayfs wants two layers.
+    return lower == keepers_layer ? open_dir(AT_FDCWD, lower) : mount_over(lower, {}, disk);
+  });
 }
 
 }  // namespace dsec::jail

@@ -9,8 +9,20 @@ namespace dsec::jail {
 // Overlayfs takes 500, and one is ours.
 inline constexpr size_t most_layers = 499;
 
-// The sandbox's root, attached nowhere yet. `layers` are lowest first.
-Result<Fd> mount_overlay(const Keeper& keeper, const std::vector<LayerMounts::Held>& layers,
-                         const std::string& disk);
+// Each lowest first. The keeper's layer, with the mount points and /etc/hosts, goes between them.
+struct LowerLayers {
+  std::vector<LayerMounts::Held> images;
+  std::vector<LayerMounts::Held> snapshots;  // which must not touch the mount points
+};
+
+// The sandbox's root, attached nowhere yet.
+Result<Fd> mount_overlay(const Keeper& keeper, const LowerLayers& layers, const std::string& disk);
+
+// The directory that holds the changes.
+Result<Fd> open_upper_dir(const Keeper& keeper, const std::string& disk);
+
+// The root as it would be without those changes.
+Result<Fd> open_lower_view(const Keeper& keeper, const LowerLayers& layers,
+                           const std::string& disk);
 
 }  // namespace dsec::jail

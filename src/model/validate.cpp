@@ -94,6 +94,14 @@ Result<> check_spec(const SandboxSpec& spec) {
   return check_argv("ready_command", spec.ready_command);
 }
 
+// What a create and a fork have in common.
+Result<> check_group(const auto& request) {
+  DSEC_TRY(in_range("count", request.count, 1, 65536));
+  DSEC_TRY(check_seconds("timeout", request.timeout));
+  DSEC_TRY(check_name("request_id", request.request_id));
+  return check_name("key", request.key);
+}
+
 }  // namespace
 
 Result<> validate_name(std::string_view field, std::string_view name) {
@@ -102,12 +110,11 @@ Result<> validate_name(std::string_view field, std::string_view name) {
 }
 
 Result<> validate(const CreateRequest& request) {
-  DSEC_TRY(in_range("count", request.count, 1, 65536));
-  DSEC_TRY(check_seconds("timeout", request.timeout));
-  DSEC_TRY(check_name("request_id", request.request_id));
-  DSEC_TRY(check_name("key", request.key));
+  DSEC_TRY(check_group(request));
   return check_spec(request.spec);
 }
+
+Result<> validate(const ForkRequest& request) { return check_group(request); }
 
 Result<> validate(const StopRequest& request) {
   return check_seconds("keep_for", request.keep_for);

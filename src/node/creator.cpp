@@ -6,6 +6,7 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/syscall.h"
 #include "base/text.h"
 #include "json/json.h"
 #include "model/validate.h"
@@ -20,17 +21,34 @@ constexpr size_t most_early_cancels = 16384;
 
 Failure cancelled() { return invalid_request("the create was cancelled"); }
 
-// Stored with a key. Parsing and printing it again keeps it comparable when specs gain fields.
-std::string essence(const CreateRequest& request) {
-  return json::dump(CreateRequest{.spec = request.spec, .count = request.count});
-}
-
 }  // namespace
+
+// Stored with a key. Parsing and printing it again keeps it comparable when specs gain fields.
+std::string Creator::Order::essence() const {
+  return json::dump(Order{{.spec = request.spec, .count = request.count}, parent});
+}
 
 Task<Result<Creator::Infos>> Creator::create(const Caller& caller, const CreateRequest& request) {
   DSEC_CO_TRY(validate(request));
-  const Deadline deadline = after_seconds(request.timeout);
-  const Attempt attempt;
+  const Order order = {.request = request};
+  co_return co_await attend(caller, order);
+}
+
+Task<Result<Creator::Infos>> Creator::fork(const Caller& caller, const std::string& parent,
+                                           const ForkRequest& request) {
+  DSEC_CO_TRY(validate(request));
+  Order order;
+  order.request.count = request.count;
+  order.request.timeout = request.timeout;
+  order.request.request_id = request.request_id;
+  order.request.key = request.key;
+  order.parent = parent;
+  co_return co_await attend(caller, order);
+}
+
+Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& order) {
+  const CreateRequest& request = order.request;
+  const Attempt attempt = {.deadline = after_seconds(request.timeout)};
   const Name id_name(caller.project, request.request_id.value_or(""));
   const Name key_name(caller.project, request.key.value_or(""));
 
@@ -38,7 +56,7 @@ Task<Result<Creator::Infos>> Creator::create(const Caller& caller, const CreateR
   while (by_key_.contains(key_name)) {
     const Event other = by_key_.at(key_name).over;
     lock.unlock();
-    const bool ended = co_await other.wait(deadline);
+    const bool ended = co_await other.wait(attempt.deadline);
     if (!ended) co_return overloaded("the create with this key was still under way at the timeout");
     lock.lock();
   }
@@ -59,15 +77,15 @@ Task<Result<Creator::Infos>> Creator::create(const Caller& caller, const CreateR
   });
 
   if (request.key) {
-    DSEC_CO_ASSIGN(std::optional<Infos> earlier, co_await find_earlier(caller, request));
+    DSEC_CO_ASSIGN(std::optional<Infos> earlier, co_await find_earlier(caller, order));
     if (earlier) co_return std::move(*earlier);
   }
-  co_return co_await make_group(caller, request, deadline, attempt);
+  co_return co_await make_group(caller, order, attempt);
 }
 
 Task<Result<std::optional<Creator::Infos>>> Creator::find_earlier(const Caller& caller,
-                                                                  const CreateRequest& request) {
-  const std::string key = request.key.value_or("");
+                                                                  const Order& order) {
+  const std::string key = order.request.key.value_or("");
   auto look_up = [&]() -> Result<std::optional<Infos>> {
     DSEC_ASSIGN(const std::optional<Group> group, records_.find_key(caller.project, key));
     if (!group) return std::nullopt;
@@ -77,9 +95,8 @@ Task<Result<std::optional<Creator::Infos>>> Creator::find_earlier(const Caller& 
       if (record) infos.push_back(std::move(record->info));
     }
     if (infos.empty()) return std::nullopt;
-    DSEC_ASSIGN(const auto first,
-                json::parse<CreateRequest>(group->request, json::Unknown::ignore));
-    if (essence(first) != essence(request)) {
+    DSEC_ASSIGN(const auto first, json::parse<Order>(group->request, json::Unknown::ignore));
+    if (first.essence() != order.essence()) {
       return invalid_request(concat("the key ", quote(key), " was used with other arguments"));
     }
     if (infos.size() < group->ids.size()) {
@@ -90,15 +107,41 @@ Task<Result<std::optional<Creator::Infos>>> Creator::find_earlier(const Caller& 
   co_return co_await lifecycle_.with_records(look_up);
 }
 
-Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const CreateRequest& request,
-                                                 Deadline deadline, const Attempt& attempt) {
-  DSEC_CO_ASSIGN(Sandbox::Images images, co_await pin_images(catalog_, caller, request.spec));
-  DSEC_CO_ASSIGN(Plan plan, make_plan(request.spec, std::move(images)));
-  plan.launch.deadline = deadline;
-  plan.timeout = request.timeout;
+Task<Result<Plan>> Creator::plan_create(const Caller& caller, const CreateRequest& request,
+                                        const Attempt& attempt) {
+  DSEC_CO_ASSIGN(LayerStack stack, co_await pin_images(catalog_, caller, request.spec,
+                                                       attempt.deadline, attempt.pinned));
+  DSEC_CO_ASSIGN(Plan plan, make_plan(request.spec, std::move(stack)));
+  DSEC_CO_TRY(co_await admission_.acquire(request.count, attempt.deadline, attempt.wake));
+  co_return plan;
+}
 
-  const Result<> admitted = co_await admission_.acquire(request.count, deadline, attempt.wake);
-  if (!admitted) co_return attempt.abandoned.is_set() ? cancelled() : Failure(admitted.error());
+// Admission comes first, so that forks in its queue hold no snapshots.
+Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const std::string& parent,
+                                      int64_t count, const Attempt& attempt) {
+  DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await lifecycle_.find(caller, parent));
+  DSEC_CO_TRY(sandbox->begin_call());
+  const Defer end_call([&] { sandbox->end_call(); });
+  DSEC_CO_TRY(co_await admission_.acquire(count, attempt.deadline, attempt.wake));
+  Defer give_places_back([&] { admission_.release(count); });
+  DSEC_CO_ASSIGN(LayerStack stack,
+                 co_await snapshots_.stack_for_forks(sandbox, attempt.deadline, attempt.abandoned));
+  DSEC_CO_ASSIGN(Plan plan, make_plan(sandbox->record().info.spec, std::move(stack)));
+  give_places_back.cancel();
+  co_return plan;
+}
+
+Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Order& order,
+                                                 const Attempt& attempt) {
+  const CreateRequest& request = order.request;
+  Task<Result<Plan>> planning = order.parent
+                                    ? plan_fork(caller, *order.parent, request.count, attempt)
+                                    : plan_create(caller, request, attempt);
+  Result<Plan> planned = co_await std::move(planning);
+  if (!planned) co_return attempt.abandoned.is_set() ? cancelled() : Failure(planned.error());
+  Plan& plan = *planned;
+  plan.launch.deadline = attempt.deadline;
+  plan.timeout = request.timeout;
   Defer give_places_back([&] { admission_.release(request.count); });
 
   DSEC_CO_ASSIGN(const std::vector<std::string> handles,
@@ -106,8 +149,8 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Cre
   std::vector<Record> records;
   records.reserve(handles.size());
   for (const std::string& handle : handles)
-    records.push_back(record_for(caller, request, plan, handle));
-  auto write = [&] { return records_.add(records, request.key ? essence(request) : ""); };
+    records.push_back(record_for(caller, order, plan, handle));
+  auto write = [&] { return records_.add(records, request.key ? order.essence() : ""); };
   const Result<> recorded = co_await lifecycle_.with_records(write);
   if (!recorded) {
     co_await discard(handles);
@@ -118,13 +161,13 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Cre
   Infos infos;
   for (Record& record : records) {
     infos.push_back(record.info);
-    lifecycle_.enrol(
-        std::make_shared<Sandbox>(std::move(record), plan.images, request.request_id.value_or("")));
+    lifecycle_.enrol(std::make_shared<Sandbox>(std::move(record), plan.stack, catalog_,
+                                               request.request_id.value_or("")));
   }
   co_return infos;
 }
 
-Task<Result<std::vector<std::string>>> Creator::start_all(const Plan& plan, size_t count,
+Task<Result<std::vector<std::string>>> Creator::start_all(Plan& plan, size_t count,
                                                           const Event& abandoned) {
   std::vector<std::string> handles;
   Result<> outcome;
@@ -142,16 +185,21 @@ Task<Result<std::vector<std::string>>> Creator::start_all(const Plan& plan, size
   const std::function<Task<>(size_t)> start = [&](size_t index) -> Task<> {
     if (!abandoned.is_set()) note(co_await start_up(backend_, handles[index], plan, abandoned));
   };
+  const double began_at = unix_seconds();
   co_await for_each_index(count, launches_at_once, launch);
+  plan.health = {&catalog_, plan.launch.layers.images, unix_seconds()};
   // All together, since ready checks mostly wait.
   co_await for_each_index(handles.size(), handles.size(), start);
   if (!abandoned.is_set()) co_return handles;
 
+  const bool gave_up = Clock::now() >= plan.launch.deadline || failed_with(outcome, ETIMEDOUT);
+  const layers::ReadTrouble trouble = plan.health.trouble_since(began_at);
   co_await discard(handles);
   if (outcome) co_return cancelled();
+  Error error = judge_error(std::move(outcome.error()), gave_up, trouble);
   // Nothing is left of it, so it is safe to ask again.
-  if (outcome.error().cause == Cause::platform) outcome.error().retryable = true;
-  co_return Failure(std::move(outcome.error()));
+  if (error.cause == Cause::platform) error.retryable = true;
+  co_return Failure(std::move(error));
 }
 
 Task<> Creator::discard(const std::vector<std::string>& handles) {
@@ -162,19 +210,23 @@ Task<> Creator::discard(const std::vector<std::string>& handles) {
   co_await for_each_index(handles.size(), launches_at_once, remove);
 }
 
-Record Creator::record_for(const Caller& caller, const CreateRequest& request, const Plan& plan,
+Record Creator::record_for(const Caller& caller, const Order& order, const Plan& plan,
                            std::string handle) const {
   Record record = {.project = caller.project,
                    .handle = std::move(handle),
-                   .key = request.key,
+                   .key = order.request.key,
+                   .mounted_at = plan.health.mounted_at,
                    .info = {.id = random_hex(24) + node_,
                             .node = node_,
                             .backend = std::string(backend_.name()),
                             .state = SandboxState::running,
                             .created_at = unix_seconds(),
                             .spec = plan.launch.spec,
-                            .warnings = plan.warnings}};
-  for (const auto& image : plan.images) record.info.image_digests.push_back(image->info.digest);
+                            .warnings = plan.warnings,
+                            .forked_from = order.parent}};
+  for (const auto& image : plan.stack.images)
+    record.info.image_digests.push_back(image->info.digest);
+  for (const PrivateLayer& layer : plan.stack.snapshots) record.snapshots.push_back(layer->digest);
   return record;
 }
 
@@ -194,6 +246,7 @@ Task<Result<>> Creator::cancel(const Caller& caller, const std::string& request_
   }
   if (attempt) {
     attempt->abandoned.set();
+    attempt->pinned.set();
     attempt->wake.set();
     co_await attempt->over.wait();
   }

@@ -6,6 +6,7 @@
 
 #include "node/lifecycle.h"
 #include "node/plan.h"
+#include "node/snapshots.h"
 
 namespace dsec::node {
 
@@ -17,34 +18,56 @@ class Creator {
   using Infos = std::vector<SandboxInfo>;
 
   Creator(std::string node, layers::Catalog& catalog, backends::Backend& backend, Records& records,
-          Admission& admission, Lifecycle& lifecycle)
+          Admission& admission, Lifecycle& lifecycle, Snapshots& snapshots)
       : node_(std::move(node)),
         catalog_(catalog),
         backend_(backend),
         records_(records),
         admission_(admission),
-        lifecycle_(lifecycle) {}
+        lifecycle_(lifecycle),
+        snapshots_(snapshots) {}
 
   Task<Result<Infos>> create(const Caller& caller, const CreateRequest& request);
+  Task<Result<Infos>> fork(const Caller& caller, const std::string& parent,
+                           const ForkRequest& request);
   Task<Result<>> cancel(const Caller& caller, const std::string& request_id);
 
  private:
-  // A create under way.
+  // A create, or with a parent a fork, whose spec is not used.
+  struct Order {
+    CreateRequest request;
+    std::optional<std::string> parent;
+
+    static void fields(auto& self, auto&& visit) {
+      CreateRequest::fields(self.request, visit);
+      visit("parent", self.parent);
+    }
+    std::string essence() const;
+  };
+  // An order under way.
   struct Attempt {
+    Deadline deadline;
+    Event pinned;     // ends the wait for the images
     Event wake;       // ends the wait for admission
     Event abandoned;  // cancelled, failed, or over
     Event over;
   };
   using Name = std::pair<std::string, std::string>;  // a project and a request id or key
 
-  Task<Result<std::optional<Infos>>> find_earlier(const Caller& caller,
-                                                  const CreateRequest& request);
-  Task<Result<Infos>> make_group(const Caller& caller, const CreateRequest& request,
-                                 Deadline deadline, const Attempt& attempt);
-  Task<Result<std::vector<std::string>>> start_all(const Plan& plan, size_t count,
+  Task<Result<Infos>> attend(const Caller& caller, const Order& order);
+  Task<Result<std::optional<Infos>>> find_earlier(const Caller& caller, const Order& order);
+
+  // Each of these two has the group's places in admission if it succeeds.
+  Task<Result<Plan>> plan_create(const Caller& caller, const CreateRequest& request,
+                                 const Attempt& attempt);
+  Task<Result<Plan>> plan_fork(const Caller& caller, const std::string& parent, int64_t count,
+                               const Attempt& attempt);
+
+  Task<Result<Infos>> make_group(const Caller& caller, const Order& order, const Attempt& attempt);
+  Task<Result<std::vector<std::string>>> start_all(Plan& plan, size_t count,
                                                    const Event& abandoned);
   Task<> discard(const std::vector<std::string>& handles);
-  Record record_for(const Caller& caller, const CreateRequest& request, const Plan& plan,
+  Record record_for(const Caller& caller, const Order& order, const Plan& plan,
                     std::string handle) const;
 
   std::string node_;
@@ -53,6 +76,7 @@ class Creator {
   Records& records_;
   Admission& admission_;
   Lifecycle& lifecycle_;
+  Snapshots& snapshots_;
 
   std::mutex mutex_;
   std::map<Name, Attempt> by_request_id_;

@@ -12,7 +12,9 @@ GuestCall::GuestCall(Lifecycle& lifecycle, SandboxPtr sandbox, wire::FrameType t
     : lifecycle_(lifecycle),
       sandbox_(std::move(sandbox)),
       link_(std::move(link)),
-      by_worker_(type >= wire::FrameType::stat && type <= wire::FrameType::connect) {}
+      by_worker_(type >= wire::FrameType::stat && type <= wire::FrameType::connect),
+      reads_files_(type == wire::FrameType::run || type == wire::FrameType::spawn ||
+                   (by_worker_ && type != wire::FrameType::connect)) {}
 
 Task<Result<GuestCall::Ptr>> GuestCall::start(Lifecycle& lifecycle, backends::Backend& backend,
                                               SandboxPtr sandbox, wire::FrameType type,
@@ -27,6 +29,28 @@ Task<Result<GuestCall::Ptr>> GuestCall::start(Lifecycle& lifecycle, backends::Ba
   Result<> sent = co_await call->link_.send(type, payload);
   DSEC_CO_TRY(co_await call->checked(std::move(sent)));
   co_return call;
+}
+
+layers::ReadTrouble GuestCall::trouble(TimeSpan span, bool pauses_count) const {
+  layers::ReadTrouble found = sandbox_->health().trouble(span);
+  if (pauses_count && sandbox_->was_paused_since(span.from))
+    found.outage = "it was frozen for a snapshot";
+  return found;
+}
+
+Task<Error> GuestCall::explain(Error error) {
+  const bool gave_up = error.system_errno == ETIMEDOUT;
+  const TimeSpan span = {opened_at_, unix_seconds()};
+  Error diagnosed = co_await lifecycle_.diagnose(sandbox_, std::move(error), by_worker_);
+  if (!reads_files_ && !gave_up) co_return diagnosed;
+  co_return judge_error(std::move(diagnosed), gave_up, trouble(span, true));
+}
+
+Result<CommandResult> GuestCall::judged(wire::CommandReport report) const {
+  const TimeSpan span = span_of(report, {opened_at_, unix_seconds()});
+  // A guest too old to tell the time is also too old to stop its clock.
+  const bool pauses_count = report.ended_at == 0;
+  return judge_command(std::move(report.result), trouble(span, pauses_count));
 }
 
 void GuestCall::expect_progress() {

@@ -29,9 +29,11 @@ class GuestCall {
   template <class T>
   Task<Result<T>> checked(Result<T> result) {
     if (result || closed_) co_return result;
-    co_return Failure(
-        co_await lifecycle_.diagnose(sandbox_, std::move(result.error()), by_worker_));
+    co_return Failure(co_await explain(std::move(result.error())));
   }
+
+  // Every command's result passes through here after that.
+  Result<CommandResult> judged(wire::CommandReport report) const;
 
   // The record in the next `ok`.
   template <class Reply>
@@ -51,10 +53,15 @@ class GuestCall {
   void close();
 
  private:
+  Task<Error> explain(Error error);
+  layers::ReadTrouble trouble(TimeSpan span, bool pauses_count) const;
+
   Lifecycle& lifecycle_;
   SandboxPtr sandbox_;
   GuestLink link_;
   bool by_worker_;
+  bool reads_files_;
+  double opened_at_ = unix_seconds();
   bool closed_ = false;
 };
 

@@ -12,18 +12,22 @@ class GuestOutput final : public OutputStream {
   explicit GuestOutput(GuestCall::Ptr call) : call_(std::move(call)) {}
 
   Task<Result<Item>> next() override {
-    Result<Item> item = co_await receive();
-    co_return co_await call_->checked(std::move(item));
+    Result<Received> received = co_await receive();
+    DSEC_CO_ASSIGN(Received item, co_await call_->checked(std::move(received)));
+    if (auto* chunk = std::get_if<OutputChunk>(&item)) co_return std::move(*chunk);
+    co_return call_->judged(std::get<wire::CommandReport>(std::move(item)));
   }
 
   void close() override { call_->close(); }
 
  private:
-  Task<Result<Item>> receive() {
+  using Received = std::variant<OutputChunk, wire::CommandReport>;
+
+  Task<Result<Received>> receive() {
     DSEC_CO_ASSIGN(const wire::FrameHeader header, co_await call_->link().next_header());
     DSEC_CO_ASSIGN(const std::string payload, co_await call_->link().read_payload(header.length));
     if (header.type == FrameType::output) co_return wire::decode<OutputChunk>(payload);
-    if (header.type == FrameType::ok) co_return wire::decode<CommandResult>(payload);
+    if (header.type == FrameType::ok) co_return wire::decode<wire::CommandReport>(payload);
     co_return wire::malformed("an unexpected frame");
   }
 

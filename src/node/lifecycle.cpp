@@ -17,7 +17,7 @@ bool matches(const SandboxFilter& filter, const SandboxInfo& info) {
 
 }  // namespace
 
-Result<> Lifecycle::recover() {
+Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_layers) {
   DSEC_ASSIGN(std::vector<Record> live, records_.load_live());
   std::set<std::string> wanted;
   std::vector<SandboxPtr> adopted;
@@ -29,9 +29,12 @@ Result<> Lifecycle::recover() {
       continue;
     }
     wanted.insert(record.handle);
-    adopted.push_back(std::make_shared<Sandbox>(std::move(record), Sandbox::Images(), ""));
+    LayerStack stack = adopt_stack(catalog, private_layers, record);
+    adopted.push_back(std::make_shared<Sandbox>(std::move(record), std::move(stack), catalog, ""));
   }
   DSEC_TRY(backend_.recover(wanted));
+  DSEC_TRY(private_layers.finish_adoption());
+  catalog.finish_adoption();
   for (const SandboxPtr& sandbox : adopted) {
     admission_.take_over();
     enrol(sandbox);

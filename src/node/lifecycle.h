@@ -17,7 +17,7 @@ class Lifecycle {
       : loops_(loops), backend_(backend), records_(records), admission_(admission) {}
 
   // Blocking, and first. Adopts the sandboxes of the previous server, and starts the sweep.
-  Result<> recover();
+  Result<> recover(layers::Catalog& catalog, PrivateLayers& private_layers);
 
   // Takes a recorded sandbox, with its place in admission.
   void enrol(const SandboxPtr& sandbox);

@@ -12,8 +12,15 @@ namespace {
 constexpr double sweep_seconds = 0.2;
 constexpr int tidies_per_prune = 600;
 
-// The guest is outside the sandbox's limits and never waits, so only sabotage holds it this long.
+// The guest is outside the sandbox's limits, so only sabotage or the platform holds it this long.
 constexpr double answer_seconds = 120;
+
+// It reads the sandbox's files too, and may be waiting for a child that is frozen.
+bool was_held_up(const Sandbox& sandbox, double since) {
+  const layers::ReadTrouble trouble = sandbox.health().trouble_since(since);
+  return trouble.failure || trouble.outage || trouble.stalled_seconds > 0 ||
+         sandbox.was_paused_since(since);
+}
 
 bool means_closed(const Error& error) {
   const int number = error.system_errno;
@@ -73,8 +80,10 @@ Task<Error> Lifecycle::diagnose(SandboxPtr sandbox, Error error, bool by_worker)
 }
 
 Task<> Lifecycle::check_on(SandboxPtr sandbox) {
+  const double asked_at = unix_seconds();
   const Result<double> idle = co_await ask_idle_seconds(*sandbox);
-  if (failed_with(idle, ETIMEDOUT) && sandbox->check_running()) {
+  if (failed_with(idle, ETIMEDOUT) && sandbox->check_running() &&
+      !was_held_up(*sandbox, asked_at)) {
     log_warning(concat("sandbox ", sandbox->id(), " wrecked: its guest does not answer"));
     co_await end_and_log(sandbox, EndReason::wrecked);
   } else if (!idle) {
@@ -88,6 +97,10 @@ Task<> Lifecycle::sweep() {
     for (const SandboxPtr& sandbox : registry_.all()) {
       const Sandbox::Due due = sandbox->due();
       if (due == Sandbox::Due::ask_guest) detach(loops_.next(), check_on(sandbox));
+      if (due == Sandbox::Due::evict) {
+        log_warning(concat("sandbox ", sandbox->id(), " evicted: its layers are lost"));
+        detach(loops_.next(), end_and_log(sandbox, EndReason::evicted));
+      }
       // The reason only counts for a sandbox that has none yet.
       if (due == Sandbox::Due::end)
         detach(loops_.next(), end_and_log(sandbox, EndReason::lifetime));

@@ -1,5 +1,7 @@
 #include "node/node.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "model/validate.h"
 #include "node/creator.h"
@@ -17,13 +19,20 @@ class LocalNode final : public Node {
             layers::Catalog& catalog, backends::Backend& backend)
       : version_(options.version),
         id_(std::move(id)),
+        catalog_(catalog),
         backend_(backend),
+        private_layers_(options.state_dir),
+        snapshots_(catalog, backend, private_layers_),
         admission_(options.max_sandboxes, options.max_queued),
         lifecycle_(loops, backend, records, admission_),
-        creator_(id_, catalog, backend, records, admission_, lifecycle_) {}
+        creator_(id_, catalog, backend, records, admission_, lifecycle_, snapshots_) {}
 
-  Result<> recover() { return lifecycle_.recover(); }
-  void shut_down() override { lifecycle_.shut_down(); }
+  Result<> recover() { return lifecycle_.recover(catalog_, private_layers_); }
+  void shut_down() override {
+    snapshots_.shut_down();
+    private_layers_.shut_down();
+    lifecycle_.shut_down();
+  }
 
   Task<Result<NodeStatus>> status(const Caller& /*caller*/) override {
     const Admission::Usage usage = admission_.usage();
@@ -56,31 +65,47 @@ class LocalNode final : public Node {
     co_return co_await lifecycle_.end(*found, EndReason::stopped, request.keep_for);
   }
 
+  Task<Result<ImageInfo>> pack_diff(const Caller& caller, Id sandbox,
+                                    const PackRequest& request) override {
+    DSEC_CO_ASSIGN(SandboxPtr found, co_await lifecycle_.find(caller, sandbox));
+    co_return co_await snapshots_.pack(caller, std::move(found), request);
+  }
+
+  Task<Result<std::vector<SandboxInfo>>> fork(const Caller& caller, Id sandbox,
+                                              const ForkRequest& request) override {
+    return creator_.fork(caller, sandbox, request);
+  }
+
   Task<Result<CommandResult>> run(const Caller& caller, Id sandbox,
                                   const CommandSpec& spec) override {
     DSEC_CO_TRY(validate(spec));
     if (spec.open_stdin || spec.lossless || spec.terminal) {
       co_return invalid_request("open_stdin, lossless and terminal are for a spawned process");
     }
-    co_return co_await ask<CommandResult>(caller, sandbox, FrameType::run, wire::encode(spec));
+    co_return co_await await_result(caller, sandbox, FrameType::run, wire::encode(spec));
   }
 
   Task<Result<ProcessInfo>> spawn(const Caller& caller, Id sandbox,
                                   const CommandSpec& spec) override {
     DSEC_CO_TRY(validate(spec));
     if (spec.script) co_return invalid_request("a spawned process takes argv, not a script");
-    co_return co_await ask<ProcessInfo>(caller, sandbox, FrameType::spawn, wire::encode(spec));
+    DSEC_CO_ASSIGN(ProcessInfo process, co_await ask<ProcessInfo>(caller, sandbox, FrameType::spawn,
+                                                                  wire::encode(spec)));
+    // A repeat with a key may find it ended.
+    DSEC_CO_TRY(co_await withhold_false_endings(caller, sandbox, std::span(&process, 1)));
+    co_return process;
   }
 
   Task<Result<std::vector<ProcessInfo>>> processes(const Caller& caller, Id sandbox) override {
     DSEC_CO_ASSIGN(auto listing,
                    co_await ask<Listing<ProcessInfo>>(caller, sandbox, FrameType::processes, ""));
+    DSEC_CO_TRY(co_await withhold_false_endings(caller, sandbox, listing.items));
     co_return std::move(listing.items);
   }
 
   Task<Result<CommandResult>> wait(const Caller& caller, Id sandbox, Id process) override {
-    return ask<CommandResult>(caller, sandbox, FrameType::wait,
-                              wire::encode(ProcessRequest{.id = process}));
+    return await_result(caller, sandbox, FrameType::wait,
+                        wire::encode(ProcessRequest{.id = process}));
   }
 
   Task<Result<std::unique_ptr<OutputStream>>> follow(const Caller& caller, Id sandbox, Id process,
@@ -181,6 +206,31 @@ class LocalNode final : public Node {
     co_return co_await call->reply<Reply>();
   }
 
+  Task<Result<CommandResult>> await_result(const Caller& caller, Id sandbox, FrameType type,
+                                           std::string payload) {
+    DSEC_CO_ASSIGN(const GuestCall::Ptr call,
+                   co_await begin(caller, sandbox, type, std::move(payload)));
+    DSEC_CO_ASSIGN(wire::CommandReport report, co_await call->reply<wire::CommandReport>());
+    co_return call->judged(std::move(report));
+  }
+
+  // A process for which `wait` gives a platform fault is listed with no outcome and no exit code.
+  Task<Result<>> withhold_false_endings(const Caller& caller, Id sandbox,
+                                        std::span<ProcessInfo> listed) {
+    if (std::ranges::all_of(listed, &ProcessInfo::running)) co_return Result<>();
+    DSEC_CO_ASSIGN(const SandboxPtr found, co_await lifecycle_.find(caller, sandbox));
+    const layers::ReadTrouble ever = found->health().trouble_since(found->health().mounted_at);
+    if (!ever.failure && !ever.outage) co_return Result<>();
+    for (ProcessInfo& process : listed) {
+      if (!process.outcome) continue;
+      const Result<CommandResult> result = co_await wait(caller, sandbox, process.id);
+      if (result) continue;
+      process.outcome.reset();
+      process.exit_code.reset();
+    }
+    co_return Result<>();
+  }
+
   Task<Result<>> tell(const Caller& caller, Id sandbox, FrameType type, Result<> valid,
                       std::string payload) {
     DSEC_CO_TRY(valid);
@@ -207,7 +257,10 @@ class LocalNode final : public Node {
 
   std::string version_;
   std::string id_;
+  layers::Catalog& catalog_;
   backends::Backend& backend_;
+  PrivateLayers private_layers_;
+  Snapshots snapshots_;
   Admission admission_;
   Lifecycle lifecycle_;
   Creator creator_;

@@ -6,12 +6,10 @@
 
 namespace dsec::node {
 
-Result<Plan> make_plan(const SandboxSpec& spec, Sandbox::Images images) {
-  Plan plan = {.images = std::move(images), .launch = {.spec = spec}};
-  const ImageConfig& base = plan.images.at(0)->info.config;
-  for (const auto& image : plan.images) {
-    plan.launch.layers.insert(plan.launch.layers.end(), image->layers.begin(), image->layers.end());
-  }
+Result<Plan> make_plan(const SandboxSpec& spec, LayerStack stack) {
+  Plan plan = {.stack = std::move(stack), .launch = {.spec = spec}};
+  const ImageConfig& base = plan.stack.images.at(0)->info.config;
+  plan.launch.layers = plan.stack.to_mount();
   plan.launch.cpu_count = std::llround(std::ceil(spec.cpu_cores_limit));
 
   plan.config = {.env = spec.env,
@@ -41,19 +39,6 @@ Result<Plan> make_plan(const SandboxSpec& spec, Sandbox::Images images) {
         "network_rules has no effect: sandboxes have only a loopback network");
   }
   return plan;
-}
-
-Task<Result<Sandbox::Images>> pin_images(layers::Catalog& catalog, const Caller& caller,
-                                         const SandboxSpec& spec) {
-  std::vector<std::string> names = {spec.container_image};
-  if (spec.workspace) names.push_back(*spec.workspace);
-  names.insert(names.end(), spec.toolkits.begin(), spec.toolkits.end());
-  Sandbox::Images images;
-  for (const std::string& name : names) {
-    DSEC_CO_ASSIGN(images.emplace_back(),
-                   co_await catalog.pin(caller, name, layers::Role::base, never));
-  }
-  co_return images;
 }
 
 }  // namespace dsec::node

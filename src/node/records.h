@@ -18,7 +18,9 @@ struct Record {
   std::string project;
   std::string handle;  // the backend's
   std::optional<std::string> key;
-  std::optional<double> keep_until;  // of a stopped sandbox's disk, in Unix seconds
+  std::optional<double> keep_until;    // of a stopped sandbox's disk, in Unix seconds
+  std::optional<double> mounted_at;    // when its root was; older servers did not note it
+  std::vector<std::string> snapshots;  // the digests of its private layers, lowest first
   SandboxInfo info;
 
   static void fields(auto& self, auto&& visit) {
@@ -27,6 +29,8 @@ struct Record {
     visit("handle", self.handle);
     visit("key", self.key);
     visit("keep_until", self.keep_until);
+    visit("mounted_at", self.mounted_at);
+    visit("snapshots", self.snapshots);
     visit("info", self.info);
   }
 };
@@ -34,7 +38,7 @@ struct Record {
 // The sandboxes that one create made.
 struct Group {
   std::vector<std::string> ids;
-  std::string request;  // for a key: the spec and count, which a repeat must match
+  std::string request;  // for a key: the spec or parent and the count, which a repeat must match
 
   static void fields(auto& self, auto&& visit) {
     visit("ids", self.ids);

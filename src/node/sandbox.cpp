@@ -1,5 +1,7 @@
 #include "node/sandbox.h"
 
+#include <limits>
+
 #include "base/text.h"
 
 namespace dsec::node {
@@ -24,7 +26,7 @@ std::string_view explanation(EndReason reason) {
     case EndReason::wrecked:
       return "its guest broke the protocol or stopped answering";
     case EndReason::evicted:
-      return "it was killed from the host";
+      return "it was killed from the host, or its layers can no longer be read";
     case EndReason::node_lost:
       break;
   }
@@ -38,17 +40,25 @@ Failure gone(const std::string& id, EndReason reason) {
       concat("sandbox ", id, " is gone (", name_of(reason), "): ", explanation(reason)), reason);
 }
 
-Sandbox::Sandbox(Record record, Images images, std::string request_id)
+Sandbox::Sandbox(Record record, LayerStack stack, layers::Catalog& catalog, std::string request_id)
     : id_(record.info.id),
       project_(record.project),
       handle_(record.handle),
       request_id_(std::move(request_id)),
-      images_(std::move(images)),
-      record_(std::move(record)) {}
+      health_{&catalog, stack.to_mount().images,
+              record.mounted_at.value_or(record.info.created_at)},
+      record_(std::move(record)),
+      stack_(std::move(stack)) {}
 
 Record Sandbox::record() const {
   const std::lock_guard lock(mutex_);
   return record_;
+}
+
+Result<LayerStack> Sandbox::stack() const {
+  const std::lock_guard lock(mutex_);
+  DSEC_TRY(check_running_locked());
+  return stack_;
 }
 
 bool Sandbox::lifetime_is_over() const {
@@ -80,6 +90,21 @@ void Sandbox::end_call() {
   last_active_ = Clock::now();
 }
 
+std::optional<Event> Sandbox::begin_snapshot() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(snapshot_, snapshot_.value_or(Event()));
+}
+
+void Sandbox::end_snapshot() {
+  const std::lock_guard lock(mutex_);
+  if (snapshot_) snapshot_->set();
+  snapshot_.reset();
+}
+
+void Sandbox::note_paused(bool is_paused) {
+  paused_until_ = is_paused ? std::numeric_limits<double>::max() : unix_seconds();
+}
+
 Sandbox::Due Sandbox::due() {
   const std::lock_guard lock(mutex_);
   if (teardown_) return Due::nothing;
@@ -87,6 +112,7 @@ Sandbox::Due Sandbox::due() {
     return unix_seconds() >= record_.keep_until.value_or(0) ? Due::end : Due::nothing;
   }
   if (lifetime_is_over()) return Due::end;
+  if (health_.is_lost()) return Due::evict;
   const std::optional<double>& ttl = record_.info.spec.ttl_running_stop;
   const bool ask = open_calls_ > 0 ? seconds_since(last_answer_) >= check_seconds
                                    : ttl && seconds_since(last_active_) >= *ttl;
@@ -118,9 +144,13 @@ std::optional<Event> Sandbox::begin_teardown(EndReason reason, std::optional<dou
 }
 
 void Sandbox::end_teardown(bool succeeded) {
+  LayerStack released;  // after the lock
   const std::lock_guard lock(mutex_);
   if (!succeeded && !record_.keep_until) record_.keep_until = unix_seconds() + retry_seconds;
-  if (!record_.keep_until) record_.info.state = SandboxState::removed;
+  if (!record_.keep_until) {
+    record_.info.state = SandboxState::removed;
+    std::swap(released, stack_);
+  }
   if (!teardown_) return;
   teardown_->set();
   // A removed sandbox keeps the event, so that nobody begins another teardown.

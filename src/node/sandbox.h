@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "async/event.h"
-#include "layers/catalog.h"
+#include "node/layer_health.h"
+#include "node/layer_stack.h"
 #include "node/records.h"
 
 namespace dsec::node {
@@ -13,15 +15,16 @@ namespace dsec::node {
 // A sandbox that this node has processes or a disk for. Shared by all threads.
 class Sandbox {
  public:
-  using Images = std::vector<std::shared_ptr<const layers::PinnedImage>>;
-
-  Sandbox(Record record, Images images, std::string request_id);
+  Sandbox(Record record, LayerStack stack, layers::Catalog& catalog, std::string request_id);
 
   const std::string& id() const { return id_; }
   const std::string& project() const { return project_; }
   const std::string& handle() const { return handle_; }
   const std::string& request_id() const { return request_id_; }
+  const LayerHealth& health() const { return health_; }
   Record record() const;
+  // Fails as `check_running` does.
+  Result<LayerStack> stack() const;
 
   // Fails as sandbox_gone once it has ended, or its lifetime is over.
   Result<> check_running() const;
@@ -30,8 +33,16 @@ class Sandbox {
   Result<> begin_call();
   void end_call();
 
+  // One task at a time may take a snapshot. That task gets nothing, and must call `end_snapshot`;
+  // others get an event to wait for.
+  std::optional<Event> begin_snapshot();
+  void end_snapshot();
+  void note_paused(bool is_paused);
+  // Whether a snapshot has held its processes still at any moment since that Unix time.
+  bool was_paused_since(double time) const { return paused_until_ >= time; }
+
   // What the sweep should do about it now.
-  enum class Due : uint8_t { nothing, ask_guest, end };
+  enum class Due : uint8_t { nothing, ask_guest, evict, end };
   Due due();
   // Follows `ask_guest`. True if it has now ended as idle.
   bool note_answer(double idle_seconds);
@@ -50,15 +61,18 @@ class Sandbox {
   std::string project_;
   std::string handle_;
   std::string request_id_;
-  Images images_;
+  LayerHealth health_;
+  std::atomic<double> paused_until_ = 0;
 
   mutable std::mutex mutex_;
   Record record_;
+  LayerStack stack_;  // until it is removed
   size_t open_calls_ = 0;
   // Adoption counts as activity: while no server ran, nobody could call.
   Clock::time_point last_active_ = Clock::now();
   Clock::time_point last_answer_ = Clock::now();
   bool being_asked_ = false;
+  std::optional<Event> snapshot_;
   std::optional<Event> teardown_;
 };
 

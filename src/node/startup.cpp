@@ -63,9 +63,11 @@ Task<Result<>> await_ready(const Guest& guest, const Plan& plan, const Event& ab
                        .id = std::string(check_id)};
   for (double pause = 0.005;; pause = std::min(2 * pause, 0.25)) {
     check.timeout = std::max(-seconds_since(deadline), 0.05);
-    DSEC_CO_ASSIGN(
-        const CommandResult result,
-        co_await guest.ask<CommandResult>(FrameType::run, wire::encode(check), *check.timeout));
+    const double asked_at = unix_seconds();
+    DSEC_CO_ASSIGN(CommandResult ran, co_await guest.ask<CommandResult>(
+                                          FrameType::run, wire::encode(check), *check.timeout));
+    DSEC_CO_ASSIGN(const CommandResult result,
+                   judge_command(std::move(ran), plan.health.trouble_since(asked_at)));
     if (result.exit_code == 0) co_return Result<>();
     DSEC_CO_TRY(co_await check_entrypoint(guest));
     const bool give_up = co_await abandoned.wait(std::min(after_seconds(pause), deadline));

@@ -18,12 +18,14 @@ enum class FrameType : uint8_t {
   configure = 16,  // GuestConfig -> ok
   watch = 17,      // -> ok; then silence for as long as the guest lives
   activity = 18,   // -> ok(Activity)
+  // -> ok; then no time counts against a timeout while this call is open or the workload is frozen
+  stop_clock = 19,
 
-  run = 32,        // CommandSpec -> ok(CommandResult)
+  run = 32,        // CommandSpec -> ok(CommandReport)
   spawn = 33,      // CommandSpec -> ok(ProcessInfo)
   processes = 34,  // -> ok(Listing<ProcessInfo>)
-  wait = 35,       // ProcessRequest -> ok(CommandResult)
-  follow = 36,     // ProcessRequest -> ok, output..., ok(CommandResult without output)
+  wait = 35,       // ProcessRequest -> ok(CommandReport)
+  follow = 36,     // ProcessRequest -> ok, output..., ok(CommandReport without output)
   feed = 37,       // ProcessRequest -> ok, once the process has taken the input
   signal = 38,     // ProcessRequest -> ok
   resize = 39,     // ProcessRequest -> ok
@@ -59,6 +61,17 @@ struct Activity {
   double idle_seconds = 0;  // 0 while a command runs; open calls are the node's to count
 
   static void fields(auto& self, auto&& visit) { visit("idle_seconds", self.idle_seconds); }
+};
+
+// On the wire, a CommandResult with one more field.
+struct CommandReport {
+  CommandResult result;
+  double ended_at = 0;  // Unix seconds; 0 from a guest that is too old to say
+
+  static void fields(auto& self, auto&& visit) {
+    CommandResult::fields(self.result, visit);
+    visit("ended_at", self.ended_at);
+  }
 };
 
 struct ProcessRequest {

@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "jail/overlay.h"
 
 namespace dsec::backends {
 namespace {
@@ -64,21 +63,30 @@ Result<PreparedCell> Cells::prepare(int64_t disk_mb) {
   return PreparedCell{name, disk_mb, std::move(process)};
 }
 
+Result<jail::LowerLayers> Cells::mount_layers(const RootLayers& layers) {
+  jail::LowerLayers held;
+  for (const layers::LocalCopy& layer : layers.images) {
+    DSEC_ASSIGN(held.images.emplace_back(), mount_layer(layers_, layer));
+  }
+  for (const layers::LocalCopy& layer : layers.snapshots) {
+    DSEC_ASSIGN(held.snapshots.emplace_back(), mount_layer(layers_, layer));
+  }
+  return held;
+}
+
 Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
   Defer undo([&] { best_effort(remove(cell.name)); });
   const SandboxSpec& spec = launch.spec;
-  if (launch.layers.size() > jail::most_layers) {
-    return invalid_request(concat("the images have ", launch.layers.size(),
+  const size_t layer_count = launch.layers.images.size() + launch.layers.snapshots.size();
+  if (layer_count > jail::most_layers) {
+    return invalid_request(concat("the images have ", layer_count,
                                   " layers together; the limit is ", jail::most_layers));
   }
   if (cell.disk_mb != spec.disk_limit_mb) {
     DSEC_TRY(disks_.remove(cell.name));
     DSEC_TRY(disks_.make(cell.name, spec.disk_limit_mb * MiB));
   }
-  std::vector<jail::LayerMounts::Held> held;
-  for (const layers::LocalCopy& layer : launch.layers) {
-    DSEC_ASSIGN(held.emplace_back(), mount_layer(layers_, layer));
-  }
+  DSEC_ASSIGN(jail::LowerLayers held, mount_layers(launch.layers));
   DSEC_ASSIGN(const Fd root,
               jail::mount_overlay(keeper_, held, jail::ScratchDisks::overlay_dir(cell.name)));
   DSEC_TRY(cgroups_.limit_cell(cell.name, {.memory_bytes = spec.memory_limit_mb * MiB,
@@ -94,9 +102,12 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
 }
 
 Result<> Cells::halt(const std::string& cell) {
+  std::unique_lock lock(mutex_);
+  read_ended_.wait(lock, [&] { return !being_read_.contains(cell); });
+  lock.unlock();
   DSEC_TRY(cgroups_.remove_cell(cell));
   sockets_.remove(cell);
-  const std::lock_guard lock(mutex_);
+  lock.lock();
   layers_in_use_.erase(cell);
   return {};
 }

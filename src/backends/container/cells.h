@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -7,11 +8,13 @@
 #include "backends/backend.h"
 #include "backends/container/container_backend.h"
 #include "backends/container/guest_sockets.h"
-#include "jail/layer_mounts.h"
+#include "jail/overlay.h"
 #include "jail/scratch_disks.h"
 #include "jail/spawner.h"
 
 namespace dsec::backends {
+
+class ChangeReader;
 
 // All of a container that is the same for every image. Nothing untrusted has run in it.
 struct PreparedCell {
@@ -34,6 +37,11 @@ class Cells {
   Result<PreparedCell> prepare(int64_t disk_mb);
   Result<> launch(const PreparedCell& cell, const Launch& launch);
 
+  // As in Backend.
+  Result<bool> snapshot(const std::string& cell, const SnapshotJob& job, layers::erofs::Tree& tree,
+                        layers::erofs::DataSink& data);
+  Result<> thaw(const std::string& cell) const;
+
   Result<> halt(const std::string& cell);
   Result<> remove(const std::string& cell);
 
@@ -44,6 +52,9 @@ class Cells {
   Result<> trim_layers() { return layers_.trim(); }
 
  private:
+  Result<jail::LowerLayers> mount_layers(const RootLayers& layers);
+  Result<> read_disk(const std::string& cell, const SnapshotJob& job, ChangeReader& reader);
+
   jail::Programs programs_;
   jail::CgroupTree cgroups_;
   jail::Keeper keeper_;
@@ -54,7 +65,9 @@ class Cells {
   jail::Spawners spawners_;
 
   std::mutex mutex_;
-  std::map<std::string, std::vector<jail::LayerMounts::Held>> layers_in_use_;
+  std::map<std::string, jail::LowerLayers> layers_in_use_;
+  std::set<std::string> being_read_;
+  std::condition_variable read_ended_;
 };
 
 }  // namespace dsec::backends

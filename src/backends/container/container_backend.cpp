@@ -6,6 +6,7 @@
 #include "backends/container/cell_pool.h"
 #include "base/log.h"
 #include "base/syscall.h"
+#include "jail/overlay.h"
 
 namespace dsec::backends {
 namespace {
@@ -21,12 +22,14 @@ class ContainerBackend final : public Backend {
       : cells_(std::move(cells)), pool_(*cells_, prepared) {}
 
   std::string_view name() const override { return "container"; }
+  size_t most_layers() const override { return jail::most_layers; }
 
   Result<> recover(const std::set<Handle>& wanted) override {
     DSEC_ASSIGN(const std::set<std::string> found, cells_->list());
     for (const std::string& cell : found) {
-      if (wanted.contains(cell)) continue;
-      if (const Result<> removed = cells_->remove(cell); !removed) {
+      if (wanted.contains(cell)) {
+        DSEC_TRY(cells_->thaw(cell));
+      } else if (const Result<> removed = cells_->remove(cell); !removed) {
         log_warning("could not remove a half-made sandbox: " + removed.error().message);
       }
     }
@@ -40,6 +43,11 @@ class ContainerBackend final : public Backend {
   }
 
   Result<Fd> connect(const Handle& handle) override { return cells_->sockets().connect(handle); }
+
+  Result<bool> snapshot(const Handle& handle, const SnapshotJob& job, layers::erofs::Tree& tree,
+                        layers::erofs::DataSink& data) override {
+    return cells_->snapshot(handle, job, tree, data);
+  }
 
   Task<Result<>> halt(const Handle& handle) override {
     auto work = [&] { return cells_->halt(handle); };

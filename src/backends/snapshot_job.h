@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/result.h"
+#include "layers/local_layer.h"
+#include "layers/rewrite/merge.h"
+
+namespace dsec::backends {
+
+// What an instance's root is made of. Each is lowest first.
+struct RootLayers {
+  std::vector<layers::LocalCopy> images;
+  // Of its ancestors. Unlike images, they can replace what the backend adds, such as /etc/hosts.
+  std::vector<layers::LocalCopy> snapshots;
+};
+
+struct SnapshotJob {
+  RootLayers layers;           // those that the instance was launched with
+  layers::LeaveOut leave_out;  // may be empty
+  uint64_t most_bytes = 0;     // of data
+
+  // Asked often. Its failure ends the snapshot, and it must fail before the instance is halted.
+  std::function<Result<>()> may_go_on;
+  // Around the time for which the instance's processes stand still.
+  std::function<Result<>()> before_pause;
+  std::function<void()> after_pause;
+};
+
+}  // namespace dsec::backends

@@ -1,0 +1,172 @@
+#include "node/snapshots.h"
+
+#include <algorithm>
+
+#include "base/defer.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "layers/abandoned.h"
+#include "node/guest_clock.h"
+#include "node/path_globs.h"
+
+namespace dsec::node {
+namespace {
+
+// Each layer costs every lookup of a missing file one more step.
+constexpr size_t longest_chain = 8;
+
+constexpr double queue_check_seconds = 0.05;
+
+size_t worker_count() { return std::clamp<size_t>(std::thread::hardware_concurrency(), 4, 16); }
+
+Result<> merge(std::span<const PrivateLayer> chain, const layers::LeaveOut& leave_out,
+               layers::erofs::Tree& tree, layers::erofs::DataSink& data) {
+  std::vector<layers::LayerBytes> opened;
+  for (const PrivateLayer& layer : chain) {
+    DSEC_ASSIGN(opened.emplace_back(), open_bytes(layer));
+  }
+  return layers::merge_layers(opened, leave_out, tree, data);
+}
+
+// Its disk, with room for the padding of sparse files, and all that it could have renamed.
+Result<uint64_t> most_bytes_for(const SandboxSpec& spec, const LayerStack& stack) {
+  uint64_t bytes = 2 * spec.disk_limit_mb * MiB;
+  for (const layers::Pin& image : stack.images) bytes += image->info.size;
+  for (const PrivateLayer& layer : stack.snapshots) {
+    DSEC_ASSIGN(const uint64_t size, size_of(layer));
+    bytes += size;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+size_t first_to_merge(std::span<const uint64_t> sizes, size_t longest) {
+  size_t first = sizes.size() - 1;
+  // Counted from a floor, so that all the tiny ones merge.
+  uint64_t merged = sizes[first] + MiB;
+  while (first > 0 && (first >= longest || sizes[first - 1] <= merged)) merged += sizes[--first];
+  return first;
+}
+
+Snapshots::Snapshots(layers::Catalog& catalog, backends::Backend& backend,
+                     PrivateLayers& private_layers)
+    : catalog_(catalog),
+      backend_(backend),
+      private_layers_(private_layers),
+      workers_(worker_count()) {}
+
+void Snapshots::shut_down() {
+  stopping_ = true;
+  workers_.stop();
+}
+
+Task<Result<ImageInfo>> Snapshots::pack(const Caller& caller, SandboxPtr sandbox,
+                                        const PackRequest& request) {
+  DSEC_CO_TRY(catalog_.check_name(request.name));
+  DSEC_CO_ASSIGN(const PathGlobs globs, PathGlobs::parse("exclude", request.exclude));
+  DSEC_CO_TRY(sandbox->begin_call());
+  const Defer end_call([&] { sandbox->end_call(); });
+
+  Order order = {.sandbox = sandbox};
+  order.leave_out = [globs](std::string_view path) { return globs.covers(path); };
+  DSEC_CO_ASSIGN(const LayerStack stack, co_await take(order));
+  layers::PackJob job = {.name = request.name,
+                         .images = stack.images,
+                         .has_workspace = sandbox->record().info.spec.workspace.has_value()};
+  job.changes = [chain = stack.snapshots, leave_out = order.leave_out](
+                    layers::erofs::Tree& tree, layers::erofs::DataSink& data) {
+    return merge(chain, leave_out, tree, data);
+  };
+  co_return co_await catalog_.pack(caller, job);
+}
+
+Task<Result<LayerStack>> Snapshots::stack_for_forks(SandboxPtr sandbox, Deadline deadline,
+                                                    Event abandoned) {
+  const Order order = {.sandbox = sandbox, .deadline = deadline, .abandoned = abandoned};
+  DSEC_CO_ASSIGN(LayerStack stack, co_await take(order));
+  if (stack.snapshots.size() > longest_chain_for(stack)) {
+    auto work = [&] { return shorten(stack); };
+    DSEC_CO_TRY(co_await workers_.run(work));
+  }
+  co_return stack;
+}
+
+Result<> Snapshots::may_go_on(const Order& order) const {
+  if (stopping_) return layers::abandoned();
+  if (order.abandoned.is_set()) return invalid_request("the fork was cancelled");
+  if (Clock::now() > order.deadline) return overloaded("the snapshot was not done by the timeout");
+  return order.sandbox->check_running();
+}
+
+Task<Result<LayerStack>> Snapshots::take(const Order& order) {
+  Sandbox& sandbox = *order.sandbox;
+  const double asked_at = unix_seconds();
+  while (const std::optional<Event> other = sandbox.begin_snapshot()) {
+    co_await other->wait(after_seconds(queue_check_seconds));
+    DSEC_CO_TRY(may_go_on(order));
+  }
+  const Defer end_snapshot([&] { sandbox.end_snapshot(); });
+
+  DSEC_CO_ASSIGN(LayerStack stack, sandbox.stack());
+  if (std::ranges::count(stack.images, nullptr) > 0) {
+    co_return not_found(concat("an image of sandbox ", sandbox.id(),
+                               " is no longer known: an older ",
+                               "DSec made the sandbox, and the image has lost its name since"));
+  }
+  auto work = [&] { return add_snapshot(order, stack); };
+  const Result<> added = co_await workers_.run(work);
+  if (added) co_return stack;
+  DSEC_CO_TRY(sandbox.check_running());
+  const Error error = with_context(added.error(), "cannot take a snapshot").error();
+  co_return Failure(
+      judge_error(error, failed_with(added, ETIMEDOUT), sandbox.health().trouble_since(asked_at)));
+}
+
+Result<> Snapshots::add_snapshot(const Order& order, LayerStack& stack) {
+  Sandbox& sandbox = *order.sandbox;
+  Fd clock_stopper;
+  backends::SnapshotJob job = {.layers = stack.to_mount(), .leave_out = order.leave_out};
+  DSEC_ASSIGN(job.most_bytes, most_bytes_for(sandbox.record().info.spec, stack));
+  job.may_go_on = [&] { return may_go_on(order); };
+  job.before_pause = [&]() -> Result<> {
+    DSEC_ASSIGN(clock_stopper, stop_guest_clock(backend_, sandbox.handle(), job.may_go_on));
+    sandbox.note_paused(true);
+    return {};
+  };
+  job.after_pause = [&] {
+    sandbox.note_paused(false);
+    clock_stopper.reset();
+  };
+  bool changed = false;
+  auto contents = [&](layers::erofs::Tree& tree, layers::erofs::DataSink& data) -> Result<> {
+    DSEC_ASSIGN(changed, backend_.snapshot(sandbox.handle(), job, tree, data));
+    return {};
+  };
+  DSEC_ASSIGN(PrivateLayer layer, private_layers_.write(contents));
+  if (changed) stack.snapshots.push_back(std::move(layer));
+  return {};
+}
+
+size_t Snapshots::longest_chain_for(const LayerStack& stack) const {
+  const size_t used = std::min(stack.to_mount().images.size(), backend_.most_layers() - 1);
+  return std::min(longest_chain, backend_.most_layers() - used);
+}
+
+Result<> Snapshots::shorten(LayerStack& stack) const {
+  std::vector<PrivateLayer>& chain = stack.snapshots;
+  std::vector<uint64_t> sizes;
+  for (const PrivateLayer& layer : chain) {
+    DSEC_ASSIGN(sizes.emplace_back(), size_of(layer));
+  }
+  const size_t first = first_to_merge(sizes, longest_chain_for(stack));
+  auto contents = [&](layers::erofs::Tree& tree, layers::erofs::DataSink& data) {
+    return merge(std::span(chain).subspan(first), {}, tree, data);
+  };
+  DSEC_ASSIGN(PrivateLayer merged, private_layers_.write(contents));
+  chain.resize(first);
+  chain.push_back(std::move(merged));
+  return {};
+}
+
+}  // namespace dsec::node
