@@ -142,6 +142,7 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   Plan& plan = *planned;
   plan.launch.deadline = attempt.deadline;
   plan.timeout = request.timeout;
+  plan.health = {&catalog_, plan.launch.layers.images, unix_seconds()};
   Defer give_places_back([&] { admission_.release(request.count); });
 
   DSEC_CO_ASSIGN(const std::vector<std::string> handles,
@@ -167,7 +168,7 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   co_return infos;
 }
 
-Task<Result<std::vector<std::string>>> Creator::start_all(Plan& plan, size_t count,
+Task<Result<std::vector<std::string>>> Creator::start_all(const Plan& plan, size_t count,
                                                           const Event& abandoned) {
   std::vector<std::string> handles;
   Result<> outcome;
@@ -185,15 +186,13 @@ Task<Result<std::vector<std::string>>> Creator::start_all(Plan& plan, size_t cou
   const std::function<Task<>(size_t)> start = [&](size_t index) -> Task<> {
     if (!abandoned.is_set()) note(co_await start_up(backend_, handles[index], plan, abandoned));
   };
-  const double began_at = unix_seconds();
   co_await for_each_index(count, launches_at_once, launch);
-  plan.health = {&catalog_, plan.launch.layers.images, unix_seconds()};
   // All together, since ready checks mostly wait.
   co_await for_each_index(handles.size(), handles.size(), start);
   if (!abandoned.is_set()) co_return handles;
 
   const bool gave_up = Clock::now() >= plan.launch.deadline || failed_with(outcome, ETIMEDOUT);
-  const layers::ReadTrouble trouble = plan.health.trouble_since(began_at);
+  const layers::ReadTrouble trouble = plan.health.trouble_since(plan.health.mounted_at);
   co_await discard(handles);
   if (outcome) co_return cancelled();
   Error error = judge_error(std::move(outcome.error()), gave_up, trouble);

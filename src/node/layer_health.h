@@ -11,7 +11,7 @@ namespace dsec::node {
 struct LayerHealth {
   layers::Catalog* catalog = nullptr;
   std::vector<layers::LocalCopy> layers;
-  double mounted_at = 0;  // Unix seconds
+  double mounted_at = 0;  // Unix seconds, taken just before
 
   bool is_lost() const { return catalog->is_lost(layers, mounted_at); }
 

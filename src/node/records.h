@@ -19,7 +19,7 @@ struct Record {
   std::string handle;  // the backend's
   std::optional<std::string> key;
   std::optional<double> keep_until;    // of a stopped sandbox's disk, in Unix seconds
-  std::optional<double> mounted_at;    // when its root was; older servers did not note it
+  std::optional<double> mounted_at;    // just before its root was; older servers did not note it
   std::vector<std::string> snapshots;  // the digests of its private layers, lowest first
   SandboxInfo info;
 

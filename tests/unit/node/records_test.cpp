@@ -54,6 +54,17 @@ TEST(Records, AGroupIsWholeOrAbsentWhereverTheServerDies) {
   }
 }
 
+TEST(Records, OneFromBeforeSnapshotsLoads) {
+  MortalStore store;
+  store.rows["node/live/a"] = R"({"format":1,"project":"p","handle":"h","key":null,
+      "keep_until":null,"info":{"id":"a","state":"running","image_digests":["sha256:1"]}})";
+  const std::vector<Record> live = Records(store).load_live().value();
+  ASSERT_EQ(live.size(), 1);
+  EXPECT_EQ(live[0].handle, "h");
+  EXPECT_TRUE(live[0].snapshots.empty());
+  EXPECT_FALSE(live[0].mounted_at);
+}
+
 TEST(Records, AnEndedSandboxAndItsKeyAreKeptForADay) {
   MortalStore store;
   Records records(store);
