@@ -11,8 +11,7 @@ _BLANKS = " \t\r\n\v\f"
 _LETTER = r"\\.|[^\\\]]"
 _PIECE = re.compile(rf"\*\*/?|\[(?!\^\])(?:{_LETTER})+\]|\\.|[^\\\[]", re.DOTALL)
 _RANGE = re.compile(rf"({_LETTER})(?:-({_LETTER}))?", re.DOTALL)
-_DIRECTORIES = "(?:.*/)?"
-_ANYTHING = ".*"
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class IgnoreRules:
@@ -59,7 +58,7 @@ class _Rule:
     def could_match_beneath(self, directory: str) -> bool:
         start = ""
         for piece in self._pieces:
-            if piece in (_DIRECTORIES, _ANYTHING):
+            if piece in (_WILDCARDS["**/"], _WILDCARDS["**"]):
                 return re.match(start, f"{directory}/") is not None
             start += piece
             if re.fullmatch(start, f"{directory}/"):
@@ -85,17 +84,12 @@ def _expressions_for(pattern: str) -> list[str]:
     pieces = _PIECE.findall(pattern)
     if "".join(pieces) != pattern:
         raise ValueError(f"bad pattern {pattern!r}: an empty or open '[', or a last '\\'")
-    expressions = [_expression_for(piece) for piece in pieces]
-    if expressions[-1] == _DIRECTORIES:
-        expressions[-1] = _ANYTHING
-    return expressions
+    return [_expression_for(piece) for piece in pieces]
 
 
 def _expression_for(piece: str) -> str:
-    if piece.startswith("**"):
-        return _DIRECTORIES
     if not piece.startswith("["):
-        return {"*": "[^/]*", "?": "[^/]"}.get(piece) or re.escape(piece[-1])
+        return _WILDCARDS.get(piece) or re.escape(piece[-1])
     negated = piece.startswith("[^")
     ends = [(low[-1], (high or low)[-1]) for low, high in _RANGE.findall(piece[1 + negated : -1])]
     listed = "".join(f"{re.escape(low)}-{re.escape(high)}" for low, high in ends if low <= high)
