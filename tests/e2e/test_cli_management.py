@@ -46,6 +46,7 @@ def test_version_and_help(cli):
         ("image import python:3.12", "docker://python:3.12"),
         ("image import /a.tar x --from-file list", "either"),
         ("image import --from-file /absent.txt", "absent.txt"),
+        ("image import --from-file -", "no image"),
         ("image import --from-file - --path /opt", "--path"),
         ("image imports --cancel", "ID"),
         ("image imports absent", "absent"),

@@ -111,6 +111,7 @@ Result<ImportList> parse_import_list(std::string_view bytes) {
       faults.push_back(concat("line ", number, ": ", request.error().message));
     }
   }
+  if (faults.empty() && list.images.empty()) return invalid_request("it lists no image");
   if (faults.empty()) return list;
   if (const size_t count = faults.size(); count > most_faults_named) {
     faults.resize(most_faults_named);

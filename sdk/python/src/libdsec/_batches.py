@@ -71,8 +71,8 @@ async def _ask_through_outages(transport: Transport, id: str, after: int) -> Any
         try:
             return await transport.call("GET", route, stall_seconds=_STALL_SECONDS)
         except (PlatformFault, Overloaded) as error:
-            if not error.retryable or time.monotonic() > deadline:
+            if time.monotonic() > deadline:
                 message = f"{error}; images.wait_batch({id!r}) follows the batch again"
-                raise type(error)(message, retryable=error.retryable) from None
+                raise PlatformFault(message, retryable=True) from None
         await pause(seconds)
         seconds = min(2 * seconds, _LONGEST_PAUSE_SECONDS)
