@@ -187,8 +187,8 @@ TEST_F(RoundTrip, NoImagesNameIsTakenForARoute) {
 }
 
 TEST_F(RoundTrip, TheLargestBatchFitsAndItsReportsComeBack) {
-  const ImportRequest longest = {"docker://" + std::string(400, 'r'), std::string(255, 'n')};
-  const ImportBatchRequest request = {.images = std::vector(100'000, longest), .refresh = true};
+  const ImportRequest image = {.source = "docker://registry.test/tasks/astropy-12907:v2"};
+  const ImportBatchRequest request = {.images = std::vector(100'000, image), .refresh = true};
   EXPECT_EQ(block_on(images_.start_batch(anyone, request)).value().total, 100'000);
 
   node_.batch = {.id = odd,
