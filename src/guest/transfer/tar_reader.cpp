@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "model/id_range.h"
 
 namespace dsec::guest {
 namespace {
@@ -79,6 +80,8 @@ Result<std::optional<TarEntry>> TarReader::next() {
     entry.name = overrides.name.value_or(entry.name);
     entry.link = overrides.link.value_or(entry.link);
     entry.modified = overrides.modified.value_or(entry.modified);
+    entry.uid = overrides.uid;
+    entry.gid = overrides.gid;
     entry.type = overrides.sparse ? TarType::gnu_sparse_file : plain_type_of(entry);
     entry.size = entry.type == TarType::file ? overrides.size.value_or(entry.size) : 0;
     last_name_ = entry.name;
@@ -156,6 +159,9 @@ Result<> TarReader::read_extension(const TarEntry& extension, Overrides& overrid
   DSEC_ASSIGN(const std::string content, take_exactly(extension.size));
   if (extension.type == TarType::gnu_long_name) overrides.name = text_in(content);
   if (extension.type == TarType::gnu_long_link) overrides.link = text_in(content);
+  if (extension.type == TarType::pax_global_header && content.contains(" DSEC.exact=1\n")) {
+    is_exact_ = true;
+  }
   if (extension.type == TarType::pax_header) return parse_pax_records(content, overrides);
   return {};
 }
@@ -183,6 +189,10 @@ Result<> TarReader::parse_pax_records(std::string_view records, Overrides& overr
     } else if (key == "mtime") {
       overrides.modified = time_in(value);
       if (!overrides.modified) return damaged("a pax record has a bad time");
+    } else if (is_exact_ && (key == "uid" || key == "gid")) {
+      const std::optional<uint32_t> id = parse_number<uint32_t>(value);
+      if (!id || *id >= sandbox_id_count) return damaged("an owner's id is out of range");
+      (key == "uid" ? overrides.uid : overrides.gid) = *id;
     } else if (key.starts_with("GNU.sparse.")) {
       overrides.sparse = true;
     }

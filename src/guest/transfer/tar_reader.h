@@ -21,6 +21,10 @@ class TarReader {
   // More of the current entry's content, valid until the next call. Empty when there is no more.
   Result<std::string_view> read_content();
 
+  // Whether a global pax header has had "DSEC.exact=1", as an image build's tar does. Then each
+  // entry's pax records give its owner, and its owner and mode count even where something exists.
+  bool is_exact() const { return is_exact_; }
+
  private:
   // What extension headers say about the entry that follows them.
   struct Overrides {
@@ -28,6 +32,8 @@ class TarReader {
     std::optional<std::string> link;
     std::optional<int64_t> size;
     std::optional<timespec> modified;
+    uid_t uid = 0;
+    gid_t gid = 0;
     bool sparse = false;
   };
 
@@ -44,6 +50,7 @@ class TarReader {
   uint64_t offset_ = 0;
   uint64_t content_left_ = 0;
   std::string last_name_;
+  bool is_exact_ = false;
 };
 
 }  // namespace dsec::guest

@@ -39,7 +39,7 @@ class Unpacker {
 
   Result<> add(const TarEntry& entry, const std::string& path) {
     if (entry.type == TarType::directory) {
-      directories_[path] = {entry.mode, entry.modified};
+      directories_[path] = {entry.mode, entry.modified, stated_owner(entry)};
       if (!path.empty()) DSEC_TRY(make_directories(path, entry.mode | S_IRWXU));
       return {};
     }
@@ -57,6 +57,10 @@ class Unpacker {
   PendingDirectories take_directories() { return std::move(directories_); }
 
  private:
+  std::optional<Owner> stated_owner(const TarEntry& entry) const {
+    return tar_.is_exact() ? std::optional(Owner{entry.uid, entry.gid}) : std::nullopt;
+  }
+
   // Fails with ELOOP on a link, which only the archive can have put there.
   Result<Fd> enter(const std::string& path) const {
     return open_resolved(stage_, path, O_PATH | O_DIRECTORY, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
@@ -68,13 +72,13 @@ class Unpacker {
     DSEC_ASSIGN(const Fd parent, make_directories(parent_of(path), 0755));
     const std::string name = last_name_of(path);
     DSEC_TRY(DSEC_SYS("mkdir", mkdirat(parent.get(), name.c_str(), mode)));
-    DSEC_TRY(give_away(parent.get(), name));
+    DSEC_TRY(give_away(parent.get(), name, owner_));
     return enter(path);
   }
 
-  Result<int> give_away(int dir, const std::string& name) const {
+  static Result<int> give_away(int dir, const std::string& name, Owner owner) {
     return DSEC_SYS("chown",
-                    fchownat(dir, name.c_str(), owner_.uid, owner_.gid, AT_SYMLINK_NOFOLLOW));
+                    fchownat(dir, name.c_str(), owner.uid, owner.gid, AT_SYMLINK_NOFOLLOW));
   }
 
   Result<> make(const TarEntry& entry, int dir, const std::string& name) {
@@ -98,7 +102,7 @@ class Unpacker {
       default:
         return refused(entry, "is not a file, a directory, a link or a FIFO");
     }
-    DSEC_TRY(give_away(dir, name));
+    DSEC_TRY(give_away(dir, name, stated_owner(entry).value_or(owner_)));
     if (file.is_open()) DSEC_TRY(DSEC_SYS("chmod", fchmod(file.get(), entry.mode)));
     const std::array times = {entry.modified, entry.modified};
     DSEC_TRY(DSEC_SYS("utimens", utimensat(dir, name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW)));

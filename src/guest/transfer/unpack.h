@@ -12,6 +12,7 @@ namespace dsec::guest {
 struct DirectoryAttributes {
   mode_t mode = 0;
   timespec modified = {};
+  std::optional<Owner> owner;  // from an exact tar
 };
 
 // By path from the archive's root, which is "".

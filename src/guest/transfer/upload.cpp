@@ -18,8 +18,8 @@ enum class Pass : uint8_t { check, move };
 // Moves a staged tree into a directory, by renaming all that the directory does not have yet.
 class Merge {
  public:
-  Merge(Pass pass, const std::string& root, PendingDirectories& new_directories)
-      : pass_(pass), root_(root), new_directories_(new_directories) {}
+  Merge(Pass pass, bool is_exact, const std::string& root, PendingDirectories& new_directories)
+      : pass_(pass), is_exact_(is_exact), root_(root), new_directories_(new_directories) {}
 
   Result<> merge(int from_dir, const std::string& from_name, int to, const std::string& path,
                  int depth) {
@@ -41,7 +41,7 @@ class Merge {
     if (!failed_with(existing, ENOENT)) DSEC_TRY(existing);
     if (existing && S_ISDIR(staged.st_mode)) {
       DSEC_ASSIGN(const Fd dir, on_file("write into", shown, enter_dir(to, name)));
-      new_directories_.erase(path);
+      if (!is_exact_ || S_ISLNK(existing->st_mode)) new_directories_.erase(path);
       return merge(from, name, dir.get(), path, depth + 1);
     }
     if (existing && S_ISDIR(existing->st_mode)) return file_failure("write", shown, EISDIR);
@@ -50,7 +50,7 @@ class Merge {
       DSEC_TRY(DSEC_FILE_SYS("write", shown, faccessat(to, ".", W_OK, AT_EACCESS)));
       return {};
     }
-    if (existing && S_ISREG(existing->st_mode) && S_ISREG(staged.st_mode)) {
+    if (!is_exact_ && existing && S_ISREG(existing->st_mode) && S_ISREG(staged.st_mode)) {
       best_effort(take_owner(from, name, staged, *existing));
     }
     return move_tree(from, name, to, name, shown);
@@ -67,6 +67,7 @@ class Merge {
   }
 
   Pass pass_;
+  bool is_exact_;
   const std::string& root_;
   PendingDirectories& new_directories_;
 };
@@ -74,6 +75,9 @@ class Merge {
 Result<> finish_directory(int target, const std::string& path, DirectoryAttributes attributes) {
   DSEC_ASSIGN(const Directory directory, Directory::open(target, path.empty() ? "." : path));
   const std::array times = {attributes.modified, attributes.modified};
+  if (const std::optional<Owner>& owner = attributes.owner) {
+    DSEC_TRY(DSEC_SYS("chown", fchown(directory.fd(), owner->uid, owner->gid)));
+  }
   DSEC_TRY(DSEC_SYS("chmod", fchmod(directory.fd(), attributes.mode)));
   DSEC_TRY(DSEC_SYS("utimens", futimens(directory.fd(), times.data())));
   return {};
@@ -90,7 +94,7 @@ Result<PendingDirectories> stage_and_merge(DataReceiver& content, int target,
   TarReader tar(content);
   DSEC_ASSIGN(PendingDirectories directories, unpack(tar, stage.fd(), path, owner));
   for (const Pass pass : {Pass::check, Pass::move}) {
-    DSEC_TRY(Merge(pass, path, directories).merge(stage.fd(), ".", target, "", 0));
+    DSEC_TRY(Merge(pass, tar.is_exact(), path, directories).merge(stage.fd(), ".", target, "", 0));
   }
   return directories;
 }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "dockerfile/layout.h"
+#include "dockerfile/site.h"
+
+// Files in a build's sandbox. Nothing here runs a program of the image.
+namespace dsec::dockerfile {
+
+Task<Result<Destination>> locate(const Box& box, const std::string& path);
+
+// Root for an empty `owner`.
+Task<Result<Owner>> look_up_owner(const Box& box, const std::string& owner);
+
+Task<Result<>> upload(const Box& box, const Destination& destination,
+                      const std::vector<Placed>& files);
+
+// With its parents. False if it was there.
+Task<Result<bool>> make_directory(const Box& box, const std::string& path, const std::string& owner,
+                                  mode_t mode);
+
+// What the sources of a COPY --from stand for.
+Task<Result<Sources>> download_sources(Site& site, const Box& box, const CopyAction& copy);
+
+}  // namespace dsec::dockerfile
