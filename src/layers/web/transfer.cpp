@@ -10,7 +10,6 @@
 namespace dsec::layers::web {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 
 constexpr size_t longest_head = 256 * KiB;
 
