@@ -48,6 +48,15 @@ class SeaweedFS:
         self.process = None
 
     def start(self):
+        """Returns once it takes writes, which is 15 s after `launch`."""
+        if not self.process:
+            self.launch()
+        # The first write makes the bucket and a volume. The next waits for the master's warm-up.
+        for _ in range(2):
+            wait_until(self._takes_a_write, "SeaweedFS to start")
+        return self
+
+    def launch(self):
         keys = {"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}
         identity = {"name": "dsec", "credentials": [keys], "actions": ["Admin"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
@@ -64,8 +73,6 @@ class SeaweedFS:
                 stdout=log,
                 stderr=log,
             )
-        wait_until(self._is_ready, "SeaweedFS to start")
-        return self
 
     def _flags(self):
         return [
@@ -78,10 +85,9 @@ class SeaweedFS:
             "-s3.port.iceberg=0",
         ]
 
-    def _is_ready(self):
+    def _takes_a_write(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
         with contextlib.suppress(OSError):
-            # The first write makes the bucket and waits for a volume.
             return (
                 self._ask("s3", "GET", "/")[0] == 403
                 and self._ask("filer", "PUT", f"/buckets/{BUCKET}/ready", b"x")[0] == 201

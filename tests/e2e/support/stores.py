@@ -1,6 +1,7 @@
 """Fixtures for stores. conftest.py imports them, so that one SeaweedFS serves the whole run."""
 
 import contextlib
+import functools
 
 import pytest
 
@@ -9,11 +10,25 @@ from support.quirky_fs import QuirkyFS
 from support.seaweedfs import SeaweedFS
 
 
+@functools.cache
+def launched_seaweedfs(config):
+    server = SeaweedFS()
+    config.add_cleanup(server.close)
+    server.launch()
+    return server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def early_s3(request):
+    """Lets SeaweedFS warm up while earlier tests run."""
+    if any("s3" in item.fixturenames for item in request.session.items):
+        launched_seaweedfs(request.config)
+
+
 @pytest.fixture(scope="session")
-def s3():
+def s3(request):
     """As in `make_server(store=s3.location(), launcher=s3.launcher())`."""
-    with contextlib.closing(SeaweedFS()) as server:
-        yield server.start()
+    return launched_seaweedfs(request.config).start()
 
 
 @pytest.fixture
