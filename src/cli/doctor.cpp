@@ -17,6 +17,7 @@
 #include "jail/cgroup_layout.h"
 #include "jail/subprocess.h"
 #include "json/json.h"
+#include "layers/cache/server/layer_server.h"
 
 namespace dsec::cli {
 namespace {
@@ -82,6 +83,15 @@ Finding check_file_system(const char* type, std::string_view use) {
                   concat("without it there are no sandboxes; try `modprobe ", type, "`"));
 }
 
+Finding check_fuse() {
+  const Result<> probe = layers::probe_layer_server();
+  if (probe) return {"fuse", Verdict::ok, "for lazy loading"};
+  return {"fuse", Verdict::warning,
+          concat(probe.error().message,
+                 "; without it a create first fetches the whole of each "
+                 "layer that the node lacks; try `modprobe fuse`")};
+}
+
 Finding check_user_namespaces() {
   const std::string text = read_file(AT_FDCWD, "/proc/sys/user/max_user_namespaces").value_or("");
   const int64_t most = parse_number<int64_t>(trim(text)).value_or(0);
@@ -125,6 +135,7 @@ Result<int> run_doctor(const DoctorOptions& options) {
       check_cgroups(),
       check_user_namespaces(),
       check_file_system("erofs", "for layers"),
+      check_fuse(),
       check_file_system("overlay", "for root file systems"),
       check_file_system("ext4", "for writable disks"),
       required("loop devices", open_at(AT_FDCWD, "/dev/loop-control", O_RDWR), "for writable disks",

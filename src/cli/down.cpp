@@ -9,7 +9,10 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "layers/cache/server/layer_server.h"
+#include "layers/catalog.h"
 #include "node/lifecycle.h"
+#include "node/private_layers.h"
 
 namespace dsec::cli {
 namespace {
@@ -43,9 +46,15 @@ Result<> take_down(const node::StateDir& state) {
   // The host comes first, so that a full disk or a damaged database cannot keep sandboxes alive.
   DSEC_TRY(backends::destroy_containers(state.path()));
   for (const char* name : {"server.url", "server.pid"}) unlink(state.file(name).c_str());
+  layers::remove_layer_server_files(state.path());
+  DSEC_TRY(node::remove_private_layers(state.path()));
   DSEC_ASSIGN(const auto metadata, open_metadata(state));
   node::Records records(*metadata);
-  return node::record_all_stopped(records);
+  DSEC_TRY(node::record_all_stopped(records));
+  if (const Result<> given_up = layers::give_up_claims(*metadata); !given_up) {
+    report("the store still counts this node's layers as in use: " + given_up.error().message);
+  }
+  return {};
 }
 
 Result<int> run_down(const DownOptions& options) {

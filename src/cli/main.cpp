@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "cli/command_line.h"
+#include "cli/node_cache.h"
 #include "cli/output.h"
 
 namespace {
@@ -17,7 +18,10 @@ void fill_standard_streams() {
 int main(int argc, char** argv) {
   fill_standard_streams();
   try {
-    const dsec::Result<int> code = dsec::cli::run_command_line({argv + 1, argv + argc});
+    const bool serves_layers = argc == 1 && argv[0] == dsec::cli::layer_server_name;
+    const dsec::Result<int> code = serves_layers
+                                       ? dsec::cli::be_layer_server()
+                                       : dsec::cli::run_command_line({argv + 1, argv + argc});
     if (code) return *code;
     dsec::cli::report(code.error().message);
   } catch (const std::exception& exception) {

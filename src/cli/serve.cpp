@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "cli/config.h"
 #include "cli/down.h"
+#include "cli/node_cache.h"
 #include "node/node.h"
 
 namespace dsec::cli {
@@ -57,7 +58,8 @@ Result<sigset_t> prepare_process() {
 
 Result<std::unique_ptr<layers::Catalog>> open_catalog(const node::StateDir& state,
                                                       const Config& config, const std::string& node,
-                                                      meta::Store& metadata) {
+                                                      meta::Store& metadata,
+                                                      std::function<void()>& finish_adoption) {
   std::string location = config.store.empty() ? state.file("store") : config.store;
   if (!location.contains("://")) location = std::filesystem::absolute(location);
   const layers::StoreOptions store = {.location = location, .scratch_dir = state.path()};
@@ -69,12 +71,13 @@ Result<std::unique_ptr<layers::Catalog>> open_catalog(const node::StateDir& stat
       .registries = {config.docker_config, config.registry_mirrors, config.insecure_registries},
       .default_registry = config.default_registry};
   if (config.store_settle_seconds >= 0) options.settle_seconds = config.store_settle_seconds;
+  const layers::CacheOptions cache = {
+      .dir = state.file("cache"),
+      .store = store,
+      .limit_bytes = config.cache_limit_mb * static_cast<int64_t>(MiB),
+      .store_timeout = static_cast<double>(config.store_timeout)};
   auto open_cache = [&] {
-    return layers::open_local_cache(
-        {.dir = state.file("cache"),
-         .store = store,
-         .limit_bytes = config.cache_limit_mb * static_cast<int64_t>(MiB),
-         .store_timeout = static_cast<double>(config.store_timeout)});
+    return open_node_cache({state.path(), node, config.cgroup_parent, cache}, finish_adoption);
   };
   return layers::Catalog::open(options, metadata, open_cache);
 }
@@ -85,9 +88,9 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
   DSEC_ASSIGN(const auto metadata, open_metadata(state));
   node::Records records(*metadata);
   DSEC_ASSIGN(const std::string node_id, records.node_id());
-  DSEC_ASSIGN(const auto catalog, open_catalog(state, config, node_id, *metadata));
 
   // Unfinished tasks go with the loops, and refer to these until then.
+  std::unique_ptr<layers::Catalog> catalog;
   std::unique_ptr<backends::Backend> backend;
   std::unique_ptr<node::Node> node;
   WorkerPool json_workers(2);
@@ -101,11 +104,13 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
     loops.stop();
     json_workers.stop();
     build_workers.stop();
-    catalog->shut_down();
+    if (catalog) catalog->shut_down();
     if (node) node->shut_down();
     if (backend) backend->shut_down();
   });
 
+  std::function<void()> finish_adoption;
+  DSEC_ASSIGN(catalog, open_catalog(state, config, node_id, *metadata, finish_adoption));
   DSEC_ASSIGN(backend, backends::open_container_backend(
                            {.state_dir = state.path(),
                             .node = node_id,
@@ -117,6 +122,7 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                                       .max_queued = static_cast<size_t>(config.max_queued),
                                       .state_dir = state.path()},
                                      loops, records, *catalog, *backend));
+  finish_adoption();
   server->start(api::native_handler(
       {*node, *catalog, *node, authenticator, json_workers, build_workers, state.path()}));
   DSEC_TRY(replace_file(AT_FDCWD, state.file("server.url"), server->urls().at(0) + "\n", 0644));

@@ -20,7 +20,7 @@ namespace {
 
 namespace inherited = wire::inherited;
 
-constexpr std::array fixed_cgroups = {"keeper", "spawners", "guests"};
+constexpr std::array fixed_cgroups = {"keeper", "spawners", "layers", "guests"};
 constexpr int64_t cpu_period_us = 100'000;
 
 Result<std::vector<std::string>> read_record(const std::string& path) {
@@ -97,7 +97,7 @@ Result<CgroupTree> CgroupTree::open(const std::string& record_path, const std::s
   for (const char* fixed : fixed_cgroups) DSEC_TRY(make_dir(tree.v2(), fixed));
   if (tree.root_of("cpu").hierarchy.is_v2) {
     // Or all guests together would weigh as much as one busy sandbox, and be late with timeouts.
-    for (const char* busy : {"guests", "spawners"})
+    for (const char* busy : {"guests", "spawners", "layers"})
       DSEC_TRY(write_control(tree.v2(), concat(busy, "/cpu.weight"), "10000"));
   }
   // To start a child in another cgroup, a guest must be able to write here, their common ancestor.
@@ -108,6 +108,8 @@ Result<CgroupTree> CgroupTree::open(const std::string& record_path, const std::s
 Result<> CgroupTree::destroy(const std::string& record_path) {
   DSEC_ASSIGN(const std::vector<std::string> paths, read_record(record_path));
   if (!paths.empty()) {
+    // First, which fails the reads that wait for the store: a process cannot always die in one.
+    DSEC_TRY(kill_cgroup(AT_FDCWD, paths[0] + "/layers"));
     // The keeper goes last and is waited for, so that the mounts are gone when this returns.
     DSEC_TRY(kill_cgroup(AT_FDCWD, paths[0] + "/spawners"));
     DSEC_TRY(kill_cgroup(AT_FDCWD, paths[0] + "/guests"));

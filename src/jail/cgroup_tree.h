@@ -20,6 +20,7 @@ struct Limits {
 // they are found and ended without trusting a remembered pid.
 //
 //   dsec-NODE/keeper, spawners    the helpers
+//             layers              the layer server
 //             guests/CELL         a guest, outside its sandbox's limits
 //             CELL                the limits: the sandbox's one memory cgroup
 //             CELL/N              a command's processes

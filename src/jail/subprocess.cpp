@@ -31,7 +31,8 @@ Result<Fd> load_program(const char* name, std::string_view bytes) {
 }
 
 Result<pid_t> start_program(const std::string& path, const std::vector<std::string>& argv,
-                            const std::vector<int>& descriptors, int output) {
+                            const std::vector<int>& descriptors, int output,
+                            char* const* environment) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawnattr_t attributes;
@@ -63,10 +64,11 @@ Result<pid_t> start_program(const std::string& path, const std::vector<std::stri
 
   std::vector<char*> arguments(argv.size() + 1);
   for (size_t i = 0; i < argv.size(); ++i) arguments[i] = const_cast<char*>(argv[i].c_str());
-  const std::array<char*, 1> environment = {nullptr};
+  const std::array<char*, 1> empty = {nullptr};
+  if (environment == nullptr) environment = empty.data();
   pid_t pid = 0;
   const int error =
-      posix_spawn(&pid, path.c_str(), &actions, &attributes, arguments.data(), environment.data());
+      posix_spawn(&pid, path.c_str(), &actions, &attributes, arguments.data(), environment);
   if (error != 0) return system_failure("start " + argv.at(0), error);
   return pid;
 }

@@ -16,10 +16,11 @@ namespace dsec::jail {
 // traced from within a user namespace.
 Result<Fd> load_program(const char* name, std::string_view bytes);
 
-// In a session of its own, with no environment, and `descriptors` as 3, 4 and so on. Its output
-// goes to `output`, or nowhere.
+// In a session of its own, with no environment unless one is given, and `descriptors` as 3, 4 and
+// so on. Its output goes to `output`, or nowhere.
 Result<pid_t> start_program(const std::string& path, const std::vector<std::string>& argv,
-                            const std::vector<int>& descriptors, int output = -1);
+                            const std::vector<int>& descriptors, int output = -1,
+                            char* const* environment = nullptr);
 
 // A system tool's path, whatever PATH is.
 Result<std::string> find_tool(std::string_view name, std::string_view package);

@@ -4,9 +4,10 @@ import contextlib
 
 import pytest
 
+from support.cold_node import cold_nodes, node  # noqa: F401
 from support.mock_server import MockServer
 from support.server import Server
-from support.stores import quirky_fs, s3, s3_link  # noqa: F401
+from support.stores import early_s3, quirky_fs, s3, s3_link  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +46,7 @@ def make_server():
     """
 
     def finish(made):
-        print(made.log[-8000:], end="")
+        print(made.log[-8000:], made.layer_server_log[-4000:], sep="", end="")
         with contextlib.closing(made):
             if made.running and not made.config["prepared_sandboxes"]:
                 made.stop_sandboxes()

@@ -91,6 +91,10 @@ class Footprint:
     def helpers(self):
         return members(self.roots[0] / "keeper") + members(self.roots[0] / "spawners")
 
+    def layer_servers(self):
+        """One, unless the host has no FUSE."""
+        return members(self.roots[0] / "layers")
+
     def keeper_mounts(self):
         return [mount for pid in members(self.roots[0] / "keeper") for mount in mounts(pid)]
 
@@ -100,6 +104,9 @@ class Footprint:
             read_text(device / "dev").strip(): read_text(device / "loop/backing_file").strip()
             for device in Path("/sys/block").glob("loop*")
         }
+        # The layer server's files are attached nowhere, and are named after their folders.
+        served = {f"/{path.name}": f"{path}/data" for path in self.state_dir.glob("cache/*")}
+        files = {number: served.get(file, file) for number, file in files.items()}
         return {number: file for number, file in files.items() if f"{self.state_dir}/" in file}
 
     def sandbox_remains(self):
@@ -109,7 +116,7 @@ class Footprint:
         loops = self.loop_devices()
         # Where EROFS needs loop devices a layer has two, and its mount shows only the metadata's.
         layers = {Path(file).parent for number, file in loops.items() if number in mounted}
-        helpers = self.helpers()
+        helpers = self.helpers() + self.layer_servers()[:1]
         strays = self.processes() - set(helpers)
         strays.update(child for pid in helpers for child in zombie_children(pid))
         return {
@@ -122,6 +129,7 @@ class Footprint:
                 if Path(file).parent not in layers
             ),
             *(f"socket {path}" for path in self.state_dir.glob("sockets/*")),
+            *(f"snapshot {path}" for path in self.state_dir.glob("snapshots/*")),
             *(
                 f"mount {point} in the host's namespace"
                 for _, point in mounts("self")
@@ -131,4 +139,8 @@ class Footprint:
 
     def remains(self):
         """Names all that must be gone after `dsec down`."""
-        return self.sandbox_remains() | {f"cgroup {path}" for path in self.cgroups()}
+        return {
+            *self.sandbox_remains(),
+            *(f"cgroup {path}" for path in self.cgroups()),
+            *(f"socket {path}" for path in self.state_dir.glob("*.sock")),
+        }

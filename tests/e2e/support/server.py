@@ -31,6 +31,7 @@ IMAGES = Path(os.environ.get("DSEC_TEST_IMAGES", "/var/cache/dsec/images"))
 SANITIZED = os.environ.get("DSEC_TEST_SANITIZED") == "1"
 SMALL = "debian" if SANITIZED else "busybox"
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
+LAYER_SERVER_BACK = "a new layer server has started"
 # The server closes a connection a moment after its client does.
 SETTLE_SECONDS = 10
 
@@ -69,6 +70,10 @@ class Server:
     @property
     def log(self):
         return read_text(self.log_path)
+
+    @property
+    def layer_server_log(self):
+        return read_text(self.state_dir / "layer-server.log")
 
     @property
     def env(self):
@@ -115,6 +120,15 @@ class Server:
     def restart(self, number=signal.SIGKILL):
         self.kill(number)
         self.start()
+
+    def kill_layer_server(self):
+        """Returns once it is dead and, if the server runs, replaced."""
+        (old,) = self.footprint.layer_servers()
+        starts = self.log.count(LAYER_SERVER_BACK)
+        os.kill(old, signal.SIGKILL)
+        wait_until(lambda: not is_alive(old), "the layer server to die")
+        if self.running:
+            wait_until(lambda: self.log.count(LAYER_SERVER_BACK) > starts, "a new layer server")
 
     def client(self):
         return libdsec.DSecClient(url=self.url, token=self.token)
@@ -193,7 +207,8 @@ class Server:
         try:
             if self.footprint:
                 self.down()
-            assert not SANITIZER_REPORT.search(self.log), self.log
+            for log in (self.log, self.layer_server_log):
+                assert not SANITIZER_REPORT.search(log), log
         finally:
             self._destroy()
 

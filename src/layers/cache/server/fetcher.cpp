@@ -1,0 +1,190 @@
+#include "layers/cache/server/fetcher.h"
+
+#include "base/log.h"
+
+namespace dsec::layers {
+namespace {
+
+constexpr size_t most_in_request = 8;
+constexpr size_t most_unkept = 64;
+constexpr double slow_seconds = 1;
+
+// The kernel asks again, several times, for a page whose read has failed. Those reads get one
+// short try each, or the reader would wait out the whole timeout for every one.
+constexpr double aftermath_seconds = 2;
+constexpr double short_try_seconds = 1;
+
+Error silence() { return platform_fault("the store does not answer").error(); }
+
+}  // namespace
+
+std::vector<size_t> Fetcher::demand(const Layer& layer, std::span<const size_t> chunks,
+                                    const Done& done) {
+  std::vector<size_t> cached;
+  std::vector<std::pair<Key, Bytes>> in_memory;
+  std::unique_lock lock(mutex_);
+  for (const size_t index : chunks) {
+    const Key key = {layer->serial(), index};
+    const auto unkept = std::ranges::find(unkept_, key, &std::pair<Key, Bytes>::first);
+    if (unkept != unkept_.end()) {
+      in_memory.push_back(*unkept);
+    } else if (layer->has(index)) {
+      cached.push_back(index);
+    } else {
+      Want& want = wants_[key];
+      want.layer = layer;
+      const bool hasty = failed_lately(key);
+      const double timeout = link_.timeout();
+      const double patience = hasty ? std::min(timeout / 2, short_try_seconds) : timeout;
+      want.waiters.push_back({done, unix_seconds(), after_seconds(patience), hasty});
+      log_.stall_began(layer->digest());
+      // A request from before the failure says nothing about whether the store is back.
+      if (awaited_.insert(key).second && (want.flight == 0 || hasty)) {
+        send(key, want, Reason::demand);
+      }
+    }
+  }
+  lock.unlock();
+  for (const auto& [key, bytes] : in_memory) done(key.second, bytes.get());
+  return cached;
+}
+
+void Fetcher::prefetch(const Layer& layer, std::span<const size_t> chunks, Reason reason) {
+  const std::lock_guard lock(mutex_);
+  if (failing_layers_.contains(layer->serial())) return;
+  for (const size_t index : chunks) {
+    const Key key = {layer->serial(), index};
+    if (layer->has(index) || wants_.contains(key)) continue;
+    if (std::ranges::count(unkept_, key, &std::pair<Key, Bytes>::first) > 0) continue;
+    send(key, wants_[key] = {.layer = layer}, reason);
+  }
+}
+
+void Fetcher::send(const Key& key, Want& want, Reason reason) {
+  want.flight = 0;
+  want.again_at = never;
+  workers_.at(std::to_underlying(reason)).post([this, key, reason] { fly(key, reason); });
+}
+
+bool Fetcher::failed_lately(const Key& key) const {
+  return failed_chunks_.contains(key) || failing_layers_.contains(key.first);
+}
+
+void Fetcher::fly(Key first, Reason reason) {
+  std::unique_lock lock(mutex_);
+  const uint64_t flight = ++flights_;
+  Layer layer;
+  size_t count = 0;
+  for (; count < most_in_request; ++count) {
+    const auto found = wants_.find({first.first, first.second + count});
+    if (found == wants_.end()) break;
+    Want& want = found->second;
+    if (want.flight != 0 || want.again_at != never) break;
+    if (reason == Reason::demand && want.waiters.empty() && count > 0) break;
+    want.flight = flight;
+    // If this request hangs, a second still has time.
+    want.again_at = after_seconds(link_.timeout() / 2);
+    layer = want.layer;
+  }
+  lock.unlock();
+  if (count == 0) return;
+
+  auto chunks = layer->stored().fetch(Part::data, first.second, count);
+  for (size_t place = 0; place < count; ++place) {
+    if (chunks[place]) arrive(layer, first.second + place, std::move(*chunks[place]));
+  }
+  for (size_t place = 0; place < count; ++place) {
+    if (!chunks[place]) miss({first.first, first.second + place}, flight, chunks[place].error());
+  }
+}
+
+void Fetcher::arrive(const Layer& layer, size_t index, std::string bytes) {
+  const Key key = {layer->serial(), index};
+  const auto chunk = std::make_shared<const std::string>(std::move(bytes));
+  const bool kept = inventory_.keep_chunk(*layer, index, *chunk);
+  std::unique_lock lock(mutex_);
+  if (!kept) unkept_.emplace_back(key, chunk);
+  if (unkept_.size() > most_unkept) unkept_.pop_front();
+  failing_layers_.erase(key.first);
+  awaited_.erase(key);
+  const auto wanted = wants_.extract(key);
+  lock.unlock();
+  if (!wanted) return;
+  for (const Waiter& waiter : wanted.mapped().waiters) {
+    log_.stall_ended(layer->digest());
+    waiter.done(index, chunk.get());
+  }
+}
+
+void Fetcher::give_up(const Key& key, Want& want, const auto& is_due,
+                      std::vector<Defeat>& defeats) {
+  std::erase_if(want.waiters, [&](Waiter& waiter) {
+    if (!is_due(waiter)) return false;
+    defeats.push_back({want.layer, key.second, want.setback.value_or(silence()), waiter.done});
+    failed_chunks_[key] = failing_layers_[key.first] = after_seconds(aftermath_seconds);
+    return true;
+  });
+  if (!want.waiters.empty()) return;
+  awaited_.erase(key);
+  wants_.erase(key);
+}
+
+void Fetcher::miss(const Key& key, uint64_t flight, const Error& error) {
+  std::unique_lock lock(mutex_);
+  const auto found = wants_.find(key);
+  if (found == wants_.end() || found->second.flight != flight) return;
+  Want& want = found->second;
+  const Layer layer = want.layer;
+  want.flight = 0;
+  want.again_at = after_seconds(StoreLink::backoff(++want.failures));
+  want.setback = error;
+  if (!want.waiters.empty()) {
+    log_.note_outage(layer->digest(), want.waiters.front().since,
+                     unreadable(layer->digest(), error).error().message);
+  }
+  const bool is_to_blame = is_damage(error) && ++want.damages == tries_before_blame;
+  std::vector<Defeat> defeats;
+  give_up(key, want, [](const Waiter& waiter) { return waiter.gets_one_try; }, defeats);
+  lock.unlock();
+  announce(std::move(defeats));
+  // Long before the read gives up, so that an import can still save it.
+  if (is_to_blame) report_damage(*link_.store(), layer->digest(), error);
+}
+
+void Fetcher::watch() {
+  std::vector<Defeat> defeats;
+  std::unique_lock lock(mutex_);
+  const Deadline now = Clock::now();
+  std::erase_if(failed_chunks_, [&](const auto& entry) { return entry.second < now; });
+  std::erase_if(failing_layers_, [&](const auto& entry) { return entry.second < now; });
+  std::set<uint64_t> noted;
+  for (const Key& key : std::vector(awaited_.begin(), awaited_.end())) {
+    Want& want = wants_.at(key);
+    const double since = want.waiters.front().since;
+    const bool is_outage = want.setback || unix_seconds() - since > slow_seconds;
+    if (is_outage && noted.insert(key.first).second) {
+      const std::string& digest = want.layer->digest();
+      log_.note_outage(digest, since,
+                       unreadable(digest, want.setback.value_or(silence())).error().message);
+    }
+    give_up(key, want, [&](const Waiter& waiter) { return waiter.deadline <= now; }, defeats);
+    if (awaited_.contains(key) && want.again_at <= now) send(key, want, Reason::demand);
+  }
+  lock.unlock();
+  announce(std::move(defeats));
+}
+
+// By value, since a read is answered only when its last `done` is gone.
+void Fetcher::announce(std::vector<Defeat> defeats) {
+  std::set<std::string> logged;
+  for (const Defeat& defeat : defeats) {
+    const std::string& digest = defeat.layer->digest();
+    const std::string why = unreadable(digest, defeat.error).error().message;
+    if (logged.insert(digest).second) log_warning(why);
+    log_.note_failure(digest, why);
+    log_.stall_ended(digest);
+    defeat.done(defeat.index, nullptr);
+  }
+}
+
+}  // namespace dsec::layers

@@ -1,0 +1,200 @@
+#include "layers/cache/server/fuse_files.h"
+
+#define FUSE_USE_VERSION 35
+#include <fuse_lowlevel.h>
+
+#include "base/file.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "jail/mount.h"
+
+namespace dsec::layers {
+namespace {
+
+constexpr double attribute_seconds = 1e9;
+
+// Reads that wait for the store count against this, and must not hold up those that need not.
+constexpr unsigned most_background_reads = 60'000;
+
+Result<Fd> open_fuse_device() {
+  // This loads the module, which makes the device.
+  DSEC_TRY(DSEC_SYS_FD("find fuse", fsopen("fuse", FSOPEN_CLOEXEC)));
+  return open_at(AT_FDCWD, "/dev/fuse", O_RDWR);
+}
+
+uint64_t inode_of(const PartialCopy& layer) { return FUSE_ROOT_ID + layer.serial(); }
+
+struct stat status_of(const PartialCopy& layer) {
+  struct stat status{};
+  status.st_ino = inode_of(layer);
+  status.st_mode = S_IFREG | 0400;
+  status.st_nlink = 1;
+  status.st_size = layer.blob().size;
+  return status;
+}
+
+}  // namespace
+
+struct FuseFiles::Operations {
+  static FuseFiles& files(fuse_req_t request) {
+    return *static_cast<FuseFiles*>(fuse_req_userdata(request));
+  }
+
+  // Answers the request if there is none.
+  static Fetcher::Layer find(fuse_req_t request, fuse_ino_t inode) {
+    FuseFiles& self = files(request);
+    const std::lock_guard lock(self.mutex_);
+    const auto found = self.layers_.find(inode);
+    Fetcher::Layer layer = found == self.layers_.end() ? nullptr : found->second.lock();
+    if (!layer) fuse_reply_err(request, ENOENT);
+    return layer;
+  }
+
+  static void init(void* /*files*/, fuse_conn_info* connection) {
+    connection->max_background = connection->congestion_threshold = most_background_reads;
+  }
+
+  static void lookup(fuse_req_t request, fuse_ino_t /*parent*/, const char* name) {
+    FuseFiles& self = files(request);
+    std::unique_lock lock(self.mutex_);
+    const auto named = self.inodes_.find(std::string_view(name));
+    const fuse_ino_t inode = named == self.inodes_.end() ? 0 : named->second;
+    lock.unlock();
+    if (const Fetcher::Layer layer = find(request, inode)) {
+      const fuse_entry_param entry = {
+          .ino = inode, .attr = status_of(*layer), .attr_timeout = attribute_seconds};
+      fuse_reply_entry(request, &entry);
+    }
+  }
+
+  static void getattr(fuse_req_t request, fuse_ino_t inode, fuse_file_info* /*file*/) {
+    struct stat status{};
+    if (inode == FUSE_ROOT_ID) {
+      status.st_ino = inode;
+      status.st_mode = S_IFDIR | 0500;
+      status.st_nlink = 2;
+    } else if (const Fetcher::Layer layer = find(request, inode)) {
+      status = status_of(*layer);
+    } else {
+      return;
+    }
+    fuse_reply_attr(request, &status, attribute_seconds);
+  }
+
+  static void open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
+    const Fetcher::Layer layer = find(request, inode);
+    if (!layer) return;
+    FuseFiles& self = files(request);
+    const Result<size_t> number = self.log_.mount_opened(layer->digest());
+    if (!number) {
+      fuse_reply_err(request, number.error().system_errno);
+      return;
+    }
+    std::unique_lock lock(self.mutex_);
+    self.handles_[*number] = {
+        std::make_shared<LazyData>(layer, self.fetcher_, self.profiles_, self.inventory_)};
+    lock.unlock();
+    file->fh = *number;
+    file->direct_io = 1;  // EROFS caches the pages
+    if (fuse_reply_open(request, file) != 0) close_handle(self, *number);
+  }
+
+  static void read(fuse_req_t request, fuse_ino_t /*inode*/, size_t size, off_t offset,
+                   fuse_file_info* file) {
+    FuseFiles& self = files(request);
+    std::unique_lock lock(self.mutex_);
+    const std::shared_ptr<LazyData> data = self.handles_.at(file->fh).data;
+    lock.unlock();
+    data->read(offset, size, [request](std::optional<std::string_view> bytes) {
+      if (bytes) {
+        fuse_reply_buf(request, bytes->data(), bytes->size());
+      } else {
+        fuse_reply_err(request, EIO);
+      }
+    });
+  }
+
+  static void release(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* file) {
+    close_handle(files(request), file->fh);
+    fuse_reply_err(request, 0);
+  }
+
+  static void close_handle(FuseFiles& self, uint64_t number) {
+    std::unique_lock lock(self.mutex_);
+    const auto closed = self.handles_.extract(number);
+    self.log_.mount_closed(number);
+    lock.unlock();
+  }
+};
+
+Result<> FuseFiles::probe() {
+  DSEC_TRY(open_fuse_device());
+  return {};
+}
+
+Result<> FuseFiles::mount() {
+  DSEC_ASSIGN(Fd device, open_fuse_device());
+  const std::vector<std::string> options = {concat("fd=", device.get()),
+                                            "rootmode=40000",
+                                            "user_id=0",
+                                            "group_id=0",
+                                            "allow_other",
+                                            "source=dsec-layers",
+                                            "ro"};
+  DSEC_ASSIGN(root_, jail::mount_detached("fuse", options, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV));
+  const fuse_lowlevel_ops operations = {.init = Operations::init,
+                                        .lookup = Operations::lookup,
+                                        .getattr = Operations::getattr,
+                                        .open = Operations::open,
+                                        .read = Operations::read,
+                                        .release = Operations::release};
+  std::string program = "dsec-layers";
+  std::array<char*, 2> words = {program.data(), nullptr};
+  fuse_args arguments = FUSE_ARGS_INIT(1, words.data());
+  session_ = fuse_session_new(&arguments, &operations, sizeof operations, this);
+  fuse_opt_free_args(&arguments);
+  // With such a path libfuse mounts nothing, and takes the descriptor.
+  const std::string path = concat("/dev/fd/", device.get());
+  if (session_ == nullptr || fuse_session_mount(session_, path.c_str()) != 0) {
+    return platform_fault("libfuse cannot start a session");
+  }
+  device.release();
+  return {};
+}
+
+void FuseFiles::run() {
+  fuse_loop_config config = {.clone_fd = 0, .max_idle_threads = 16};
+  fuse_session_loop_mt(session_, &config);
+}
+
+void FuseFiles::offer(const Fetcher::Layer& layer) {
+  const std::lock_guard lock(mutex_);
+  inodes_[layer->folder().name()] = inode_of(*layer);
+  layers_[inode_of(*layer)] = layer;
+}
+
+bool FuseFiles::is_open(const PartialCopy& layer) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(
+      handles_, [&](const auto& open) { return &open.second.data->layer() == &layer; });
+}
+
+bool FuseFiles::is_idle() {
+  const std::lock_guard lock(mutex_);
+  return handles_.empty();
+}
+
+void FuseFiles::watch() {
+  log_.note_alive();
+  const std::lock_guard lock(mutex_);
+  std::erase_if(layers_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(inodes_, [&](const auto& entry) { return !layers_.contains(entry.second); });
+  for (auto& [number, handle] : handles_) {
+    const PartialCopy& layer = handle.data->layer();
+    if (handle.is_superseded || !layer.is_frozen()) continue;
+    handle.is_superseded = access(layer.folder().manifest(layer.digest()).c_str(), F_OK) != 0;
+    if (handle.is_superseded) log_.mount_superseded(number);
+  }
+}
+
+}  // namespace dsec::layers
