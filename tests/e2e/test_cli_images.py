@@ -17,6 +17,7 @@ from support.mock_server import (
     json_reply,
     lines_reply,
 )
+from support.registry import Registry, Shelf, puller
 from support.waiting import PATIENCE, wait_until
 
 LIST = '# tasks\n\npython:3.12  # note\n\tr.test:5000/a/b\tb\n"/my files/é.tar" c\noci:/d d'
@@ -140,7 +141,10 @@ def test_export_refuses_a_terminal(mock):
 def test_a_builds_output_cannot_drive_the_terminal_or_pose_as_a_step(mock):
     step = {"step": 1, "step_count": 2}
     pieces = [{"instruction": "RUN \x1b[2J\nmore"}, {}, {"output": "a\tb\x1b]0;"}]
-    pieces += [{"output": "\r[2/2] FAKE\r\nlast"}, {"step": 2, "instruction": "X", "cached": True}]
+    pieces += [
+        {"output": "\r[2/2] FAKE\r\n\nlast"},
+        {"step": 2, "instruction": "X", "cached": True},
+    ]
     mock.replies.append(lines_reply(*({"progress": step | p} for p in pieces), {"image": IMAGE}))
     code, output, errors = mock.cli("image", "build", "-", "made")
     assert (code, output.split()) == (0, [IMAGE["name"], IMAGE["digest"]])
@@ -148,10 +152,26 @@ def test_a_builds_output_cannot_drive_the_terminal_or_pose_as_a_step(mock):
         r"[1/2] RUN \x1b[2J",
         "    a\tb\\x1b]0;",
         "    [2/2] FAKE",
+        "",
         "    last",
         "[2/2] X  (cached)",
         "",
     ]
+
+
+def test_a_failed_step_gives_its_output_once_and_its_line(cli, small, tmp_path):
+    (tmp_path / "Dockerfile").write_text(f"FROM {small}\nRUN expr 6 '*' 7; exit 3\n")
+    done = cli("image", "build", tmp_path, "never", check=False)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert re.search(r"\n    42\ndsec: Dockerfile line 2: .* code 3\n\Z", done.stderr)
+
+
+def test_run_imports_a_registrys_image_to_learn_its_command(tmp_path):
+    shelf = Shelf(tmp_path / "shelf")
+    shelf.add_image("greeter:1", [bytes(1024)], Cmd=["echo", "pulled"])
+    with Registry(shelf) as registry, puller(tmp_path) as server:
+        done = server.cli("run", f"{registry.host}/greeter:1", "--workspace", server.image("small"))
+        assert (done.stdout, server.cli("ps", "-q").stdout) == ("pulled\n", "")
 
 
 def test_inspect_shows_sharing_and_merging(mock):

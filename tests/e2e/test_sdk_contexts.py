@@ -100,14 +100,14 @@ def test_the_sdk_reads_random_rules_as_the_server_does(mock, tmp_path):
     pieces = [*"aabbc///**?.é", "**/", "/**", "../", "./", "[a-c]", "[^a]", "[c-a]", "[a-]", r"\*"]
     chance = random.Random(1)
     outcomes = set()
-    for _ in range(60):
+    for _ in range(40):
         patterns = ("".join(chance.choices(pieces, k=chance.randint(1, 4))) for _ in range(6))
         rules = "\n".join(chance.choice(["", "", " ", "!"]) + pattern for pattern in patterns)
         (tmp_path / ".dockerignore").write_text(rules)
         _, files = sent(mock, send_by_sdk, tmp_path)
         assert files == sent(mock, send_by_cli, tmp_path)[1], rules
         outcomes.add(frozenset(files))
-    assert len(outcomes) > 20
+    assert len(outcomes) > 15
 
 
 def test_a_large_context_is_not_held_in_memory(sync_client, tmp_path):

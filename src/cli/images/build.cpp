@@ -37,12 +37,15 @@ class BuildDisplay {
     const std::string_view piece =
         rest.substr(0, std::max<size_t>(rest.find_first_of("\n\r\t"), 1));
     rest.remove_prefix(piece.size());
+    const bool follows_return = std::exchange(after_return_, piece == "\r");
+    if (piece == "\n" && !follows_return && !in_line_) return "\n";
     if (piece == "\n" || piece == "\r") return std::string(end_line());
     return concat(std::exchange(in_line_, true) ? "" : "    ",
                   piece == "\t" ? "\t" : escaped(piece));
   }
 
   bool in_line_ = false;
+  bool after_return_ = false;
 };
 
 Result<BuildRequest> request_for(const ImageBuildOptions& options, const std::string& name) {
@@ -67,7 +70,12 @@ Result<ImageInfo> build_showing_steps(Client& client, const BuildRequest& reques
   const Client::OnBuildProgress on_progress = [&](const BuildProgress& progress) -> Task<Result<>> {
     co_return display.show(progress);
   };
-  return block_on(client.build(request, context, on_progress));
+  Result<ImageInfo> image = block_on(client.build(request, context, on_progress));
+  if (!image) {
+    std::string& message = image.error().message;
+    message = message.substr(0, message.find("; its output ends:\n"));  // which has been shown
+  }
+  return image;
 }
 
 }  // namespace
