@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -49,6 +50,15 @@ def oci_layout(folder, tars, **settings):
     rootfs = {"type": "layers", "diff_ids": [layer["digest"] for layer in layers]}
     config = add_json("config", {"os": "linux", "config": settings, "rootfs": rootfs})
     manifest = add_json("manifest", {"schemaVersion": 2, "config": config, "layers": layers})
+    manifest["annotations"] = {"org.opencontainers.image.ref.name": "latest"}
     (folder / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [manifest]}))
     (folder / "oci-layout").write_text(json.dumps({"imageLayoutVersion": "1.0.0"}))
     return folder
+
+
+def umoci_unpack(layout, root, tag="latest"):
+    """Makes the directory `root`, with the image's files."""
+    command = ["umoci", "raw", "unpack", "--image", f"{layout}:{tag}", root]
+    done = subprocess.run(command, capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return root
