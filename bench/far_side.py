@@ -104,11 +104,10 @@ def seaweedfs(link: Link, program: Path, folder: Path) -> Iterator[Store]:
         *("-s3", f"-s3.port={S3_PORT}", f"-s3.localSocket={folder}/s3.sock", "-s3.config=s3.json"),
     ]
 
-    def up() -> bool:  # The first write makes the bucket, and waits for a volume.
-        return (
-            _ask(S3_PORT, "GET", "/")[0] == 403
-            and _ask(FILER_PORT, "PUT", f"/buckets/{BUCKET}/ready", b"x")[0] == 201
-        )
+    def up() -> bool:
+        # The first write makes the bucket. The second waits for the master's warm-up, of 15 s.
+        writes = (_ask(FILER_PORT, "PUT", f"/buckets/{BUCKET}/ready", b"x") for _ in range(2))
+        return _ask(S3_PORT, "GET", "/")[0] == 403 and all(status == 201 for status, _ in writes)
 
     with _serving(link, command, folder, up):
         yield Store(

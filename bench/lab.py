@@ -30,6 +30,7 @@ class Counts:
     docker_cycles: int
     inputs: Sizes
     cold_starts: int
+    docker_pulls: int
     bursts: int
     workspaces: int
     cold_reads: int
@@ -51,6 +52,7 @@ FULL = Counts(
     docker_cycles=200,
     inputs=Sizes(toolchain_layers=7, tasks=50, task_mb=40, workspace_mb=200),
     cold_starts=3,
+    docker_pulls=2,
     bursts=2,
     workspaces=3,
     cold_reads=3,
@@ -71,6 +73,7 @@ QUICK = Counts(
     docker_cycles=8,
     inputs=Sizes(toolchain_layers=2, tasks=3, task_mb=5, workspace_mb=10),
     cold_starts=1,
+    docker_pulls=1,
     bursts=1,
     workspaces=1,
     cold_reads=1,

@@ -37,6 +37,7 @@ def serving(
     """Listens on loopback TCP, as by default. The state stays in `folder` for another start."""
     state, log, settings = folder / "state", folder / "log", folder / "dsec.toml"
     settings.write_text(config)
+    env = {**os.environ, **(env or {})}
     with log.open("w") as output:
         process = subprocess.Popen(
             [
@@ -49,7 +50,7 @@ def serving(
                 "--listen",
                 "127.0.0.1:0",
             ],
-            env={**os.environ, **(env or {})},
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -65,7 +66,7 @@ def serving(
         yield Server(process.pid, url, token, state)
     finally:
         try:
-            subprocess.run([binary, "down", "--state-dir", state], stdout=2, check=True)
+            subprocess.run([binary, "down", "--state-dir", state], env=env, stdout=2, check=True)
         finally:
             process.kill()
             process.wait()

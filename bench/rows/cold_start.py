@@ -80,6 +80,8 @@ async def measure(site: Site) -> list[Row]:
         await first.sample()
         await later.sample()
         await _run_tests(site, site.publisher, cached)
+        if left >= counts.docker_pulls:
+            continue
         # The last daemon stays, for the other rows.
         with site.cold_docker() if left else contextlib.nullcontext(site.docker) as docker:
             _pull_and_run(site, docker, pull, pulled)
