@@ -2,11 +2,12 @@
 
 import argparse
 import asyncio
-import contextlib
 import signal
 import sys
 import time
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+import traceback
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -70,26 +71,22 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-@contextlib.contextmanager
-def announced(name: str) -> Iterator[None]:
-    print(f"== {name}", file=sys.stderr)
-    start = time.monotonic()
-    yield
-    print(f"== {name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+@dataclass
+class Run:
+    wanted: list[str]
+    rows: list[report.Row] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
 
-
-def measure(args: argparse.Namespace, lab: Lab) -> Iterator[report.Row]:
-    def each_of(table: Mapping[str, Measure[T]], where: T) -> Iterator[report.Row]:
-        for name in table:
-            if name in args.rows:
-                with announced(name):
-                    yield from asyncio.run(table[name](where))
-
-    yield from each_of(RUNTIME, lab)
-    if ENVIRONMENTS.keys() & args.rows:
-        with open_site(lab, args.toolchains, args.weed, args.registry) as site:
-            yield from each_of(ENVIRONMENTS, site)
-    yield from each_of(CROWDS, lab)
+    def measure(self, table: Mapping[str, Measure[T]], where: T) -> None:
+        for name in filter(self.wanted.__contains__, table):
+            print(f"== {name}", file=sys.stderr)
+            start = time.monotonic()
+            try:
+                self.rows += asyncio.run(table[name](where))
+            except Exception:  # One row's failure does not cost the others.
+                traceback.print_exc()
+                self.failed.append(name)
+            print(f"== {name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
 
 
 def main() -> None:
@@ -105,13 +102,18 @@ def main() -> None:
         counts=QUICK if args.quick else FULL,
         facts=host.describe(),
     )
-    rows: list[report.Row] = []
+    run = Run(args.rows)
     try:
-        for row in measure(args, lab):
-            rows.append(row)
+        run.measure(RUNTIME, lab)
+        if ENVIRONMENTS.keys() & args.rows:
+            with open_site(lab, args.toolchains, args.weed, args.registry) as site:
+                run.measure(ENVIRONMENTS, site)
+        run.measure(CROWDS, lab)
     finally:
-        if rows:  # A failure does not cost the rows that were finished.
-            print((report.as_json if args.json else report.as_markdown)(lab.facts, rows))
+        if run.rows:
+            print((report.as_json if args.json else report.as_markdown)(lab.facts, run.rows))
+    if run.failed:
+        sys.exit(f"these rows failed: {', '.join(run.failed)}")
 
 
 if __name__ == "__main__":
