@@ -5,7 +5,7 @@
 #include "layers/digest.h"
 #include "layers/store/manifest.h"
 
-// Where things lie in the store. docs/stores.md has their formats.
+// Where things lie in the store. docs/format.md has their formats.
 namespace dsec::layers {
 
 inline std::string object_key(const Blob& blob) { return "objects/" + hex_of(blob.object); }

@@ -1,4 +1,4 @@
-"""Reads a directory store as docs/stores.md describes it, and watches it change."""
+"""Reads a directory store as docs/format.md describes it, and watches it change."""
 
 import ctypes
 import hashlib
