@@ -179,9 +179,7 @@ class StoreCatalog final : public Catalog {
   Task<Result<GcReport>> collect_garbage(const Caller& /*caller*/,
                                          const GcRequest& request) override {
     return collectors_.run<GcReport>([this, request]() -> Result<GcReport> {
-      DSEC_TRY(housekeeper_->announce());
-      housekeeper_->let_go();
-      DSEC_TRY(claims_.remove_released());
+      DSEC_TRY(housekeeper_->catch_up());
       const Collector collector = {&store_, &names_, &claims_, node_, settle_seconds_};
       Result<GcReport> report = layers::collect_garbage(collector, request, stop_.get_token());
       housekeeper_->let_go();

@@ -49,6 +49,13 @@ Housekeeper::Housekeeper(const Charges& charges, std::string node, NodeNote note
   tidier_ = std::jthread([this](const std::stop_token& stop) { tidy(stop); });
 }
 
+Result<> Housekeeper::catch_up() {
+  DSEC_TRY(announce());
+  DSEC_TRY(clear_leftovers());
+  let_go();
+  return charges_.claims.remove_released();
+}
+
 Result<> Housekeeper::announce() {
   const std::lock_guard lock(announcing_);
   if (announced_) return {};
@@ -97,25 +104,24 @@ void Housekeeper::write_claims(const std::stop_token& stop) {
 
 void Housekeeper::tidy(const std::stop_token& stop) {
   Complaint complaint("cannot tidy up in the store");
-  bool cleared = false;
   while (pause_for(round_seconds, stop)) {
     let_go(idle_pin_seconds);
     Result<> outcome = charges_.claims.remove_released();
-    if (outcome && adopted_ && !cleared) {
-      outcome = clear_leftovers();
-      cleared = outcome.has_value();
-    }
+    if (outcome) outcome = clear_leftovers();
     complaint.check(outcome);
   }
 }
 
 Result<> Housekeeper::clear_leftovers() {
+  const std::lock_guard lock(clearing_);
+  if (cleared_ || !adopted_) return {};
   DSEC_TRY(charges_.claims.write_pending());
   DSEC_TRY(charges_.claims.release_leftovers());
   DSEC_TRY(charges_.names.share_local_names());
   if (layers_of_local_names(charges_.names.table()).empty()) local_names_.reset();
   DSEC_ASSIGN(std::vector<std::string> cached, charges_.cache.list());
   forget_unused(std::move(cached));
+  cleared_ = true;
   return {};
 }
 

@@ -24,8 +24,9 @@ class Housekeeper {
 
   Housekeeper(const Charges& charges, std::string node, NodeNote note);
 
-  // Tells the store about this node, unless that has been done. Blocking.
-  Result<> announce();
+  // Does now what it would do in the next seconds, so that the store says what this node uses.
+  // Blocking.
+  Result<> catch_up();
 
   // Never blocks.
   void write_claims_now();
@@ -41,6 +42,8 @@ class Housekeeper {
  private:
   void write_claims(const std::stop_token& stop);
   void tidy(const std::stop_token& stop);
+  // Each of these two does its work once.
+  Result<> announce();
   Result<> clear_leftovers();
   void forget_unused(std::vector<std::string> layers);
 
@@ -52,6 +55,8 @@ class Housekeeper {
   std::mutex announcing_;
   bool announced_ = false;
   std::atomic<bool> adopted_ = false;
+  std::mutex clearing_;
+  bool cleared_ = false;
   std::mutex forgetting_;
   std::mutex mutex_;
   std::condition_variable_any wake_;

@@ -1,6 +1,7 @@
 #include "layers/image_record.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/text.h"
@@ -51,7 +52,8 @@ void seal(ImageRecord& record) {
     if (counted.insert(layer.digest).second) info.size += layer.size;
   }
   info.digest = image_digest(record);
-  info.created_at = unix_seconds();
+  // With more digits it would not come back the same from JSON.
+  info.created_at = std::floor(unix_seconds() * 1000) / 1000;
 }
 
 std::vector<std::string> layers_of(const ImageRecord& record) {

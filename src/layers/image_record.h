@@ -23,6 +23,8 @@ struct ImageRecord {
   std::optional<Stack> part_stack;
   // It was packed from several images, whose layers must never be merged.
   bool composed = false;
+  // How many of the lowest layers other images had first. They are not merged with those above.
+  int64_t inherited = 0;
 
   static void fields(auto& self, auto&& visit) {
     visit("format", self.format);
@@ -31,6 +33,7 @@ struct ImageRecord {
     visit("stack", self.stack);
     visit("part_stack", self.part_stack);
     visit("composed", self.composed);
+    visit("inherited", self.inherited);
   }
 };
 

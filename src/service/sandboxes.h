@@ -51,10 +51,10 @@ class Sandboxes {
 
   // These two take the disk as it is at one instant. The sandbox runs on.
   virtual Task<Result<ImageInfo>> pack_diff(const Caller& caller, Id sandbox,
-                                            const PackRequest& request);
+                                            const PackRequest& request) = 0;
   // `cancel_create` ends it, as it does a create.
   virtual Task<Result<std::vector<SandboxInfo>>> fork(const Caller& caller, Id sandbox,
-                                                      const ForkRequest& request);
+                                                      const ForkRequest& request) = 0;
 
   virtual Task<Result<CommandResult>> run(const Caller& caller, Id sandbox,
                                           const CommandSpec& spec) = 0;

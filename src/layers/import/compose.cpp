@@ -21,11 +21,12 @@ const Stack& stack_of(const ImageRecord& record, Role role) {
 std::vector<Stack> runs_to_merge(const ImageRecord& record, int64_t small_size) {
   std::vector<Stack> runs(1);
   int64_t run_size = 0;
-  for (const std::string& digest : record.stack) {
+  for (int64_t below = 0; const std::string& digest : record.stack) {
+    const bool is_first_own = below++ == record.inherited;
     // What is not among the layers has been merged already.
     const auto layer = std::ranges::find(record.info.layers, digest, &LayerInfo::digest);
     const bool is_small = layer != record.info.layers.end() && layer->size < small_size;
-    if (!is_small || run_size + layer->size > small_sizes_in_a_run * small_size) {
+    if (!is_small || is_first_own || run_size + layer->size > small_sizes_in_a_run * small_size) {
       runs.emplace_back();
       run_size = 0;
     }

@@ -30,7 +30,7 @@ Result<std::string> ImageMaker::name_for(const ImportRequest& request) {
   }
   if (!request.name.empty()) return full_image_name(request.name);
   if (request.source.starts_with(registry_scheme)) return full_image_name(request.source);
-  return invalid_request(concat("the image from ", quote(request.source), " needs a name"));
+  return invalid_request("the image name is empty; only a registry's image has one of its own");
 }
 
 Result<std::optional<ImageInfo>> ImageMaker::find(const std::string& project,
@@ -83,6 +83,7 @@ Result<Importer::Imported> ImageMaker::import(const std::string& project,
   DSEC_TRY(repository_->claim_known(opened.layers, work));
 
   Imported imported;
+  bool all_shared = true;
   for (const LayerSource& source : opened.layers) {
     progress = {.layer = progress.layer + 1,
                 .layer_count = std::ssize(opened.layers),
@@ -98,13 +99,18 @@ Result<Importer::Imported> ImageMaker::import(const std::string& project,
     if (layer->opaque_root) record.stack.clear();
     push_layer(record.stack, layer->info.digest);
     record.info.layers.push_back(layer->info);
+    all_shared = all_shared && layer->shared;
+    if (all_shared) record.inherited = std::ssize(record.stack);
     if (layer->shared) continue;
     imported.download_size += progress.bytes_total;
     imported.stored_size += layer->info.stored_size;
   }
+  seal(record);
+  // So that importing it again merges the same runs.
+  const RecordPtr earlier = names_->known(project, record.info.digest).record;
+  if (earlier) record.inherited = earlier->inherited;
   DSEC_ASSIGN(const int64_t merged_size, merge_small_layers(record, work));
   imported.stored_size += merged_size;
-  seal(record);
   DSEC_TRY(names_->put(record));
   log_info(concat("imported ", quote(request.source), " as ", quote(record.info.name)));
   imported.info = std::move(record.info);
@@ -125,6 +131,9 @@ Result<ImageInfo> ImageMaker::tag(const std::string& project, const TagRequest& 
   record.info.name = name;
   if (request.config) {
     record.info.config = *request.config;
+    if (record.part_stack) {
+      record.inherited = std::ssize(record.stack) - std::ssize(*record.part_stack);
+    }
     record.part_stack.reset();
     // A step of a build is only ever under the next step.
     if (!name.starts_with(build_cache_prefix)) DSEC_TRY(merge_small_layers(record, work));

@@ -141,7 +141,7 @@ TEST_F(BadInput, Names) {
   const std::string source = write("t", tar_);
   for (const std::string& name : std::vector<std::string>{
            "", "a b", "../x", "/a", "a/", "a:", ":t", "a:b:c", "-a", "h:p/a", "a\n", "caf\xC3\xA9",
-           "a@" + digest_of(""), digest_of(""), std::string(385, 'a')}) {
+           "a@sha256:1f", digest_of(""), std::string(385, 'a')}) {
     const auto info = try_import(source, name);
     ASSERT_FALSE(info) << name;
     EXPECT_EQ(info.error().code, ErrorCode::invalid_request);

@@ -32,6 +32,12 @@ TEST(Compose, OnlyAdjacentSmallLayersMerge) {
   EXPECT_THAT(runs_to_merge(record, 10), IsEmpty());
 }
 
+TEST(Compose, InheritedLayersMergeOnlyWithEachOther) {
+  ImageRecord record = image_of({{"a", 1}, {"b", 1}, {"c", 1}, {"d", 1}});
+  record.inherited = 2;
+  EXPECT_THAT(runs_to_merge(record, 10), ElementsAre(ElementsAre("a", "b"), ElementsAre("c", "d")));
+}
+
 TEST(Compose, ARunIsBounded) {
   std::vector<std::pair<std::string, int64_t>> layers(20, {"", 9});
   for (size_t index = 0; index < layers.size(); ++index)
