@@ -12,21 +12,21 @@ namespace {
 
 constexpr size_t draft_digits = 16;
 
-bool is_name(std::string_view name) {
+}  // namespace
+
+bool is_object_name(std::string_view name) {
   return !name.empty() && name.size() <= NAME_MAX && name != "." && name != ".." &&
          std::ranges::all_of(name, [](char c) { return c >= ' ' && c <= '~' && c != '/'; });
 }
 
-}  // namespace
-
 Result<> check_folder(std::string_view folder) {
-  if (is_name(folder) && folder != drafts_folder) return {};
+  if (is_object_name(folder) && folder != drafts_folder) return {};
   return platform_fault(concat(quote(folder), " cannot be a folder of the store"));
 }
 
 Result<> check_key(std::string_view key) {
   const size_t slash = key.find('/');
-  if (slash == std::string_view::npos || !is_name(key.substr(slash + 1))) {
+  if (slash == std::string_view::npos || !is_object_name(key.substr(slash + 1))) {
     return platform_fault(concat(quote(key), " cannot be a key of the store"));
   }
   return check_folder(key.substr(0, slash));

@@ -15,6 +15,9 @@ inline constexpr std::string_view drafts_folder = "tmp";
 // The most that `get` reads.
 inline constexpr size_t largest_small_object = GiB;
 
+// Lists leave out files of any other name, which something else has put there.
+bool is_object_name(std::string_view name);
+
 // Refuses what one kind of store would take and another would not, or would read as a path.
 Result<> check_key(std::string_view key);
 Result<> check_folder(std::string_view folder);

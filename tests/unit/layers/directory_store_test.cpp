@@ -110,11 +110,14 @@ TEST(DirectoryStore, RemovesOnlyTheDraftsOfWritersThatAreGone) {
               UnorderedElementsAre("a-b-0123456789abcdef", "-0123456789abcdef"));
 }
 
-TEST(DirectoryStore, IsNotHungByAFifo) {
+TEST(DirectoryStore, IgnoresWhatItDidNotWrite) {
   const test::ScratchDir scratch;
   const auto store = store_in(scratch.path);
   store->put("a/b", "", keep).value();
   ASSERT_EQ(mkfifo((scratch.path + "/store/a/fifo").c_str(), 0600), 0);
+  for (const char* name : {"/store/a/.nfs000000000001", "/store/a/line\nbreak"}) {
+    write_file(AT_FDCWD, scratch.path + name, "").value();
+  }
   EXPECT_FALSE(store->get("a/fifo"));
   EXPECT_EQ(store->list("a").value().size(), 1);
 }

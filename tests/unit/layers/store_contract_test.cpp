@@ -159,7 +159,8 @@ TEST_P(StoreContract, RacingWritersLeaveOneWholeObject) {
         ObjectStore& store = index % 2 == 0 ? *here_ : *there_;
         publish(store, "new/kept", versions[index % 2], keep);
         kept[index] = store.get("new/kept").value().value_or("");
-        for (int round = 0; round < 5; ++round) {
+        // SeaweedFS makes each loser of its lock on a key wait a second.
+        for (int round = GetParam() == "seaweedfs" ? 1 : 5; round > 0; --round) {
           publish(store, "a/replaced", versions[index % 2], replace);
           const auto seen = store.get("a/replaced").value();
           EXPECT_TRUE(seen == versions[0] || seen == versions[1]) << seen.value_or("").size();

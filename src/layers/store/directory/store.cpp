@@ -150,8 +150,9 @@ class DirectoryStore final : public ObjectStore {
     if (!opened) return found;
     DSEC_ASSIGN(const auto names, list_names(opened->get(), "."));
     for (const std::string& name : names) {
+      if (!is_object_name(name) || is_leftover(name)) continue;
       DSEC_ASSIGN(const auto status, root_->status(concat(folder, "/", name)));
-      if (!status || !S_ISREG(status->st_mode) || is_leftover(name)) continue;
+      if (!status || !S_ISREG(status->st_mode)) continue;
       const timespec time = status->st_mtim;
       found.push_back({name, static_cast<uint64_t>(status->st_size),
                        static_cast<double>(time.tv_sec),

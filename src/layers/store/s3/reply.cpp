@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/text.h"
+#include "layers/store/naming.h"
 #include "layers/web/retry.h"
 
 namespace dsec::layers::s3 {
@@ -98,7 +99,7 @@ Result<Page> parse_page(std::string_view xml, std::string_view prefix) {
     if (!key.starts_with(prefix) || !size || !time) return malformed;
     const std::string_view name = key.substr(prefix.size());
     // Some tools mark a folder with an empty object.
-    if (name.empty() || name.contains('/')) continue;
+    if (!is_object_name(name)) continue;
     page.objects.push_back({std::string(name), *size, *time, entry.child_value("ETag")});
   }
   if (root.child("IsTruncated").text().as_bool()) {
