@@ -10,7 +10,6 @@
 namespace dsec::layers::web {
 namespace {
 
-
 constexpr size_t longest_head = 256 * KiB;
 
 bool may_pass(CURLcode code) {
