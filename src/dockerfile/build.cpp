@@ -72,6 +72,8 @@ class Build {
     for (const Step& step : plan_.steps) {
       reporter_.enter(step, plan_.steps.size());
       const Result<Held> image = co_await take(step);
+      // A COPY can fail before it knows whether it is cached.
+      best_effort(co_await reporter_.announce(false));
       if (!image) co_return in_file<ImageInfo>(at_line(step.line, image.error()));
       stages_[step.stage] = *image;
     }

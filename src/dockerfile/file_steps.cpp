@@ -54,7 +54,7 @@ Task<Result<bool>> put_files(const Box& box, const CopyAction& copy, const Sourc
 }
 
 Task<Result<Held>> copy_sources(Site& site, const Held& parent, const CopyAction& copy,
-                                Sources sources) {
+                                Sources& sources) {
   auto complete = [&]() -> Result<std::string> {
     DSEC_ASSIGN(Sources heredocs, sources_of(copy.heredocs, site.spool_options()));
     std::ranges::move(heredocs, std::back_inserter(sources));
@@ -74,6 +74,15 @@ Task<Result<Held>> copy_sources(Site& site, const Held& parent, const CopyAction
   co_return co_await apply(site, parent, name, change);
 }
 
+// Freeing a large spool blocks.
+Task<> discard(Site& site, Sources& sources) {
+  auto clear = [&] {
+    sources.clear();
+    return Result<>();
+  };
+  best_effort(co_await site.workers().run(clear));
+}
+
 }  // namespace
 
 Task<Result<Held>> workdir_step(Site& site, const Held& parent, const WorkdirAction& workdir) {
@@ -91,7 +100,9 @@ Task<Result<Held>> copy_step(Site& site, const Held& parent, const CopyAction& c
                              const Context& context) {
   auto select = [&] { return context.select(copy.sources); };
   DSEC_CO_ASSIGN(Sources sources, co_await site.workers().run(select));
-  co_return co_await copy_sources(site, parent, copy, std::move(sources));
+  Result<Held> result = co_await copy_sources(site, parent, copy, sources);
+  co_await discard(site, sources);
+  co_return result;
 }
 
 Task<Result<Held>> copy_from_step(Site& site, const Held& parent, const CopyAction& copy,
@@ -108,8 +119,9 @@ Task<Result<Held>> copy_from_step(Site& site, const Held& parent, const CopyActi
     co_return Result<>();
   };
   DSEC_CO_TRY(co_await work_on_files(site, origin, fetch));
-  DSEC_CO_ASSIGN(Held result, co_await copy_sources(site, parent, copy, std::move(sources)));
-  DSEC_CO_TRY(co_await site.remember(result, alias));
+  Result<Held> result = co_await copy_sources(site, parent, copy, sources);
+  co_await discard(site, sources);
+  if (result) DSEC_CO_TRY(co_await site.remember(*result, alias));
   co_return result;
 }
 

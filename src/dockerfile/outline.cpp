@@ -111,7 +111,8 @@ class Outliner {
       if (!stage.name.empty()) names.push_back(stage.name);
     }
     return invalid_request(concat("the target ", quote(*request_.target), " is no stage",
-                                  names.empty() ? "" : "; the stages are ", join(names, ", ")));
+                                  names.empty() ? "; none has a name" : "; the stages are ",
+                                  join(names, ", ")));
   }
 
   Result<> link(size_t stage) {

@@ -160,13 +160,17 @@ class Parser {
   }
 
   Result<> read_body(Heredoc& heredoc, bool strips_tabs) {
+    std::string hint;
     while (next_ < lines_.size()) {
       std::string_view line = lines_[next_++];
       if (strips_tabs) line.remove_prefix(std::min(line.find_first_not_of('\t'), line.size()));
       if (line == heredoc.name) return {};
+      if (hint.empty() && trim(line) == heredoc.name) {
+        hint = concat(": remove the blanks around it on line ", next_);
+      }
       heredoc.body.append(line).push_back('\n');
     }
-    return invalid_request(concat("no line ", quote(heredoc.name), " ends the heredoc"));
+    return invalid_request(concat("no line ", quote(heredoc.name), " ends the heredoc", hint));
   }
 
   std::vector<std::string_view> lines_;

@@ -8,17 +8,19 @@ constexpr double beat_seconds = 0.5;
 }  // namespace
 
 void Reporter::enter(const Step& step, size_t step_count) {
-  step_ = &step;
+  unannounced_ = &step;
   place_ = {
       .step = place_.step + 1, .step_count = static_cast<int64_t>(step_count), .line = step.line};
 }
 
 Task<Result<>> Reporter::announce(bool cached) {
+  const Step* step = std::exchange(unannounced_, nullptr);
+  if (step == nullptr) co_return listening_;
   BuildProgress start = place_;
-  start.instruction = step_->text;
+  start.instruction = step->text;
   start.cached = cached;
   DSEC_CO_TRY(co_await send(start));
-  co_return co_await print(step_->notice);
+  co_return co_await print(step->notice);
 }
 
 Task<Result<>> Reporter::print(std::string output) {

@@ -12,6 +12,7 @@ class Reporter {
 
   // Goes on to the next step, of which the client learns by `announce`.
   void enter(const Step& step, size_t step_count);
+  // Only the first call for a step counts.
   Task<Result<>> announce(bool cached);
   Task<Result<>> print(std::string output);
 
@@ -25,7 +26,7 @@ class Reporter {
   Task<Result<>> send(const BuildProgress& progress);
 
   const OnProgress& on_progress_;
-  const Step* step_ = nullptr;
+  const Step* unannounced_ = nullptr;
   BuildProgress place_;
   std::optional<Event> sending_;
   Result<> listening_;

@@ -60,6 +60,7 @@ Result<> RunOutput::judge(const CommandResult& result, const BuildRequest& reque
   // Errors go to logs and terminals.
   std::ranges::replace_if(
       shown, [](unsigned char byte) { return (byte < ' ' && byte != '\n') || byte == 0x7F; }, ' ');
+  // The CLI, which has shown the output, cuts the message at these words.
   return invalid_request(concat(message, shown.empty() ? "" : "; its output ends:\n", shown));
 }
 

@@ -224,3 +224,4 @@ def test_a_copy_that_cannot_be_made_names_its_line(project, instruction, reason)
         project.write("bomb.tar", archive("gz", ("x", bytes(17 << 20), {})))
     with pytest.raises(InvalidRequest, match=f"line 2: .*{reason}"):
         project.build(f"FROM BASE\n{instruction}", disk_limit_mb=16)
+    assert [report.line for report in project.reports if report.instruction] == [1, 2]

@@ -86,6 +86,7 @@ TEST(Parse, RefusesByLine) {
   EXPECT_THAT(refusal("FROM a\n\nFETCH b"), StartsWith("line 3: unknown instruction"));
   EXPECT_THAT(refusal("FROM a\nCOPY --link"), StartsWith("line 2: COPY needs"));
   EXPECT_THAT(refusal("FROM a\nRUN <<E\nb\n E\n"), StartsWith("line 2: no line"));
+  EXPECT_THAT(refusal("RUN <<E\nb\nE \n"), testing::EndsWith("blanks around it on line 3"));
   EXPECT_THAT(refusal("FROM a\nRUN [\"\\u0000\"]"), StartsWith("line 2: an argument has a NUL"));
   EXPECT_THAT(refusal(std::string("FROM a\nb\0", 9)), StartsWith("line 2: a NUL"));
   EXPECT_THAT(refusal("\xFF\xFE"), StartsWith("line 1: the file is UTF-16"));

@@ -46,6 +46,15 @@ TEST_F(Tar, AnUploadReadsWhatGnuTarWrites) {
   }
 }
 
+TEST_F(Tar, OnlyAnExactTarGivesOwners) {
+  sh("mkdir -p tree/sub plain/sub exact/sub; touch tree/sub/file; chmod 711 tree/sub");
+  const std::string pack = "tar -C tree -c --format=pax --pax-option=uid:=7,gid:=8";
+  ASSERT_THAT(upload("plain", sh(pack + " sub")), Succeeds());
+  ASSERT_THAT(upload("exact", sh(pack + ",DSEC.exact=1 sub")), Succeeds());
+  EXPECT_EQ(sh("stat -c %u:%g exact/sub exact/sub/file; stat -c %a exact/sub"), "7:8\n7:8\n711\n");
+  EXPECT_EQ(sh("find plain -uid 7 -o -perm 711"), "");
+}
+
 TEST_F(Tar, UstarPrefixesAndPaxFractionsAreRead) {
   const std::string path = std::string(90, 'a') + "/" + std::string(90, 'b');
   sh("mkdir " + path.substr(0, 90) + "; touch -d @-1.25 f; echo x > " + path);
