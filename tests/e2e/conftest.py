@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from support.cold_node import cold_nodes, node  # noqa: F401
+from support.cold_node import cold_nodes, node, origin  # noqa: F401
 from support.mock_server import MockServer
 from support.server import Server
 from support.stores import early_s3, quirky_fs, s3, s3_link  # noqa: F401

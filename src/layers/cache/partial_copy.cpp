@@ -90,6 +90,12 @@ bool PartialCopy::read(size_t index, size_t offset, std::span<char> out) {
   return false;
 }
 
+void PartialCopy::warm(size_t first, size_t end) {
+  for (size_t index = first; index < std::min(end, slots_.size()); ++index) {
+    if (has(index)) posix_fadvise(file_.get(), start_of(index), chunk_size, POSIX_FADV_WILLNEED);
+  }
+}
+
 bool PartialCopy::write(size_t index, std::string_view bytes) {
   const std::lock_guard lock(mutex_);
   if (slots_[index].state == State::present) return true;

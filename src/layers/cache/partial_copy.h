@@ -38,6 +38,8 @@ class PartialCopy {
   bool has(size_t index) const { return slots_[index].state != State::absent; }
   // From `offset` within the chunk. False if the chunk has to be fetched.
   bool read(size_t index, size_t offset, std::span<char> out);
+  // Starts reading those of these chunks that are here from the disk.
+  void warm(size_t first, size_t end);
   // Takes a chunk that has been checked. False if it could not be kept.
   bool write(size_t index, std::string_view bytes);
 

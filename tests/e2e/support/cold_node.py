@@ -96,13 +96,20 @@ class ColdNode(Server):
 
 
 @pytest.fixture(scope="session")
+def origin():
+    """A server whose store, in its state directory, makes a cold node of any other."""
+    with contextlib.closing(Server()) as server:
+        yield server.start()
+
+
+@pytest.fixture(scope="session")
 def cold_nodes(s3):
     prefix = uuid.uuid4().hex
     with contextlib.ExitStack() as stack:
         link = stack.enter_context(contextlib.closing(FlakyLink(s3.port)))
-        origin = Server(store=s3.location(prefix), launcher=s3.launcher())
-        stack.enter_context(contextlib.closing(origin)).start()
-        node = stack.enter_context(contextlib.closing(ColdNode(s3, link, origin, prefix)))
+        importer = Server(store=s3.location(prefix), launcher=s3.launcher())
+        stack.enter_context(contextlib.closing(importer)).start()
+        node = stack.enter_context(contextlib.closing(ColdNode(s3, link, importer, prefix)))
         node.start().image("small")
         yield node
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import subprocess
 from pathlib import Path
 
 CELL = re.compile(r"[0-9a-f]{16}")
@@ -44,6 +45,22 @@ def descriptors(pid):
         with contextlib.suppress(FileNotFoundError):
             found.add((int(link.name), os.readlink(link)))
     return found
+
+
+def pooled_sockets(pid, port):
+    """What libcurl keeps for reuse: connections to `port`, and pairs by which it wakes itself."""
+
+    def rows(*selection):
+        listing = subprocess.check_output(["ss", "--no-header", "--numeric", *selection], text=True)
+        return listing.splitlines()
+
+    inodes = re.findall(r"ino:(\d+)", "\n".join(rows("--tcp", "--extended", f"dport = :{port}")))
+    own = {target for _, target in descriptors(pid)}
+    for row in rows("--unix"):
+        *_, inode, _, peer = row.split()
+        if f"socket:[{peer}]" in own:
+            inodes.append(inode)
+    return {f"socket:[{inode}]" for inode in inodes}
 
 
 def mounts(pid):

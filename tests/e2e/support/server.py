@@ -19,6 +19,7 @@ from support.footprint import (
     describe_process,
     descriptors,
     is_alive,
+    pooled_sockets,
     read_text,
     zombie_children,
 )
@@ -166,6 +167,9 @@ class Server:
     def leaks(self):
         """Names what is held beyond the needs of a server that has no sandboxes or clients."""
         opened = descriptors(self.pid) - self._first_descriptors
+        if opened and (port := re.match(r"s3://.*:(\d+)", str(self.config.get("store")))):
+            pooled = pooled_sockets(self.pid, port[1])
+            opened = {(number, target) for number, target in opened if target not in pooled}
         return {
             *self.footprint.sandbox_remains(),
             *(describe_process(pid) for pid in zombie_children(self.pid)),

@@ -120,7 +120,7 @@ void Fetcher::give_up(const Key& key, Want& want, const auto& is_due,
                       std::vector<Defeat>& defeats) {
   std::erase_if(want.waiters, [&](Waiter& waiter) {
     if (!is_due(waiter)) return false;
-    defeats.push_back({want.layer, key.second, want.setback.value_or(silence()), waiter.done});
+    defeats.push_back({want.layer, key.second, want.setback.value_or(silence()), waiter});
     failed_chunks_[key] = failing_layers_[key.first] = after_seconds(aftermath_seconds);
     return true;
   });
@@ -180,10 +180,10 @@ void Fetcher::announce(std::vector<Defeat> defeats) {
   for (const Defeat& defeat : defeats) {
     const std::string& digest = defeat.layer->digest();
     const std::string why = unreadable(digest, defeat.error).error().message;
-    if (logged.insert(digest).second) log_warning(why);
+    if (!defeat.waiter.gets_one_try && logged.insert(digest).second) log_warning(why);
     log_.note_failure(digest, why);
     log_.stall_ended(digest);
-    defeat.done(defeat.index, nullptr);
+    defeat.waiter.done(defeat.index, nullptr);
   }
 }
 

@@ -50,7 +50,7 @@ class Fetcher {
     Layer layer;
     size_t index;
     Error error;
-    Done done;
+    Waiter waiter;
   };
 
   // These need `mutex_`.

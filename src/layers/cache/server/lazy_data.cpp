@@ -8,6 +8,7 @@ namespace {
 constexpr double same_run_seconds = 2;
 constexpr size_t shortest_run = 4;
 constexpr size_t widest_window = 32;
+constexpr size_t chunks_warmed = 3;
 
 // One read, put together from its chunks. Whichever holder is last replies.
 class Assembly {
@@ -100,6 +101,8 @@ std::vector<size_t> LazyData::note_read(size_t first, size_t last) {
     const auto range = read_ahead_.note_read(index, widest, unix_seconds());
     if (!range) continue;
     profiles_.note_read(layer_->digest(), index);
+    // The next small file, or the rest of a large one, then need not wait for the disk.
+    layer_->warm(index, index + chunks_warmed);
     for (size_t next = range->first; next < range->second; ++next) ahead.push_back(next);
   }
   return ahead;

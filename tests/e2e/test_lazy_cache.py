@@ -1,0 +1,165 @@
+"""The cache's limit, and what becomes of it when its processes end."""
+
+import os
+import signal
+
+import pytest
+
+from libdsec import PlatformFault, SandboxGone
+from support.cold_node import (
+    CHUNK,
+    MIB,
+    cached_chunks,
+    partial_copy,
+    publish,
+    sums_in,
+    whole_copy,
+)
+from support.footprint import descriptors
+from support.waiting import eventually
+
+
+@pytest.fixture
+async def client(node):
+    async with node.client() as opened:
+        yield opened
+
+
+def cache_bytes(server):
+    return sum(path.stat().st_blocks * 512 for path in server.state_dir.glob("cache/*/*"))
+
+
+def holds_removed_files(server):
+    (layer_server,) = server.footprint.layer_servers()
+    return any(target.endswith("/data (deleted)") for _, target in descriptors(layer_server))
+
+
+def overwrite(path, offset):
+    with path.open("r+b") as opened:
+        opened.seek(offset)
+        opened.write(b"torn" * 1024)
+
+
+def forget_pages(server, name):
+    """So that the next read goes to the layer server again."""
+    (guest,) = server.footprint.guests()
+    with open(f"/proc/{guest}/root/data/{name}", "rb") as opened:
+        os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+async def test_the_least_recently_used_go_and_contents_stay_right(origin, make_server):
+    base = origin.image("small")
+    idle, busy = publish(origin, a=MIB, unread=MIB), publish(origin, a=4 * MIB, b=24 * MIB)
+    cold = make_server(store=str(origin.state_dir / "store"), cache_limit_mb=12)
+    async with cold.client() as client:
+        async with await client.run_container(base, workspace=idle.name) as sandbox:
+            assert await sums_in(sandbox, "a") == idle.sums("a")
+        cold.restart()  # A server holds an image for some seconds after its last use.
+        sandbox = await client.run_container(base, workspace=busy.name)
+        assert await sums_in(sandbox, "a", "b") == busy.sums("a", "b")
+        assert 8 * MIB < cache_bytes(cold) <= 12 * MIB + 8 * CHUNK  # Writers can overlap.
+        assert 0 not in cached_chunks(cold, busy.layer)
+        await eventually(lambda: not partial_copy(cold, idle.layer), "the idle layer to go")
+        await eventually(lambda: not holds_removed_files(cold), "its mount to go")
+
+        forget_pages(cold, "a")
+        assert await sums_in(sandbox, "a") == busy.sums("a")
+        assert 0 in cached_chunks(cold, busy.layer)
+        again = await client.run_container(base, workspace=idle.name)
+        assert await sums_in(again, "a") == idle.sums("a")
+
+
+async def test_reads_succeed_when_nothing_can_be_cached(node, client):
+    data = node.publish(a=3 * MIB)
+    sandbox = await node.create(client, data)
+    node.reconfigure(cache_limit_mb=1)  # The base, which is whole and in use, is larger.
+    assert await sums_in(sandbox, "a") == data.sums("a")
+    assert cached_chunks(node, data.layer) == set()
+    # Before the base is released, or it would go too.
+    del node.config["cache_limit_mb"]
+    node.restart()
+
+
+async def test_a_disk_that_is_nearly_full_limits_the_cache(origin, make_server):
+    base, data = origin.image("small"), publish(origin, a=24 * MIB)
+    cold = make_server(store=str(origin.state_dir / "store"))
+    cold.down()
+    script = 'mount -t tmpfs -o size=332m cache "$0" && exec "$@"'  # 320 MiB are left free.
+    cold.launcher = ["unshare", "--mount", "sh", "-c", script, cold.state_dir / "cache"]
+    async with cold.start().client() as client:
+        sandbox = await client.run_container(base, workspace=data.name)
+        assert await sums_in(sandbox, "a") == data.sums("a")
+    disk = os.statvfs(f"/proc/{cold.pid}/root{cold.state_dir}/cache")
+    assert 4 * MIB < (disk.f_blocks - disk.f_bfree) * disk.f_frsize < 16 * MIB
+
+
+async def test_reads_go_on_while_no_server_runs(node, client):
+    data = node.publish(a=MIB, b=MIB, unread=4 * MIB)
+    sandbox = await node.create(client, data)
+    (guest,), layer_servers = node.footprint.guests(), node.footprint.layer_servers()
+    node.kill()
+    with open(f"/proc/{guest}/root/data/a", "rb") as opened:
+        assert opened.read() == data.files["a"]
+    node.start()
+    assert node.footprint.layer_servers() == layer_servers
+    assert await sums_in(sandbox, "b") == data.sums("b")
+    assert await sums_in(await node.create(client, data), "a") == data.sums("a")
+
+
+async def test_the_cache_outlasts_a_restart(node, client):
+    data = node.publish(a=2 * CHUNK, unread=4 * MIB)
+    assert await sums_in(await node.create(client, data), "a") == data.sums("a")
+    node.down()
+    node.start()
+    fetches = node.fetches()
+    assert await sums_in(await node.create(client, data), "a") == data.sums("a")
+    assert node.fetches() == fetches
+
+
+async def test_after_a_crash_nothing_is_believed_unchecked(node, client):
+    torn_data, torn_metadata = (node.publish(a=2 * CHUNK, unread=4 * MIB) for _ in range(2))
+    torn_whole = node.publish(a=2 * CHUNK)
+    for data in (torn_data, torn_metadata, torn_whole):
+        async with await node.create(client, data) as sandbox:
+            assert await sums_in(sandbox, "a") == data.sums("a")
+    whole = await eventually(lambda: whole_copy(node, torn_whole.layer), "a whole copy")
+    node.kill()
+    for pid in node.footprint.processes():
+        os.kill(pid, signal.SIGKILL)
+    await eventually(lambda: not node.footprint.processes(), "every process to die")
+    overwrite(partial_copy(node, torn_data.layer) / "data", CHUNK)
+    overwrite(partial_copy(node, torn_metadata.layer) / "metadata", 0)
+    overwrite(whole / "data", 0)
+
+    node.start()
+    fetches = node.fetches()
+    assert await sums_in(await node.create(client, torn_data), "a") == torn_data.sums("a")
+    assert node.fetches() == fetches + 1
+    for data in (torn_metadata, torn_whole):
+        assert await sums_in(await node.create(client, data), "a") == data.sums("a")
+
+
+@pytest.mark.parametrize("server_runs", [True, False])
+async def test_a_killed_layer_server_takes_only_its_sandboxes_along(node, client, server_runs):
+    data = node.publish(a=MIB, unread=4 * MIB)
+    lazy, direct = await node.create(client, data), await client.run_container(node.image("small"))
+    node.link.stall()
+    reader = await lazy.spawn(["md5sum", "/data/a"])
+    if not server_runs:
+        node.kill()
+    node.kill_layer_server()
+    node.link.heal()
+    if not server_runs:
+        node.start()
+
+    with pytest.raises((PlatformFault, SandboxGone)) as caught:
+        await reader.wait()
+    assert caught.value.cause == "platform"
+
+    async def has_ended():
+        return (await lazy.info()).end_reason
+
+    await eventually(has_ended, "the sandbox to be ended")
+    assert (await direct.exec(["true"])).ok
+    assert await sums_in(await node.create(client, data), "a") == data.sums("a")
+    node.restart()  # It has other descriptors now, which the leak check would count.

@@ -1,0 +1,114 @@
+#include <thread>
+
+#include "base/text.h"
+#include "layers/cache/server/lazy_data.h"
+#include "layers/cache_fixture.h"
+
+namespace dsec::layers {
+namespace {
+
+std::vector<LocalCopy> lazy(const std::string& digest) {
+  auto locate = []() -> Result<MountSource> { return MountSource(); };
+  return {std::make_shared<const LocalLayer>(LocalLayer{.digest = digest, .locate = locate})};
+}
+
+class Trouble : public CacheFixture {
+ protected:
+  void SetUp() override {
+    CacheFixture::SetUp();
+    file = TroubleFile::map(root + "/trouble").value();
+  }
+
+  // The thread stands for a layer server, which dies when it ends.
+  void serve(const std::function<void(TroubleLog&)>& work) {
+    std::thread([&] {
+      TroubleLog log(file);
+      ASSERT_TRUE(log.take_over());
+      work(log);
+    }).join();
+  }
+
+  const std::string one = digest_of("one");
+  const std::string other = digest_of("other");
+  std::shared_ptr<TroubleFile> file;
+};
+
+TEST_F(Trouble, AFailureConcernsOnlyItsLayerAndItsTime) {
+  const double before = unix_seconds();
+  serve([&](TroubleLog& log) { log.note_failure(one, "why"); });
+  const double after = unix_seconds();
+  EXPECT_EQ(file->trouble(lazy(one), before, after).failure, "why");
+  EXPECT_FALSE(file->trouble(lazy(other), before, after).failure);
+  EXPECT_FALSE(file->trouble(lazy(one), before - 2, before - 1).failure);
+  EXPECT_FALSE(file->trouble(lazy(one), after + 1, after + 2).failure);
+}
+
+TEST_F(Trouble, StallsThatOverlapCountOnce) {
+  serve([&](TroubleLog& log) {
+    for (const std::string& layer : {one, one, other}) log.stall_began(layer);
+    log.stall_ended(one);
+    const double from = unix_seconds();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const double to = unix_seconds();
+    const std::vector both = {lazy(one).at(0), lazy(other).at(0)};
+    EXPECT_DOUBLE_EQ(file->trouble(both, from, to).stalled_seconds, to - from);
+  });
+}
+
+TEST_F(Trouble, ADeathShowsAtOnceAndIsRememberedByTheNextLayerServer) {
+  const double mounted_at = unix_seconds();
+  serve([&](TroubleLog& log) {
+    ASSERT_TRUE(log.mount_opened(one));
+    log.mount_closed(log.mount_opened(other).value());
+    EXPECT_FALSE(file->is_lost(lazy(one), mounted_at));
+  });
+  auto expect_lost = [&] {
+    EXPECT_TRUE(file->is_lost(lazy(one), mounted_at));
+    EXPECT_TRUE(file->trouble(lazy(one), mounted_at, unix_seconds()).failure);
+    EXPECT_FALSE(file->is_lost(lazy(other), mounted_at));
+    EXPECT_FALSE(file->trouble(lazy(other), mounted_at, unix_seconds()).failure);
+  };
+  expect_lost();
+  serve([&](TroubleLog& log) {
+    ASSERT_TRUE(log.mount_opened(one));
+    expect_lost();
+    EXPECT_FALSE(file->is_lost(lazy(one), unix_seconds() + 1));
+  });
+}
+
+TEST_F(Trouble, AFailureThatWasOverwrittenStillCounts) {
+  serve([&](TroubleLog& log) {
+    const double before = unix_seconds();
+    ASSERT_TRUE(log.mount_opened(one));
+    log.note_failure(one, "why");
+    for (int count = 0; count < 1100; ++count) log.note_failure(digest_of(concat(count)), "");
+    EXPECT_TRUE(file->trouble(lazy(one), before, unix_seconds()).failure);
+  });
+}
+
+TEST(ReadAheadWindow, ScatteredReadsFetchNothingMore) {
+  ReadAhead ahead(100);
+  for (const size_t chunk : {0, 1, 2, 50, 10, 11, 99, 51}) {
+    const auto [from, to] = ahead.note_read(chunk, 32, 1).value();
+    EXPECT_EQ(from, to) << chunk;
+  }
+}
+
+TEST(ReadAheadWindow, GrowsWithTheRunAndNamesEachChunkOnce) {
+  ReadAhead ahead(200);
+  size_t end = 4;
+  size_t largest = 0;
+  for (size_t chunk = 0; chunk < 200; ++chunk) {
+    const auto [from, to] = ahead.note_read(chunk, 32, 1).value();
+    EXPECT_FALSE(ahead.note_read(chunk, 32, 1));
+    if (from == to) continue;
+    EXPECT_EQ(from, std::exchange(end, to));
+    EXPECT_LE(to - (chunk + 1), std::min<size_t>(32, (chunk + 1) / 2));
+    largest = std::max(largest, to - from);
+  }
+  EXPECT_EQ(end, 200);
+  EXPECT_GE(largest, 16);
+}
+
+}  // namespace
+}  // namespace dsec::layers
