@@ -18,8 +18,11 @@ void warn_if_unsaved(const Result<>& saved) {
 
 }  // namespace
 
-Batch::Batch(SavedBatch saved, Importer& importer, BatchLog& log)
-    : importer_(&importer), log_(&log), estimator_(saved.outcomes), head_(std::move(saved.head)) {
+Batch::Batch(SavedBatch saved, Importer& importer, BatchLog& log, int64_t merge_under)
+    : importer_(&importer),
+      log_(&log),
+      estimator_(saved.outcomes, merge_under),
+      head_(std::move(saved.head)) {
   for (Outcome& outcome : saved.outcomes) add_report(std::move(outcome.report));
   if (head_.cancelled) stop_.request_stop();
   if (head_.finished_at > 0) {

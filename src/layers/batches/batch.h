@@ -15,7 +15,7 @@ class Batch {
  public:
   using Wake = std::function<void()>;
 
-  Batch(SavedBatch saved, Importer& importer, BatchLog& log);
+  Batch(SavedBatch saved, Importer& importer, BatchLog& log, int64_t merge_under);
 
   // These two never wait for the database. `wake` is called once, at the next report, if there is
   // none after the first `after` yet and more are to come.

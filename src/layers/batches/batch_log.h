@@ -32,7 +32,7 @@ struct BatchHead {
 
 struct Outcome {
   ImportReport report;
-  std::vector<std::string> counted_layers;  // the diff ids that a dry run put down to this image
+  std::vector<std::string> counted_layers;  // those that a dry run put down to this image
   int64_t position = 0;                     // among the batch's reports
 
   static void fields(auto& self, auto&& visit) {

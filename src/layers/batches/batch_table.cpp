@@ -96,7 +96,7 @@ BatchTable::BatchList BatchTable::all() {
 
 std::shared_ptr<Batch> BatchTable::admit(SavedBatch saved) {
   std::deque<Item> items = unfinished_items(saved, *importer_);
-  auto batch = std::make_shared<Batch>(std::move(saved), *importer_, log_);
+  auto batch = std::make_shared<Batch>(std::move(saved), *importer_, log_, merge_under_);
   queue_.add(batch, std::move(items));
   const std::lock_guard lock(mutex_);
   batches_.push_back(batch);

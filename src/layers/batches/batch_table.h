@@ -7,8 +7,8 @@ namespace dsec::layers {
 // The batches of all projects, from their start until they are forgotten. Safe from any thread.
 class BatchTable {
  public:
-  BatchTable(Importer& importer, meta::Store& metadata, size_t threads)
-      : importer_(&importer), log_(metadata), queue_(threads) {}
+  BatchTable(Importer& importer, meta::Store& metadata, size_t threads, int64_t merge_under)
+      : importer_(&importer), merge_under_(merge_under), log_(metadata), queue_(threads) {}
   BatchTable(const BatchTable&) = delete;
   BatchTable& operator=(const BatchTable&) = delete;
   ~BatchTable() { shut_down(); }
@@ -31,6 +31,7 @@ class BatchTable {
   void forget_old_batches();
 
   Importer* importer_;
+  int64_t merge_under_;
   BatchLog log_;
   std::mutex changing_;  // held while batches are added or removed, and taken before mutex_
   bool shut_down_ = false;

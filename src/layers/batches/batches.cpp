@@ -14,8 +14,8 @@ constexpr size_t most_reports_at_once = 2000;
 // Keeps what blocks in the table off the event loops.
 class LocalBatches final : public Batches {
  public:
-  LocalBatches(Importer& importer, meta::Store& metadata, size_t threads)
-      : table_(importer, metadata, threads) {}
+  LocalBatches(Importer& importer, meta::Store& metadata, size_t threads, int64_t merge_under)
+      : table_(importer, metadata, threads, merge_under) {}
   ~LocalBatches() override { shut_down(); }
 
   Result<> resume() { return table_.resume(); }
@@ -66,9 +66,9 @@ class LocalBatches final : public Batches {
 }  // namespace
 
 Result<std::unique_ptr<Batches>> Batches::open(Importer& importer, meta::Store& metadata,
-                                               size_t concurrent_imports) {
-  auto batches =
-      std::make_unique<LocalBatches>(importer, metadata, std::max<size_t>(concurrent_imports, 1));
+                                               size_t concurrent_imports, int64_t merge_under) {
+  auto batches = std::make_unique<LocalBatches>(
+      importer, metadata, std::max<size_t>(concurrent_imports, 1), merge_under);
   DSEC_TRY(batches->resume());
   return batches;
 }

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "async/task.h"
+#include "base/units.h"
 #include "layers/importer.h"
 #include "meta/store.h"
 #include "model/import_batch.h"
@@ -12,9 +13,11 @@ namespace dsec::layers {
 // Runs batches of imports, as service/images.h describes them.
 class Batches {
  public:
-  // Goes on with the batches that the previous server left unfinished.
+  // Goes on with the batches that the previous server left unfinished. Estimates allow for the
+  // merging of layers under `merge_under` bytes.
   static Result<std::unique_ptr<Batches>> open(Importer& importer, meta::Store& metadata,
-                                               size_t concurrent_imports);
+                                               size_t concurrent_imports,
+                                               int64_t merge_under = 4 * MiB);
 
   virtual ~Batches() = default;
 

@@ -14,7 +14,7 @@ namespace dsec::layers {
 class Estimator {
  public:
   // `earlier` are the outcomes from before a restart.
-  explicit Estimator(const std::vector<Outcome>& earlier);
+  Estimator(const std::vector<Outcome>& earlier, int64_t merge_under);
 
   // Fills in the outcome's sizes and layers.
   Result<> estimate(Importer& importer, const std::stop_token& stop, Outcome& outcome);
@@ -24,6 +24,7 @@ class Estimator {
  private:
   bool is_counted(const std::string& diff_id);
 
+  int64_t merge_under_;
   std::mutex mutex_;
   std::unordered_set<std::string> counted_;
 };

@@ -7,9 +7,23 @@
 #include "base/text.h"
 
 namespace dsec::layers {
+namespace {
+
+// Such a source is refused, but its report gets printed and kept.
+std::string without_password(std::string source) {
+  const size_t scheme = source.find("://");
+  const size_t at = source.rfind('@', source.rfind('/'));
+  if (scheme == std::string::npos || at == std::string::npos || at < scheme) return source;
+  const size_t start = scheme + std::string_view("://").size();
+  return source.replace(start, at - start, "***");
+}
+
+}  // namespace
 
 ImportReport Item::blank_report() const {
-  return {.index = index, .source = request.source, .name = name};
+  return {.index = index,
+          .source = refusal ? without_password(request.source) : request.source,
+          .name = name};
 }
 
 std::deque<Item> unfinished_items(const SavedBatch& batch, Importer& importer) {

@@ -58,8 +58,8 @@ Result<Reply> Endpoint::send_with_login(const std::string& repository,
   DSEC_ASSIGN(const web::Url url, web::parse_url(request.url));
   // A grant must not follow an insecure registry from HTTPS down to HTTP.
   const std::string key = concat(url.scheme, " ", repository);
-  std::optional<Grant> grant =
-      known_grant(key, read_docker_config(transport_->docker_config()).value_or(""));
+  notice_new_logins(url.authority);
+  std::optional<Grant> grant = known_grant(key);
   DSEC_ASSIGN(Reply reply, transport_->send(request, grant ? grant->authorization : "", address_));
   // A challenge from a host that we were redirected to gets no answer.
   if (reply.head().status == 401 && reply.url.origin() == url.origin()) {
@@ -82,10 +82,18 @@ Result<Reply> Endpoint::send_with_login(const std::string& repository,
   return failure;
 }
 
-std::optional<Grant> Endpoint::known_grant(const std::string& key, const std::string& config) {
-  const std::string digest = digest_of(config);
+void Endpoint::notice_new_logins(const std::string& host) {
+  const std::string now = digest_of(read_docker_config(transport_->docker_config()).value_or(""));
   const std::lock_guard lock(mutex_);
-  if (std::exchange(config_digest_, digest) != digest) grants_.clear();
+  const std::string before = std::exchange(config_digest_, now);
+  if (before.empty() || before == now) return;
+  grants_.clear();
+  // Logging in is the usual answer to a limit.
+  transport_->pacer().end_pause(host);
+}
+
+std::optional<Grant> Endpoint::known_grant(const std::string& key) {
+  const std::lock_guard lock(mutex_);
   const auto found = grants_.find(key);
   if (found == grants_.end() || found->second.expires <= Clock::now()) return std::nullopt;
   return found->second;

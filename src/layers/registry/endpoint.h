@@ -26,7 +26,8 @@ class Endpoint {
  private:
   Result<std::string> scheme(const std::stop_token& stop);
   Result<Reply> send_with_login(const std::string& repository, const web::Request& request);
-  std::optional<Grant> known_grant(const std::string& key, const std::string& config);
+  void notice_new_logins(const std::string& host);
+  std::optional<Grant> known_grant(const std::string& key);
   void keep_grant(const std::string& key, const std::optional<Grant>& grant);
 
   std::shared_ptr<Transport> transport_;

@@ -65,4 +65,11 @@ void Pacer::note_no_limit(const std::string& host, Turn turn) {
   changed_.notify_all();
 }
 
+void Pacer::end_pause(const std::string& host) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = pauses_.find(host); found != pauses_.end()) found->second.end = {};
+  ++changes_;
+  changed_.notify_all();
+}
+
 }  // namespace dsec::layers::registry

@@ -25,6 +25,8 @@ class Pacer {
   void note_limit(const std::string& host, Turn turn, std::chrono::milliseconds retry_after);
   void note_no_limit(const std::string& host, Turn turn);
 
+  void end_pause(const std::string& host);
+
  private:
   struct Pause {
     Deadline end;

@@ -24,6 +24,7 @@ class Transport {
 
   const HostRules& rules() const { return rules_; }
   const std::string& docker_config() const { return docker_config_; }
+  Pacer& pacer() { return pacer_; }
 
   // Follows a GET's redirects. `authorization` goes only to the origin that was asked first.
   Result<Reply> send(web::Request request, const std::string& authorization,
