@@ -102,7 +102,8 @@ def test_a_stack_mounts_as_umoci_unpacks_it(nodes, tmp_path, seed):
 @pytest.mark.parametrize("seed", seeds(4))
 def test_merged_layers_delete_from_the_layers_below(nodes, tmp_path, seed):
     plain, merging = nodes
-    tars = random_stack(seed, count=5)
+    # Not the other tests' layers: those that the store has are not merged with new ones.
+    tars = random_stack(f"parts {seed}", count=5)
     expected = unpacked_listing(oci_layout(tmp_path / "all", tars), tmp_path / "bundle")
     lower = merging.import_stack(oci_layout(tmp_path / "lower", tars[:2]), f"lower:{seed}")
     upper = merging.import_stack(oci_layout(tmp_path / "upper", tars[2:]), f"upper:{seed}")
