@@ -49,3 +49,10 @@ def test_the_demo_masks_faults_and_fails(make_server):
 def test_the_demo_says_what_an_image_lacks(server, busybox):
     status, _, error = finish(start(server, "demo/rollouts.py", "--image", busybox))
     assert status == 2 and "python3 and git" in error
+
+
+def test_best_of_n(server, sync_client, small):
+    status, output, _ = finish(start(server, "best_of_n.py", small, "best"))
+    assert (status, output) == (0, "scores: 2 3 0\nbest says 20 + 22 = 42\n")
+    assert sync_client.list() == []
+    sync_client.images.remove("best")
