@@ -101,8 +101,8 @@ class StoreCatalog final : public Catalog {
     housekeeper_ = std::make_unique<Housekeeper>(
         Housekeeper::Charges{*objects_, *cache_, names_, claims_, pins_}, node_,
         NodeNote{.host = host_name(), .writer = options.store.writer});
-    DSEC_ASSIGN(batches_, Batches::open(maker_, metadata, options.concurrent_imports,
-                                        options.merge_under));
+    DSEC_ASSIGN(batches_,
+                Batches::open(maker_, metadata, options.concurrent_imports, options.merge_under));
     return {};
   }
 

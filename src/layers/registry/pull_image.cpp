@@ -103,10 +103,12 @@ Result<ImageSource> read_image(const std::shared_ptr<const Pull>& pull,
   for (const Descriptor& layer : manifest.layers.value_or(Descriptors())) {
     DSEC_TRY(check_layer(layer));
     const auto size = static_cast<uint64_t>(layer.size);
-    auto download = [pull, digest = layer.digest, size] {
+    LayerSource& source = layers.emplace_back();
+    source.tar.size = size;
+    source.stored_digest = layer.digest;
+    source.download = [pull, digest = layer.digest, size] {
       return std::make_unique<BlobInput>(pull, digest, size);
     };
-    layers.push_back({.tar = {.size = size}, .stored_digest = layer.digest, .download = download});
   }
   DSEC_ASSIGN(const std::string config, with_retries(ask_for_config, *pull, *manifest.config));
   return configure_image(config, std::move(layers));
