@@ -938,6 +938,9 @@ components:
         images: {type: array, items: {$ref: "#/components/schemas/ImportRequest"}}
         dry_run: {type: boolean, default: false, description: Only estimate the space.}
         refresh: {type: boolean, default: false, description: Import even those whose names exist.}
+        key:
+          type: [string, "null"]
+          description: A repeat with the same key gets the same batch, for as long as that is kept.
 
     ImportReport:
       type: object
@@ -966,6 +969,10 @@ components:
         total: {type: integer}
         finished: {type: integer}
         failed: {type: integer}
+        waiting: {type: integer, description: Images that will be tried again later.}
+        waiting_for:
+          type: [string, "null"]
+          description: The error that last put an image off, while any are waiting.
         download_size: {type: integer, description: The sum over the finished.}
         stored_size: {type: integer, description: The sum over the finished.}
         reports:

@@ -7,13 +7,15 @@ namespace dsec {
 
 struct ImportBatchRequest {
   std::vector<ImportRequest> images;
-  bool dry_run = false;  // reads only manifests, and estimates the space
-  bool refresh = false;  // imports even those whose names exist
+  bool dry_run = false;            // reads only manifests, and estimates the space
+  bool refresh = false;            // imports even those whose names exist
+  std::optional<std::string> key;  // a repeat with the same key gets the same batch
 
   static void fields(auto& self, auto&& visit) {
     visit("images", self.images);
     visit("dry_run", self.dry_run);
     visit("refresh", self.refresh);
+    visit("key", self.key);
   }
 };
 
@@ -55,7 +57,9 @@ struct ImportBatch {
   int64_t total = 0;
   int64_t finished = 0;
   int64_t failed = 0;
-  int64_t download_size = 0;  // the sums over the finished
+  int64_t waiting = 0;                     // to be tried again later
+  std::optional<std::string> waiting_for;  // the latest reason, while any are
+  int64_t download_size = 0;               // the sums over the finished
   int64_t stored_size = 0;
   std::vector<ImportReport> reports;  // those asked for, in the order in which they finished
 
@@ -68,6 +72,8 @@ struct ImportBatch {
     visit("total", self.total);
     visit("finished", self.finished);
     visit("failed", self.failed);
+    visit("waiting", self.waiting);
+    visit("waiting_for", self.waiting_for);
     visit("download_size", self.download_size);
     visit("stored_size", self.stored_size);
     visit("reports", self.reports);
