@@ -139,6 +139,15 @@ def test_mirrors_in_order_and_then_the_registry(registry, proxy, new_layer, tmp_
             pull("in-both", large, shelf, registry.shelf)
             assert [each.headers["Range"] for each in proxy.seen("in-both")] == ["bytes=100000-"]
 
+            # The origin's 404 says nothing about an image that only the mirror has.
+            large = new_layer(400_000)
+            mirror.on(digest_of(compress(large)), cut_after(100_000))
+            pull("cut-in-the-mirror", large, shelf)
+            mirror.on("/manifests/", answer(503), times=None)
+            with pytest.raises(PlatformFault, match=f"{mirror.host} failed") as failure:
+                pull("in-the-mirror", new_layer(), shelf)
+            assert failure.value.retryable
+
 
 def test_a_mirror_that_corrupts_is_passed_over(registry, proxy, new_layer, tmp_path):
     tar = new_layer()

@@ -27,13 +27,21 @@ Result<> Attempts::after_failure(Error error) {
       endpoint().set_aside();
     }
     mirror_trouble_ = concat("; a mirror failed too: ", error.message);
+    if (error.retryable) mirror_hiccup_ = std::move(error);
     ++current_;
     pass_over_bad_mirrors();
     return {};
   }
   const bool mirror_left = std::exchange(passed_over_, false);
-  if ((!error.retryable && !mirror_left) || round_ == most_rounds) {
+  std::optional<Error> hiccup = std::exchange(mirror_hiccup_, std::nullopt);
+  if (hiccup && !error.retryable) {
+    // The registry's refusal is not the last word: only the mirror may have the image, or a login.
+    hiccup->message = concat("a mirror failed: ", hiccup->message, "; and ", error.message);
+    error = std::move(*hiccup);
+  } else {
     error.message += mirror_trouble_;
+  }
+  if ((!error.retryable && !mirror_left) || round_ == most_rounds) {
     return Failure(std::move(error));
   }
   // The wait after a limit is the pacer's.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "layers/registry/endpoint.h"
@@ -33,7 +34,8 @@ class Attempts {
   const Pull* pull_;
   size_t current_ = 0;
   int round_ = 1;
-  bool passed_over_ = false;  // a mirror has not been tried
+  bool passed_over_ = false;            // a mirror has not been tried in this round
+  std::optional<Error> mirror_hiccup_;  // a mirror's retryable error in this round
   web::Backoff backoff_;
   std::string mirror_trouble_;
 };
