@@ -16,7 +16,7 @@ from support.registry_auth import (
     make_certificate,
     password_auth,
 )
-from support.registry_proxy import Proxy, answer, redirect_to, with_headers
+from support.registry_proxy import Proxy, answer, forward, redirect_to, with_headers
 
 pytest_plugins = ["support.registry_fixtures"]
 
@@ -104,6 +104,45 @@ def test_credential_helpers(guarded, configure, pull, docker_folder, tmp_path):
     configure(credsStore="absent")
     with pytest.raises(PermissionDenied, match="docker-credential-absent.*No such file"):
         pull(guarded)
+
+
+def test_a_helper_that_fails_once_is_asked_again(guarded, configure, pull, docker_folder, tmp_path):
+    helper = docker_folder / "docker-credential-flaky"
+    reply = json.dumps({"Username": USER, "Secret": PASSWORD})
+    helper.write_text(f"#!/bin/sh\nmkdir {tmp_path}/failed && exit 1\necho '{reply}'")
+    helper.chmod(0o700)
+    configure(credsStore="flaky")
+    pull(guarded)
+
+
+def test_each_namespace_has_its_login(guarded, configure, pull):
+    logins = {"team-a": encoded(password="wrong"), "team-b": encoded()}
+    configure(auths={f"{guarded.host}/{team}": {"auth": auth} for team, auth in logins.items()})
+    pull(guarded, "team-b/private")
+    with pytest.raises(PermissionDenied, match="without credentials"):
+        pull(guarded, "team-c/private")
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_login_that_is_refused_with_no_challenge_is_renewed(by_token, pull, new_layer, status):
+    tar = new_layer()
+    with Proxy(by_token) as proxy:
+        proxy.on(digest_of(compress(tar)), answer(status))
+        pull(proxy, "public/renewed", tar)
+
+
+def test_a_challenge_does_not_end_a_pause(by_token, tokens, pull, monkeypatch):
+    """As at Docker Hub, where each repository needs its token and no challenge is limited."""
+    monkeypatch.setattr(tokens, "expires_in", 0)
+    with Proxy(by_token) as proxy:
+        for _ in range(4):
+            proxy.on("/manifests/", forward)
+            proxy.on("/manifests/", answer(429))
+        pull(proxy, "public/limited")
+    refused, next_challenge = proxy.seen("/manifests/")[7:9]
+    assert "Authorization" in refused.headers
+    # The first pause is at most 0.2 s, and the fourth at least 0.8 s.
+    assert next_challenge.time - refused.time >= 0.8
 
 
 def test_a_public_image_needs_no_working_login(by_token, configure, pull):

@@ -9,6 +9,7 @@
 #include "cli/images/import_list.h"
 #include "cli/images/manage.h"
 #include "cli/local_input.h"
+#include "layers/registry/reference.h"
 
 namespace dsec::cli {
 namespace {
@@ -16,7 +17,10 @@ namespace {
 Result<ImportRequest> request_for(const ImageImportOptions& options) {
   const std::string& source = options.source;
   std::error_code absent;
-  if (is_bare(source) && !std::filesystem::exists(source, absent)) {
+  const bool is_absent = is_bare(source) && !std::filesystem::exists(source, absent);
+  // First, since the other errors quote the source.
+  if (is_absent || source.contains("://")) DSEC_TRY(layers::registry::check_no_password(source));
+  if (is_absent) {
     return not_found(concat("there is no file ", quote(source),
                             "; for an image in a registry, write ", quote("docker://" + source)));
   }

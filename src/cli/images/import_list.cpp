@@ -72,6 +72,10 @@ bool may_be_a_file(const std::string& source, bool has_name) {
 }
 
 Result<ImportRequest> request_in(const std::vector<std::string>& words) {
+  // First, since the other errors quote the line.
+  for (const std::string& word : words) {
+    if (file_scheme_of(word).empty()) DSEC_TRY(layers::registry::check_no_password(word));
+  }
   if (words.size() > 2) {
     return invalid_request(concat("expected REF or SOURCE NAME, not ", quote(join(words, " "))));
   }

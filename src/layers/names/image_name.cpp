@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "layers/digest.h"
+#include "layers/registry/reference.h"
 #include "model/image.h"
 
 namespace dsec::layers {
@@ -30,6 +31,7 @@ std::optional<std::string_view> cut_suffix(std::string_view& part) {
 }  // namespace
 
 Result<std::string> full_image_name(std::string_view name) {
+  DSEC_TRY(registry::check_no_password(name));
   auto refuse = [&](std::string_view reason) {
     return invalid_request(concat("image name ", quote(name), " is not valid: ", reason));
   };

@@ -16,6 +16,7 @@
 #include "base/units.h"
 #include "json/json.h"
 #include "layers/abandoned.h"
+#include "layers/registry/transport.h"
 
 namespace dsec::layers::registry {
 namespace {
@@ -78,7 +79,7 @@ Result<std::string> collect_output(pid_t pid, int pipe, Deadline deadline,
   std::string output;
   for (bool ended = false;;) {
     if (stop.stop_requested()) return abandoned();
-    if (Clock::now() > deadline) return platform_fault("it gave no answer in time");
+    if (Clock::now() > deadline) return passing_fault("it gave no answer in time");
     DSEC_TRY(DSEC_SYS("poll", poll(watched.data(), watched.size(), stop_check_ms)));
     if (watched[0].revents != 0) {
       std::array<char, 4 * KiB> buffer{};
@@ -113,7 +114,7 @@ Result<Finished> run(const std::string& program, const std::string& input, Deadl
 Result<Credentials> credentials_from(const Finished& finished) {
   if (!finished.succeeded) {
     if (finished.output.contains("credentials not found")) return Credentials{};
-    return platform_fault("it failed");
+    return passing_fault("it failed");
   }
   const auto reply = json::parse<HelperReply>(finished.output, json::Unknown::ignore);
   if (!reply) return platform_fault("its answer is not JSON with a Username and a Secret");

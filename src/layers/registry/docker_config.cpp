@@ -65,22 +65,38 @@ std::optional<std::string> from_base64(std::string text) {
   return bytes;
 }
 
-// Older clients wrote a URL as the key.
-bool is_key_of(std::string_view key, const std::string& registry) {
-  if (const size_t end = key.find("://"); end != std::string_view::npos) key.remove_prefix(end + 3);
-  return parse_registry(key.substr(0, key.find('/'))).value_or("") == registry;
+// The length of the namespace that the key is for, if the repository is in it. Older clients wrote
+// the API's URL as the key, while skopeo and podman write HOST/NAMESPACE.
+std::optional<size_t> match_of(std::string_view key, const std::string& registry,
+                               std::string_view repository) {
+  const size_t scheme = key.find("://");
+  const bool is_url = scheme != std::string_view::npos;
+  if (is_url) key.remove_prefix(scheme + 3);
+  const std::string_view host = key.substr(0, key.find('/'));
+  if (parse_registry(host).value_or("") != registry) return std::nullopt;
+  std::string_view path = key.substr(host.size());
+  if (is_url || path == "/v1/" || path == "/v2/") return 0;
+  if (path.ends_with('/')) path.remove_suffix(1);
+  if (!concat("/", repository, "/").starts_with(concat(path, "/"))) return std::nullopt;
+  return path.size();
 }
 
 template <class Value>
-const std::pair<const std::string, Value>* entry_for(
-    const std::optional<std::map<std::string, Value>>& entries, const std::string& usual_key,
-    const std::string& registry) {
+const Value* entry_for(const std::optional<std::map<std::string, Value>>& entries,
+                       const std::string& usual_key, const std::string& registry,
+                       std::string_view repository) {
   if (!entries) return nullptr;
-  if (const auto exact = entries->find(usual_key); exact != entries->end()) return &*exact;
-  for (const auto& entry : *entries) {
-    if (is_key_of(entry.first, registry)) return &entry;
+  const Value* best = nullptr;
+  size_t longest = 0;
+  for (const auto& [key, value] : *entries) {
+    const std::optional<size_t> length = match_of(key, registry, repository);
+    if (!length) continue;
+    if (best == nullptr || *length > longest || (longest == 0 && key == usual_key)) {
+      best = &value;
+      longest = *length;
+    }
   }
-  return nullptr;
+  return best;
 }
 
 Result<Credentials> credentials_in(const AuthEntry& entry) {
@@ -135,23 +151,24 @@ Result<std::string> read_docker_config(const std::string& path) {
   return text;
 }
 
-Result<Login> find_login(std::string_view config, const std::string& registry) {
+Result<Login> find_login(std::string_view config, const std::string& registry,
+                         std::string_view repository) {
   Login login = {.server = registry == docker_hub ? std::string(key_of_docker_hub) : registry};
   if (trim(config).empty()) return login;
   const auto file = json::parse<DockerConfig>(config, json::Unknown::ignore);
   if (!file) return invalid_request("it is not JSON of the form that Docker writes");
-  const auto* helper = entry_for(file->helpers, login.server, registry);
-  login.helper = helper != nullptr ? helper->second : file->default_helper.value_or("");
-  if (const auto* entry = entry_for(file->auths, login.server, registry)) {
-    DSEC_ASSIGN(login.stored, credentials_in(entry->second));
+  const auto* helper = entry_for(file->helpers, login.server, registry, repository);
+  login.helper = helper != nullptr ? *helper : file->default_helper.value_or("");
+  if (const auto* entry = entry_for(file->auths, login.server, registry, repository)) {
+    DSEC_ASSIGN(login.stored, credentials_in(*entry));
   }
   return login;
 }
 
 Result<Credentials> find_credentials(const std::string& path, const std::string& registry,
-                                     const std::stop_token& stop) {
+                                     std::string_view repository, const std::stop_token& stop) {
   DSEC_ASSIGN(const std::string config, read_docker_config(path));
-  Result<Login> login = find_login(config, registry);
+  Result<Login> login = find_login(config, registry, repository);
   if (!login) return with_context(std::move(login.error()), quote(path));
   if (login->helper.empty()) return login->stored;
   Result<Credentials> given = ask_credential_helper(login->helper, login->server, stop);

@@ -20,7 +20,7 @@ struct Credentials {
   std::string basic_header() const;
 };
 
-// What the file says about one registry.
+// What the file says about one repository.
 struct Login {
   Credentials stored;
   std::string helper;  // NAME of docker-credential-NAME, to be asked first
@@ -33,10 +33,11 @@ std::string locate_docker_config(const std::string& setting);
 // Empty if there is no such file.
 Result<std::string> read_docker_config(const std::string& path);
 
-Result<Login> find_login(std::string_view config, const std::string& registry);
+Result<Login> find_login(std::string_view config, const std::string& registry,
+                         std::string_view repository);
 
 // May run a helper.
 Result<Credentials> find_credentials(const std::string& path, const std::string& registry,
-                                     const std::stop_token& stop);
+                                     std::string_view repository, const std::stop_token& stop);
 
 }  // namespace dsec::layers::registry

@@ -39,7 +39,8 @@ Result<std::string> Endpoint::scheme(const std::stop_token& stop) {
   }
   auto ping = [&](std::string_view with) {
     return transport_->send_once(
-        {.url = concat(with, "://", address_.authority, address_.path), .stop = stop}, address_);
+        {.url = concat(with, "://", address_.authority, address_.path), .stop = stop}, {},
+        address_);
   };
   Result<Reply> reply = ping("https");
   if (!reply && reply.error().system_errno != EKEYREJECTED) {
@@ -60,9 +61,20 @@ Result<Reply> Endpoint::send_with_login(const std::string& repository,
   const std::string key = concat(url.scheme, " ", repository);
   notice_new_logins(url.authority);
   std::optional<Grant> grant = known_grant(key);
-  DSEC_ASSIGN(Reply reply, transport_->send(request, grant ? grant->authorization : "", address_));
-  // A challenge from a host that we were redirected to gets no answer.
-  if (reply.head().status == 401 && reply.url.origin() == url.origin()) {
+  DSEC_ASSIGN(Reply reply,
+              transport_->send(request, grant ? grant->authorization : Authorization(), address_));
+  // A host that we were redirected to has no say about logins.
+  auto answers = [&](int status) {
+    return reply.head().status == status && reply.url.origin() == url.origin();
+  };
+  // ECR answers a login that has expired with 403, and ECR Public with 400.
+  if (grant && (answers(400) || answers(403))) {
+    reply.discard();
+    grant.reset();
+    keep_grant(key, std::nullopt);
+    DSEC_ASSIGN(reply, transport_->send(request, {}, address_));
+  }
+  if (answers(401)) {
     keep_grant(key, std::nullopt);
     DSEC_ASSIGN(const Grant fresh,
                 obtain_grant(*transport_, address_, repository, reply, request.stop));
@@ -75,11 +87,10 @@ Result<Reply> Endpoint::send_with_login(const std::string& repository,
   if (!grant || failure.error().retryable) return failure;
   // A helper may have a new login by the next time.
   keep_grant(key, std::nullopt);
-  failure.error().message += " when asked " + grant->how;
-  if (failure.error().code == ErrorCode::permission_denied) {
-    failure.error().message += "; the repository may be private, or may not exist";
-  }
-  return failure;
+  std::string& message = failure.error().message;
+  message += " when asked " + grant->authorization.how;
+  if (failure.error().code != ErrorCode::permission_denied) return failure;
+  return grant->denial(message + "; the repository may be private, or may not exist");
 }
 
 void Endpoint::notice_new_logins(const std::string& host) {

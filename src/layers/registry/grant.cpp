@@ -33,6 +33,7 @@ struct TokenLifetime {
 struct Identity {
   Credentials credentials;
   std::string how;
+  bool helper_failed = false;
 };
 
 std::optional<Challenge> choose_challenge(const web::Head& head) {
@@ -47,10 +48,20 @@ std::optional<Challenge> choose_challenge(const web::Head& head) {
   return basic;
 }
 
-Identity identify(const std::string& config, const std::string& registry, bool may_send,
-                  const std::stop_token& stop) {
-  Result<Credentials> found = find_credentials(config, registry, stop);
-  if (!found) return {.how = "without credentials, because of " + found.error().message};
+// A mirror's path may put more before the repository's name.
+std::string repository_at(const Address& registry, const std::string& repository) {
+  constexpr std::string_view api = "/v2/";
+  return registry.path.substr(registry.path.find(api) + api.size()) + repository;
+}
+
+Identity identify(const std::string& config, const Address& registry, const std::string& repository,
+                  bool may_send, const std::stop_token& stop) {
+  Result<Credentials> found =
+      find_credentials(config, registry.registry, repository_at(registry, repository), stop);
+  if (!found) {
+    return {.how = "without credentials, because of " + found.error().message,
+            .helper_failed = found.error().retryable};
+  }
   if (found->empty()) {
     return {.how = concat("without credentials, since ", quote(config), " gives none for it")};
   }
@@ -72,12 +83,15 @@ std::string token_query(const Challenge& challenge, const std::string& repositor
 }
 
 Result<Reply> ask_for_token(Transport& transport, const Address& registry, const std::string& realm,
-                            const std::string& query, const Credentials& credentials,
+                            const std::string& query, const Identity& identity,
                             const std::stop_token& stop) {
+  const Credentials& credentials = identity.credentials;
   if (credentials.identity_token.empty()) {
     return transport.send(
         {.url = concat(realm, realm.contains('?') ? "&" : "?", query), .stop = stop},
-        credentials.has_password() ? credentials.basic_header() : "", registry);
+        {.header = credentials.has_password() ? credentials.basic_header() : "",
+         .how = identity.how},
+        registry);
   }
   const std::string form = concat(query, "&client_id=dsec&grant_type=refresh_token&refresh_token=",
                                   web::percent_encode(credentials.identity_token));
@@ -86,15 +100,15 @@ Result<Reply> ask_for_token(Transport& transport, const Address& registry, const
                               .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
                               .body = form,
                               .stop = stop},
-                             registry);
+                             {.how = identity.how}, registry);
 }
 
-Result<Grant> read_token(const Reply& reply, const std::string& how) {
+Result<Grant> with_token(Grant grant, const Reply& reply) {
   const int status = reply.head().status;
   // OAuth answers 400 to a refresh token that is no longer good.
   if (status == 400 || status == 401 || status == 403) {
-    return permission_denied(
-        concat(reply.url.authority, " gives no token (HTTP ", status, ") when asked ", how));
+    return grant.denial(concat(reply.url.authority, " gives no token (HTTP ", status,
+                               ") when asked ", grant.authorization.how));
   }
   if (!reply.head().ok()) return with_context(failure_of(reply).error(), "asking for a token");
   DSEC_ASSIGN(const std::string body, reply.download->read_all(MiB));
@@ -106,13 +120,17 @@ Result<Grant> read_token(const Reply& reply, const std::string& how) {
   }
   const double lifetime =
       json::parse<TokenLifetime>(body, json::Unknown::ignore).value_or(TokenLifetime()).seconds;
+  grant.authorization.header = "Bearer " + token;
   // A little early, so that it does not expire on the way.
-  return Grant{.authorization = "Bearer " + token,
-               .expires = after_seconds(0.9 * std::clamp(lifetime, 0.0, 86400.0)),
-               .how = how};
+  grant.expires = after_seconds(0.9 * std::clamp(lifetime, 0.0, 86400.0));
+  return grant;
 }
 
 }  // namespace
+
+Failure Grant::denial(std::string message) const {
+  return helper_failed ? passing_fault(std::move(message)) : permission_denied(std::move(message));
+}
 
 Result<Grant> obtain_grant(Transport& transport, const Address& registry,
                            const std::string& repository, const Reply& refusal,
@@ -128,22 +146,25 @@ Result<Grant> obtain_grant(Transport& transport, const Address& registry,
 
   // A token that was bought with credentials is as good as they are.
   const bool may_send = may_carry_credentials(*receiver) && may_carry_credentials(refusal.url);
-  const auto [credentials, how] =
-      identify(transport.docker_config(), registry.registry, may_send, stop);
-  Grant grant = {.expires = after_seconds(login_seconds), .how = how};
+  const Identity identity =
+      identify(transport.docker_config(), registry, repository, may_send, stop);
+  const Credentials& credentials = identity.credentials;
+  Grant grant = {.authorization = {.how = identity.how},
+                 .expires = after_seconds(login_seconds),
+                 .helper_failed = identity.helper_failed};
   if (!wants_token) {
     if (!credentials.has_password()) {
-      return permission_denied(
-          concat(refusal.url.authority, " needs a login, and was asked ", how));
+      return grant.denial(
+          concat(refusal.url.authority, " needs a login, and was asked ", identity.how));
     }
-    grant.authorization = credentials.basic_header();
+    grant.authorization.header = credentials.basic_header();
   } else if (!credentials.registry_token.empty()) {
-    grant.authorization = "Bearer " + credentials.registry_token;
+    grant.authorization.header = "Bearer " + credentials.registry_token;
   } else {
     DSEC_ASSIGN(const Reply reply,
                 ask_for_token(transport, registry, realm, token_query(*challenge, repository),
-                              credentials, stop));
-    return read_token(reply, how);
+                              identity, stop));
+    return with_token(std::move(grant), reply);
   }
   return grant;
 }

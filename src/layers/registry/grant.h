@@ -6,9 +6,12 @@ namespace dsec::layers::registry {
 
 // Leave to read one repository.
 struct Grant {
-  std::string authorization;  // the header's value
+  Authorization authorization;
   Deadline expires;
-  std::string how;  // for the error if it is refused, such as "without credentials"
+  bool helper_failed = false;  // so it is anonymous, and the next one may not be
+
+  // The error for a denial, which is not the caller's fault if the helper failed.
+  Failure denial(std::string message) const;
 };
 
 // Answers the challenge in a registry's 401, with the credentials that Docker's configuration has

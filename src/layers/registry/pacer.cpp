@@ -25,8 +25,8 @@ Result<Pacer::Turn> Pacer::wait_for_turn(const std::string& host, const std::sto
     Pause& pause = found->second;
     const Deadline now = Clock::now();
     if (pause.end > now + longest_wait) {
-      return overloaded(
-          concat(host, " limits requests; try again in ", seconds_until(pause.end), " s"));
+      return overloaded(concat(host, " limits requests; try again in ", seconds_until(pause.end),
+                               " s; it was asked ", pause.limit.how));
     }
     if (pause.end <= now && !pause.on_trial) {
       pause.on_trial = true;
@@ -38,29 +38,41 @@ Result<Pacer::Turn> Pacer::wait_for_turn(const std::string& host, const std::sto
   return abandoned();
 }
 
-void Pacer::note_limit(const std::string& host, Turn turn, std::chrono::milliseconds retry_after) {
+void Pacer::note_limit(const std::string& host, Turn turn, const Limit& limit) {
   const std::lock_guard lock(mutex_);
+  const std::string news = concat(host, " limits requests when asked ", limit.how);
+  if (logged_.insert(news).second) log_warning(news);
   const auto [found, is_new] = pauses_.try_emplace(host);
   Pause& pause = found->second;
+  std::chrono::milliseconds wait = limit.retry_after;
   // Requests that were refused together count as one refusal.
   if (is_new || turn == Turn::trial) {
     pause.on_trial = false;
-    retry_after = std::max(retry_after, pause.backoff.next());
-    if (retry_after > longest_wait) {
-      log_warning(concat(host, " limits requests: pausing for ", retry_after.count() / 1000, " s"));
+    wait = std::max(wait, pause.backoff.next());
+    if (wait > longest_wait) {
+      log_warning(concat(host, " limits requests: pausing for ", wait.count() / 1000, " s"));
     }
   }
-  pause.end = std::max(pause.end, Clock::now() + retry_after);
+  pause.end = std::max(pause.end, Clock::now() + wait);
+  pause.limit = limit;
   ++changes_;
   changed_.notify_all();
 }
 
-void Pacer::note_no_limit(const std::string& host, Turn turn) {
-  if (turn != Turn::trial) return;
+void Pacer::note_no_limit(const std::string& host, Turn turn, Subject subject) {
+  if (turn == Turn::trial) end_trial(host, subject);
+}
+
+void Pacer::note_no_verdict(const std::string& host, Turn turn) {
+  if (turn == Turn::trial) end_trial(host, std::nullopt);
+}
+
+void Pacer::end_trial(const std::string& host, std::optional<Subject> answered) {
   const std::lock_guard lock(mutex_);
   Pause& pause = pauses_[host];
   pause.on_trial = false;
-  if (pause.end <= Clock::now()) pauses_.erase(host);
+  const bool got_through = answered == Subject::content || answered == pause.limit.subject;
+  if (got_through && pause.end <= Clock::now()) pauses_.erase(host);
   ++changes_;
   changed_.notify_all();
 }

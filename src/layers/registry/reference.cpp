@@ -51,13 +51,39 @@ bool names_a_host(std::string_view first_part) {
          first_part != lower_case(first_part);
 }
 
+// Empty if there is none. A password may hold any character, and a digest follows an '@' too.
+std::string_view login_in(std::string_view text) {
+  for (const std::string_view file : {"/", ".", "oci:/", "docker-archive:/"}) {
+    if (text.starts_with(file)) return {};
+  }
+  const size_t colon = text.find(':');
+  if (colon != npos && text.substr(colon).starts_with("://")) text.remove_prefix(colon + 3);
+  for (size_t at = text.rfind('@'); at != npos && at > 0; at = text.rfind('@', at - 1)) {
+    const std::string_view before = text.substr(0, at);
+    const std::string_view after = text.substr(at + 1);
+    const bool is_like_a_digest = after.starts_with("sha") && after.contains(':');
+    if (after.contains('/') || (before.contains(':') && !is_like_a_digest)) return before;
+  }
+  return {};
+}
+
 }  // namespace
 
+Result<> check_no_password(std::string_view text) {
+  if (login_in(text).empty()) return {};
+  return invalid_request("a reference cannot hold a user or a password; use `docker login`");
+}
+
+std::string without_password(std::string_view text) {
+  const std::string_view login = login_in(text);
+  std::string masked(text);
+  if (login.empty()) return masked;
+  return masked.replace(static_cast<size_t>(login.data() - text.data()), login.size(), "***");
+}
+
 Result<Reference> parse_reference(const std::string_view text) {
+  DSEC_TRY(check_no_password(text));
   const size_t at = text.find('@');
-  if (at != npos && text.find('/', at) != npos) {
-    return invalid_request("a reference cannot hold a user or a password; use `docker login`");
-  }
   auto refuse = [&](std::string_view reason) {
     return invalid_request(concat("the reference ", quote(text), " is not valid: ", reason));
   };

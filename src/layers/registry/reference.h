@@ -22,6 +22,11 @@ struct Reference {
 
 Result<Reference> parse_reference(std::string_view text);
 
+// Refuses a name, reference or URL that has USER[:PASSWORD]@ in it, without quoting it.
+Result<> check_no_password(std::string_view text);
+// With *** in place of those. The path of a file is left as it is.
+std::string without_password(std::string_view text);
+
 // HOST[:PORT] in lower case, with one name for Docker Hub's several.
 Result<std::string> parse_registry(std::string_view text);
 

@@ -28,6 +28,11 @@ bool is_limit(const web::Head& head) {
   return head.status == 429 || (head.status == 503 && head.header("retry-after"));
 }
 
+Pacer::Subject subject_of(const web::Url& url) {
+  const bool is_content = url.path.contains("/manifests/") || url.path.contains("/blobs/");
+  return is_content ? Pacer::Subject::content : Pacer::Subject::preliminary;
+}
+
 bool is_redirect(int status) {
   return (status >= 301 && status <= 303) || status == 307 || status == 308;
 }
@@ -52,15 +57,14 @@ Transport::Transport(HostRules rules, std::string docker_config)
       certificate_roots_{std::filesystem::path(docker_config_).parent_path() / "certs.d",
                          "/etc/docker/certs.d"} {}
 
-Result<Reply> Transport::send(web::Request request, const std::string& authorization,
+Result<Reply> Transport::send(web::Request request, const Authorization& authorization,
                               const Address& registry) {
   constexpr int most_redirects = 10;
   DSEC_ASSIGN(const web::Url first, web::parse_url(request.url));
-  bool authorized = !authorization.empty();
+  bool authorized = true;
   for (int redirects = 0; redirects <= most_redirects; ++redirects) {
-    web::Request hop = request;
-    if (authorized) hop.headers.emplace_back("Authorization", authorization);
-    DSEC_ASSIGN(Reply reply, send_once(std::move(hop), registry));
+    DSEC_ASSIGN(Reply reply,
+                send_once(request, authorized ? authorization : Authorization(), registry));
     const auto location = reply.head().header("location");
     if (request.method != "GET" || !is_redirect(reply.head().status) || !location) return reply;
     reply.discard();
@@ -74,8 +78,12 @@ Result<Reply> Transport::send(web::Request request, const std::string& authoriza
   return platform_fault(concat(first.authority, " redirects more than ", most_redirects, " times"));
 }
 
-Result<Reply> Transport::send_once(web::Request request, const Address& registry) {
+Result<Reply> Transport::send_once(web::Request request, const Authorization& authorization,
+                                   const Address& registry) {
   DSEC_ASSIGN(const web::Url url, web::parse_url(request.url));
+  if (!authorization.header.empty()) {
+    request.headers.emplace_back("Authorization", authorization.header);
+  }
   Certificates certificates;
   if (url.scheme == "https") {
     DSEC_ASSIGN(certificates,
@@ -87,21 +95,31 @@ Result<Reply> Transport::send_once(web::Request request, const Address& registry
   request.verify_certificate = !rules_.is_insecure(url);
 
   DSEC_ASSIGN(const Pacer::Turn turn, pacer_.wait_for_turn(url.authority, request.stop));
-  Defer end_turn([&] { pacer_.note_no_limit(url.authority, turn); });
+  Defer no_verdict([&] { pacer_.note_no_verdict(url.authority, turn); });
   DSEC_ASSIGN(auto download, client_.open(request));
-  if (is_limit(download->head())) {
-    end_turn.cancel();
-    const auto asked = web::parse_retry_after(download->head().header("retry-after").value_or(""));
-    pacer_.note_limit(url.authority, turn, asked.value_or(std::chrono::milliseconds(0)));
+  const web::Head& head = download->head();
+  if (is_limit(head)) {
+    no_verdict.cancel();
+    const auto asked = web::parse_retry_after(head.header("retry-after").value_or(""));
+    pacer_.note_limit(url.authority, turn,
+                      {.retry_after = asked.value_or(std::chrono::milliseconds(0)),
+                       .subject = subject_of(url),
+                       .how = authorization.how});
+  } else if (head.status != 401 && head.status < 500) {
+    // Docker Hub challenges first, and limits only the request that has a token.
+    no_verdict.cancel();
+    pacer_.note_no_limit(url.authority, turn, subject_of(url));
   }
-  return Reply{.download = std::move(download), .url = url};
+  return Reply{.download = std::move(download), .url = url, .how = authorization.how};
 }
 
 Failure failure_of(const Reply& reply) {
   const int status = reply.head().status;
   const std::string answer = concat(" (HTTP ", status, stated_code(reply), ")");
   const std::string& host = reply.url.authority;
-  if (is_limit(reply.head())) return overloaded(concat(host, " limits requests", answer));
+  if (is_limit(reply.head())) {
+    return overloaded(concat(host, " limits requests", answer, " when asked ", reply.how));
+  }
   if (status == 404 || status == 410) return not_found(concat(host, " does not have it", answer));
   if (status == 401 || status == 403) return permission_denied(concat(host, " denies it", answer));
   if (status >= 500 || status == 408) return passing_fault(concat(host, " failed", answer));

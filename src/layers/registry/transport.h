@@ -8,9 +8,16 @@
 
 namespace dsec::layers::registry {
 
+// Who a request says that it is from.
+struct Authorization {
+  std::string header;                       // the value; empty for none
+  std::string how = "without credentials";  // for errors
+};
+
 struct Reply {
   std::unique_ptr<web::Download> download;
-  web::Url url;  // where the redirects ended
+  web::Url url;     // where the redirects ended
+  std::string how;  // it was asked there
 
   const web::Head& head() const { return download->head(); }
   // Reads a short body that no one wants, so that the connection can be used again.
@@ -27,9 +34,10 @@ class Transport {
   Pacer& pacer() { return pacer_; }
 
   // Follows a GET's redirects. `authorization` goes only to the origin that was asked first.
-  Result<Reply> send(web::Request request, const std::string& authorization,
+  Result<Reply> send(web::Request request, const Authorization& authorization,
                      const Address& registry);
-  Result<Reply> send_once(web::Request request, const Address& registry);
+  Result<Reply> send_once(web::Request request, const Authorization& authorization,
+                          const Address& registry);
 
  private:
   HostRules rules_;

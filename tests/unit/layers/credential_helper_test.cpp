@@ -59,5 +59,11 @@ TEST_F(CredentialHelper, FailuresRepeatNoOutput) {
               HasSubstr("not a helper's name"));
 }
 
+TEST_F(CredentialHelper, OnlyOneThatRanIsWorthAnotherTry) {
+  EXPECT_TRUE(ask("exit 1").error().retryable);
+  EXPECT_TRUE(ask("sleep 600", std::chrono::milliseconds(1)).error().retryable);
+  EXPECT_FALSE(ask_credential_helper("absent", "r", {}).error().retryable);
+}
+
 }  // namespace
 }  // namespace dsec::layers::registry

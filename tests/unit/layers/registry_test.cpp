@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
+#include "layers/names/image_name.h"
 #include "layers/registry/challenge.h"
 #include "layers/registry/docker_config.h"
 #include "layers/registry/host_rules.h"
@@ -75,6 +76,20 @@ TEST(Reference, WhatIsRefused) {
               AllOf(HasSubstr("docker login"), Not(HasSubstr("hunter2"))));
 }
 
+TEST(Reference, APasswordIsNeverRepeated) {
+  for (const char* text : {"me:hunter2@r.example/a", "docker://me:hunter2@r.example",
+                           "https://hunter2@r.example/a", "me:a/b@hunter2@r.example/a@sha256:0"}) {
+    EXPECT_THAT(without_password(text),
+                AllOf(HasSubstr("***@r.example"), Not(HasSubstr("hunter"))));
+    EXPECT_THAT(parts_of(text), Not(HasSubstr("hunter2")));
+    EXPECT_THAT(full_image_name(text).error().message, Not(HasSubstr("hunter2")));
+  }
+  for (const std::string& text : std::vector<std::string>{"docker://r.example:1/a:b@" + digest,
+                                                          "/a:b@c/d.tar", "oci:/a@b/c", "@", ""}) {
+    EXPECT_EQ(without_password(text), text);
+  }
+}
+
 TEST(Challenges, SeveralInOneHeader) {
   const auto found = parse_challenges(
       R"(Negotiate, Basic realm="a \"b\"", BEARER Realm = "https://t/?a=b",scope="r:x:pull,push",n=1)");
@@ -99,23 +114,39 @@ TEST(DockerConfig, EverySpellingOfAKey) {
       "https://index.docker.io/v1/": {"auth": "aHViOmE6Yg=="},
       "http://R.example:5000/v2/": {"username": "u", "password": "p"},
       "r.example": {"auth": "dTo", "identitytoken": "t"}}})";
-  const Login hub = find_login(config, "docker.io").value();
+  const Login hub = find_login(config, "docker.io", "a/b").value();
   EXPECT_EQ(hub.stored.user, "hub");
   EXPECT_EQ(hub.stored.password, "a:b");
   EXPECT_EQ(hub.stored.basic_header(), "Basic aHViOmE6Yg==");
-  EXPECT_EQ(find_login(config, "r.example:5000").value().stored.password, "p");
-  EXPECT_EQ(find_login(config, "r.example").value().stored.identity_token, "t");
+  EXPECT_EQ(find_login(config, "r.example:5000", "a/b").value().stored.password, "p");
+  EXPECT_EQ(find_login(config, "r.example", "a/b").value().stored.identity_token, "t");
   for (const char* other : {"r.example:5001", "sub.r.example", "r.example.net", "example"}) {
-    EXPECT_TRUE(find_login(config, other).value().stored.empty()) << other;
+    EXPECT_TRUE(find_login(config, other, "a/b").value().stored.empty()) << other;
   }
+}
+
+TEST(DockerConfig, TheLongestNamespaceWins) {
+  constexpr std::string_view config = R"({"auths": {
+      "r.example": {"username": "host"}, "r.example/team": {"username": "team"},
+      "r.example/team/b/": {"username": "b"}, "only.example/team": {"username": "only"},
+      "old.example/v1/": {"username": "old"}}})";
+  auto user = [&](const std::string& registry, std::string_view repository) {
+    return find_login(config, registry, repository).value().stored.user;
+  };
+  EXPECT_EQ(user("r.example", "team/a"), "team");
+  EXPECT_EQ(user("r.example", "team/b"), "b");
+  EXPECT_EQ(user("r.example", "team/b/c"), "b");
+  EXPECT_EQ(user("r.example", "team-b/c"), "host");
+  EXPECT_EQ(user("only.example", "other/a"), "");
+  EXPECT_EQ(user("old.example", "a"), "old");
 }
 
 TEST(DockerConfig, ARegistrysOwnHelperWins) {
   constexpr std::string_view config =
       R"({"auths": null, "credsStore": "pass", "credHelpers": {"r.example": "own", "none:1": ""}})";
-  EXPECT_EQ(find_login(config, "r.example").value().helper, "own");
-  EXPECT_EQ(find_login(config, "none:1").value().helper, "");
-  const Login hub = find_login(config, "docker.io").value();
+  EXPECT_EQ(find_login(config, "r.example", "a/b").value().helper, "own");
+  EXPECT_EQ(find_login(config, "none:1", "a/b").value().helper, "");
+  const Login hub = find_login(config, "docker.io", "a/b").value();
   EXPECT_EQ(hub.helper, "pass");
   EXPECT_EQ(hub.server, "https://index.docker.io/v1/");
 }
@@ -123,7 +154,7 @@ TEST(DockerConfig, ARegistrysOwnHelperWins) {
 TEST(DockerConfig, ErrorsRepeatNoneOfIt) {
   for (const char* config : {R"({"auths": {"r:1": "hunter2"}})",
                              R"({"auths": {"r:1": {"auth": "hunter2"}}})", "hunter2"}) {
-    const auto login = find_login(config, "r:1");
+    const auto login = find_login(config, "r:1", "a/b");
     ASSERT_FALSE(login) << config;
     EXPECT_THAT(login.error().message, Not(HasSubstr("hunter2")));
   }
