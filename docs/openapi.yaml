@@ -969,7 +969,7 @@ components:
         total: {type: integer}
         finished: {type: integer}
         failed: {type: integer}
-        waiting: {type: integer, description: Images that will be tried again later.}
+        waiting: {type: integer, description: Unfinished images that an error has put off.}
         waiting_for:
           type: [string, "null"]
           description: The error that last put an image off, while any are waiting.

@@ -1,5 +1,7 @@
 """Imports of many images, which the server sees through."""
 
+import json
+import os
 import signal
 import threading
 
@@ -58,11 +60,36 @@ def test_names_that_exist_are_skipped_unless_refreshed(images, proxy, shelf, new
     assert refreshed.digest == images.inspect(refs[0]).digest != old
 
 
-def test_a_password_in_a_reference_is_not_reported(images, proxy):
-    (report,) = images.import_many([f"ada:hunter2@{proxy.host}/private"]).reports
+def test_a_password_in_a_reference_is_not_reported(images, proxy, pulling_server):
+    ref = f"ada:hunter2@{proxy.host}/private"
+    (report,) = images.import_many([ref]).reports
     assert report.source == f"docker://***@{proxy.host}/private"
     assert "docker login" in str(report.error)
-    assert "hunter2" not in repr(report)
+    others = images.import_many({"n": f"https://{ref}", "n:latest": "/a", ref: "/a"}).reports
+    with pulling_server.sync_client() as client, pytest.raises(InvalidRequest) as refusal:
+        client.run_container(f"docker://{ref}")
+    assert "docker login" in str(refusal.value)
+    assert "hunter2" not in repr([report, *others, refusal.value]) + pulling_server.log
+
+
+def test_a_limited_batch_says_why_and_goes_on_after_a_login(
+    images, proxy, shelf, new_layer, docker_folder, pulling_server
+):
+    tar = new_layer()
+    for number in range(8):
+        shelf.add_image(f"paused:{number}", [tar])
+    proxy.on("/manifests/", answer(429, Retry_After=21600), times=None)
+    batch = images.import_many([f"{proxy.host}/paused:{n}" for n in range(8)], wait=False)
+    wait_until(lambda: images.batches()[-1].waiting == 8, "every image to be put off")
+    assert "asked without credentials" in images.batches()[-1].waiting_for
+    listing = pulling_server.cli("image", "imports")
+    assert f"{batch.id}: 8 images waiting: {proxy.host} limits requests" in listing.stderr
+    assert pulling_server.log.count(f"{proxy.host} limits requests when asked without") == 1
+
+    proxy.reset()
+    (docker_folder / "config.json").write_text(json.dumps({"auths": {proxy.host: {}}}))
+    ended = images.wait_batch(batch.id)
+    assert (statuses(ended), ended.waiting, ended.waiting_for) == (["imported"] * 8, 0, None)
 
 
 def test_the_first_source_keeps_a_name(images, tmp_path):
@@ -79,7 +106,7 @@ def test_a_dry_run_counts_each_missing_layer_once(images, proxy, shelf, new_laye
     images.import_source(f"docker://{proxy.host}/estimated:stored")
     # The shared layer is too large to merge. Each image's own two are merged, and so stored twice.
     programs = tar_of([file("programs", 2 * (IMAGES / "busybox.tar").read_bytes())])
-    own = [new_layer(300_000) for _ in range(6)]
+    own = [tar_of([file(f"own{number}", os.urandom(300_000))]) for number in range(6)]
     for number in range(3):
         shelf.add_image(
             f"estimated:{number}", [stored, programs, *own[2 * number : 2 * number + 2]]

@@ -66,6 +66,7 @@ def test_a_list_reads_the_same_however_it_was_saved(mock, saved):
         ("a.tar.gz a", "./a.tar.gz"),
         ("etc a", "./etc"),
         ("https://r.test/a", "docker://"),
+        ("https://u:pw@r.test/a", "docker login"),
         ("python:3.12,python", "3.12,python"),
     ],
 )
@@ -102,6 +103,13 @@ def test_following_a_batch_lasts_through_lost_connections(mock):
     code, output, _ = mock.cli("image", "imports", "b1")
     assert (code, re.findall(r"n\d", output)) == (0, ["n2", "n0", "n1"])
     assert output.splitlines()[-1].startswith("3 imported, 0 skipped, 0 failed")
+
+
+def test_a_batch_that_waits_says_why_once(mock):
+    waiting = batch_reply(waiting=3, waiting_for="a limit")
+    mock.replies += [waiting, waiting, batch_reply(0, 1, 2, finished=3)]
+    code, _, errors = mock.cli("image", "imports", "b1")
+    assert (code, errors) == (0, "dsec: 3 images waiting: a limit\n")
 
 
 def test_ctrl_c_leaves_a_batch_running_and_says_how_to_go_on(mock):

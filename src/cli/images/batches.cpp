@@ -13,6 +13,7 @@ namespace dsec::cli {
 namespace {
 
 constexpr double outage_seconds = 600;
+constexpr double reminder_seconds = 300;
 constexpr std::chrono::milliseconds retry_pause(250);
 
 std::string sizes_text(const auto& work, bool estimated) {
@@ -44,6 +45,10 @@ std::string summary_of(const ImportBatch& batch) {
                 sizes_text(batch, batch.dry_run));
 }
 
+std::string waiting_text(const ImportBatch& batch) {
+  return concat(count_text(batch.waiting, "image"), " waiting: ", batch.waiting_for.value_or(""));
+}
+
 Result<ImportBatch> ask(const std::string& id, int64_t after) {
   DSEC_ASSIGN(Client client, connect());  // A restarted server may have another address.
   return block_on(client.images().follow_batch(me, id, after));
@@ -62,7 +67,12 @@ Result<ImportBatch> ask_through_outages(const std::string& id, int64_t after) {
 // From a first reply to the whole batch, with its reports in the request's order.
 Result<ImportBatch> show_to_the_end(ImportBatch batch, const BatchOptions& options) {
   std::vector<ImportReport> seen;
-  for (;;) {
+  for (Deadline next_reminder;;) {
+    // With no news it would look hung.
+    if (batch.waiting > 0 && batch.reports.empty() && Clock::now() >= next_reminder) {
+      report(waiting_text(batch));
+      next_reminder = after_seconds(reminder_seconds);
+    }
     for (ImportReport& image : batch.reports) {
       DSEC_TRY(show(image, seen.size() + 1, batch.total, options));
       seen.push_back(std::move(image));
@@ -94,6 +104,7 @@ Row row_for(const ImportBatch& batch) {
           state,
           concat(batch.finished, "/", batch.total),
           concat(batch.failed),
+          concat(batch.waiting),
           size_text(batch.download_size),
           size_text(batch.stored_size),
           age_text(batch.created_at)};
@@ -102,9 +113,14 @@ Row row_for(const ImportBatch& batch) {
 Result<int> list(Client& client, bool json) {
   DSEC_ASSIGN(const auto batches, block_on(client.images().list_batches(me)));
   if (json) return print_line(json::dump(batches));
-  std::vector<Row> rows = {{"ID", "STATE", "FINISHED", "FAILED", "DOWNLOAD", "STORED", "AGE"}};
+  std::vector<Row> rows = {
+      {"ID", "STATE", "FINISHED", "FAILED", "WAITING", "DOWNLOAD", "STORED", "AGE"}};
   for (const ImportBatch& batch : batches) rows.push_back(row_for(batch));
-  return print_table(std::move(rows));
+  DSEC_TRY(print_table(std::move(rows)));
+  for (const ImportBatch& batch : batches) {
+    if (batch.waiting > 0) report(concat(batch.id, ": ", waiting_text(batch)));
+  }
+  return 0;
 }
 
 }  // namespace

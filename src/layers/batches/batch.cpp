@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/defer.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -18,10 +19,10 @@ void warn_if_unsaved(const Result<>& saved) {
 
 }  // namespace
 
-Batch::Batch(SavedBatch saved, Importer& importer, BatchLog& log, int64_t merge_under)
-    : importer_(&importer),
-      log_(&log),
-      estimator_(saved.outcomes, merge_under),
+Batch::Batch(SavedBatch saved, const BatchContext& context)
+    : context_(context),
+      limits_(context.patience),
+      estimator_(saved.outcomes, context.merge_under),
       head_(std::move(saved.head)) {
   for (Outcome& outcome : saved.outcomes) add_report(std::move(outcome.report));
   if (head_.cancelled) stop_.request_stop();
@@ -57,7 +58,20 @@ ImportBatch Batch::view(int64_t after, size_t most_reports, const std::weak_ptr<
   return view;
 }
 
-std::optional<double> Batch::carry_out(const Item& item) {
+std::optional<Deadline> Batch::carry_out(Item& item) {
+  if (stop_.stop_requested() || item.refusal) return try_now(item);
+  if (item.met_limit) {
+    if (const auto until = limits_.held_until(item.host, Clock::now())) return until;
+  }
+  const BatchHead batch = head();
+  if (batch.dry_run) return try_now(item);
+  BusyNames& busy = *context_.busy_names;
+  if (!busy.take(batch.project, item.name)) return after_seconds(context_.patience.shortest);
+  const Defer release([&] { busy.release(batch.project, item.name); });
+  return try_now(item);
+}
+
+std::optional<Deadline> Batch::try_now(Item& item) {
   Outcome outcome = {.report = item.blank_report()};
   Result<> done;
   try {
@@ -70,8 +84,13 @@ std::optional<double> Batch::carry_out(const Item& item) {
       if (!head().cancelled) return std::nullopt;
       done = cancellation();
     }
-    if (const auto delay = postponement(done.error(), item.postponements)) return delay;
+    if (const auto until = postpone(item, done.error())) return until;
     outcome.report.error = std::move(done.error());
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    sums_.waiting -= item.waiting();
+    if (sums_.waiting == 0) sums_.waiting_for.reset();
   }
   const ImportReport first = outcome.report;
   record(std::move(outcome));
@@ -85,7 +104,7 @@ Result<> Batch::cancel() {
     if (head_.finished_at > 0) return {};
     BatchHead cancelled = head_;
     cancelled.cancelled = true;
-    DSEC_TRY(log_->update(cancelled));
+    DSEC_TRY(context_.log->update(cancelled));
     const std::lock_guard lock(mutex_);
     head_.cancelled = true;
   }
@@ -97,33 +116,51 @@ Result<> Batch::attempt(const Item& item, Outcome& outcome) {
   if (stop_.stop_requested()) return cancellation();
   if (item.refusal) return Failure(*item.refusal);
   const BatchHead batch = head();
+  Importer& importer = *context_.importer;
   ImportReport& report = outcome.report;
   if (!batch.refresh) {
-    DSEC_ASSIGN(const std::optional<ImageInfo> known, importer_->find(batch.project, item.name));
+    DSEC_ASSIGN(const std::optional<ImageInfo> known, importer.find(batch.project, item.name));
     if (known) {
       report.status = ImportStatus::skipped;
       report.digest = known->digest;
       return {};
     }
   }
+  DSEC_TRY(limits_.check_hope(item.host));
   if (batch.dry_run) {
-    DSEC_TRY(estimator_.estimate(*importer_, stop_.get_token(), outcome));
+    DSEC_TRY(estimator_.estimate(importer, stop_.get_token(), outcome));
     report.status = ImportStatus::estimated;
-    return {};
+  } else {
+    DSEC_ASSIGN(const Importer::Imported imported,
+                importer.import(batch.project, item.request, stop_.get_token()));
+    report.status = ImportStatus::imported;
+    report.digest = imported.info.digest;
+    report.download_size = imported.download_size;
+    report.stored_size = imported.stored_size;
   }
-  DSEC_ASSIGN(const Importer::Imported imported,
-              importer_->import(batch.project, item.request, stop_.get_token()));
-  report.status = ImportStatus::imported;
-  report.digest = imported.info.digest;
-  report.download_size = imported.download_size;
-  report.stored_size = imported.stored_size;
+  limits_.note_progress(item.host);
   return {};
+}
+
+std::optional<Deadline> Batch::postpone(Item& item, const Error& error) {
+  const bool is_limit = error.code == ErrorCode::overloaded;
+  if (!error.retryable || (!is_limit && item.met_fault)) return std::nullopt;
+  const std::optional<Deadline> until = is_limit
+                                            ? limits_.note_refusal(item.host, error, Clock::now())
+                                            : after_seconds(context_.patience.shortest);
+  if (!until) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  sums_.waiting -= item.waiting();
+  (is_limit ? item.met_limit : item.met_fault) = true;
+  sums_.waiting += item.waiting();
+  sums_.waiting_for = error.message;
+  return until;
 }
 
 void Batch::record(Outcome outcome) {
   const std::lock_guard writing(writing_);
   outcome.position = sums_.finished;
-  warn_if_unsaved(log_->record(head_.id, outcome));
+  warn_if_unsaved(context_.log->record(head_.id, outcome));
   add_report(std::move(outcome.report));
   if (sums_.finished == head_.total) finish();
 }
@@ -144,7 +181,7 @@ void Batch::add_report(ImportReport report) {
 void Batch::finish() {
   BatchHead finished = head_;
   finished.finished_at = unix_seconds();
-  warn_if_unsaved(log_->update(finished));
+  warn_if_unsaved(context_.log->update(finished));
   estimator_.forget_layers();
   const std::lock_guard lock(mutex_);
   head_.finished_at = finished.finished_at;

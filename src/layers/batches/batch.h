@@ -5,25 +5,36 @@
 #include <mutex>
 #include <stop_token>
 
+#include "layers/batches/busy_names.h"
 #include "layers/batches/estimate.h"
 #include "layers/batches/item.h"
+#include "layers/batches/rate_limits.h"
 
 namespace dsec::layers {
+
+// What all batches have in common.
+struct BatchContext {
+  Importer* importer = nullptr;
+  BatchLog* log = nullptr;
+  BusyNames* busy_names = nullptr;
+  int64_t merge_under = 0;
+  Patience patience;
+};
 
 // One batch's progress: it carries out items and keeps their reports. Safe from any thread.
 class Batch {
  public:
   using Wake = std::function<void()>;
 
-  Batch(SavedBatch saved, Importer& importer, BatchLog& log, int64_t merge_under);
+  Batch(SavedBatch saved, const BatchContext& context);
 
   // These two never wait for the database. `wake` is called once, at the next report, if there is
   // none after the first `after` yet and more are to come.
   BatchHead head() const;
   ImportBatch view(int64_t after, size_t most_reports, const std::weak_ptr<Wake>& wake = {});
 
-  // Reports the item, or gives the seconds after which to call again.
-  std::optional<double> carry_out(const Item& item);
+  // Reports the item, or gives the time at which to call again.
+  std::optional<Deadline> carry_out(Item& item);
 
   // Items under way, and any that are carried out later, fail at once.
   Result<> cancel();
@@ -31,17 +42,20 @@ class Batch {
   void interrupt() { stop_.request_stop(); }
 
  private:
+  std::optional<Deadline> try_now(Item& item);
   Result<> attempt(const Item& item, Outcome& outcome);
+  std::optional<Deadline> postpone(Item& item, const Error& error);
   void record(Outcome outcome);
   void add_report(ImportReport report);
   void finish();
 
-  Importer* importer_;
-  BatchLog* log_;
+  const BatchContext context_;
+  RateLimits limits_;
   Estimator estimator_;
   std::stop_source stop_;
 
-  // Held while the database is written, and taken before mutex_. A change needs both.
+  // Held while the database is written, and taken before mutex_. A change of the head or the
+  // reports needs both.
   std::mutex writing_;
   mutable std::mutex mutex_;
   BatchHead head_;

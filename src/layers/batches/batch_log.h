@@ -11,6 +11,7 @@ namespace dsec::layers {
 struct BatchHead {
   std::string id;
   std::string project;
+  std::optional<std::string> key;
   double created_at = 0;
   double finished_at = 0;  // 0 until then
   bool dry_run = false;
@@ -21,6 +22,7 @@ struct BatchHead {
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
     visit("project", self.project);
+    visit("key", self.key);
     visit("created_at", self.created_at);
     visit("finished_at", self.finished_at);
     visit("dry_run", self.dry_run);

@@ -5,6 +5,8 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "layers/abandoned.h"
+#include "layers/registry/reference.h"
+#include "model/validate.h"
 
 namespace dsec::layers {
 namespace {
@@ -43,12 +45,23 @@ Result<ImportBatch> BatchTable::start(const std::string& project, ImportBatchReq
   if (total > most_images) {
     return invalid_request(concat("a batch has at most ", most_images, " images, not ", total));
   }
+  if (request.key) DSEC_TRY(validate_name("key", *request.key));
+  // Such an item is refused, but it is saved first, and its report gets printed.
+  for (ImportRequest& image : request.images) {
+    image.source = registry::without_password(image.source);
+    image.name = registry::without_password(image.name);
+  }
   const std::lock_guard changing(changing_);
   if (shut_down_) return abandoned();
+  for (const auto& batch : all()) {
+    const BatchHead head = batch->head();
+    if (head.key && head.key == request.key && head.project == project) return batch->view(0, 0);
+  }
   DSEC_TRY(check_room(project, total));
   forget_old_batches();
   SavedBatch saved = {.head = {.id = random_hex(16),
                                .project = project,
+                               .key = request.key,
                                .created_at = unix_seconds(),
                                .dry_run = request.dry_run,
                                .refresh = request.refresh,
@@ -62,7 +75,7 @@ Result<> BatchTable::cancel(const std::string& project, const std::string& id) {
   DSEC_ASSIGN(const std::shared_ptr<Batch> batch, find(project, id));
   DSEC_TRY(batch->cancel());
   // Here, because other batches may keep every thread busy for long.
-  for (const Item& item : queue_.withdraw(*batch)) batch->carry_out(item);
+  for (Item& item : queue_.withdraw(*batch)) batch->carry_out(item);
   return {};
 }
 
@@ -95,8 +108,8 @@ BatchTable::BatchList BatchTable::all() {
 }
 
 std::shared_ptr<Batch> BatchTable::admit(SavedBatch saved) {
-  std::deque<Item> items = unfinished_items(saved, *importer_);
-  auto batch = std::make_shared<Batch>(std::move(saved), *importer_, log_, merge_under_);
+  std::deque<Item> items = unfinished_items(saved, *context_.importer);
+  auto batch = std::make_shared<Batch>(std::move(saved), context_);
   queue_.add(batch, std::move(items));
   const std::lock_guard lock(mutex_);
   batches_.push_back(batch);

@@ -7,8 +7,15 @@ namespace dsec::layers {
 // The batches of all projects, from their start until they are forgotten. Safe from any thread.
 class BatchTable {
  public:
-  BatchTable(Importer& importer, meta::Store& metadata, size_t threads, int64_t merge_under)
-      : importer_(&importer), merge_under_(merge_under), log_(metadata), queue_(threads) {}
+  BatchTable(Importer& importer, meta::Store& metadata, size_t threads, int64_t merge_under,
+             Patience patience = {})
+      : log_(metadata),
+        context_{.importer = &importer,
+                 .log = &log_,
+                 .busy_names = &busy_names_,
+                 .merge_under = merge_under,
+                 .patience = patience},
+        queue_(threads) {}
   BatchTable(const BatchTable&) = delete;
   BatchTable& operator=(const BatchTable&) = delete;
   ~BatchTable() { shut_down(); }
@@ -30,9 +37,9 @@ class BatchTable {
   Result<> check_room(const std::string& project, int64_t images);
   void forget_old_batches();
 
-  Importer* importer_;
-  int64_t merge_under_;
   BatchLog log_;
+  BusyNames busy_names_;
+  const BatchContext context_;
   std::mutex changing_;  // held while batches are added or removed, and taken before mutex_
   bool shut_down_ = false;
   std::mutex mutex_;

@@ -1,29 +1,24 @@
 #include "layers/batches/item.h"
 
-#include <algorithm>
-#include <cmath>
 #include <unordered_map>
 
 #include "base/text.h"
+#include "layers/names/image_name.h"
+#include "layers/registry/reference.h"
 
 namespace dsec::layers {
 namespace {
 
-// Such a source is refused, but its report gets printed and kept.
-std::string without_password(std::string source) {
-  const size_t scheme = source.find("://");
-  const size_t at = source.rfind('@', source.rfind('/'));
-  if (scheme == std::string::npos || at == std::string::npos || at < scheme) return source;
-  const size_t start = scheme + std::string_view("://").size();
-  return source.replace(start, at - start, "***");
+std::string registry_of(std::string_view source) {
+  if (!source.starts_with(registry_scheme)) return "";
+  const auto reference = registry::parse_reference(source.substr(registry_scheme.size()));
+  return reference ? reference->registry : "";
 }
 
 }  // namespace
 
 ImportReport Item::blank_report() const {
-  return {.index = index,
-          .source = refusal ? without_password(request.source) : request.source,
-          .name = name};
+  return {.index = index, .source = request.source, .name = name};
 }
 
 std::deque<Item> unfinished_items(const SavedBatch& batch, Importer& importer) {
@@ -48,6 +43,7 @@ std::deque<Item> unfinished_items(const SavedBatch& batch, Importer& importer) {
       continue;
     }
     item.name = std::move(*name);
+    item.host = registry_of(item.request.source);
     First& first = first_with_name.try_emplace(item.name, First{.index = index}).first->second;
     if (finished[index]) continue;
     const ImportRequest& earlier = batch.images[first.index];
@@ -71,15 +67,6 @@ ImportReport repeat_of(ImportReport first, int64_t index) {
   first.download_size = 0;
   first.stored_size = 0;
   return first;
-}
-
-std::optional<double> postponement(const Error& error, int postponements_so_far) {
-  // These add up to over six hours, after which Docker Hub's limit has been lifted.
-  constexpr int most_when_limited = 36;
-  constexpr double longest = 900;
-  const int most = error.code == ErrorCode::overloaded ? most_when_limited : 1;
-  if (!error.retryable || postponements_so_far >= most) return std::nullopt;
-  return std::min(std::ldexp(1.0, postponements_so_far), longest);
 }
 
 }  // namespace dsec::layers

@@ -14,9 +14,14 @@ struct Item {
   int64_t index = 0;
   ImportRequest request;
   std::string name;
+  std::string host;              // its registry; empty for a file
   std::optional<Error> refusal;  // known without trying
   std::vector<int64_t> repeats;  // later items that ask for the same, and share this one's fate
-  int postponements = 0;
+  bool met_limit = false;
+  bool met_fault = false;  // a retryable one, which gets one more try
+
+  // It and its repeats, if it has been put off.
+  int64_t waiting() const { return met_limit || met_fault ? 1 + std::ssize(repeats) : 0; }
 
   // With the status `failed`.
   ImportReport blank_report() const;
@@ -27,8 +32,5 @@ std::deque<Item> unfinished_items(const SavedBatch& batch, Importer& importer);
 
 // The report of one of an item's repeats.
 ImportReport repeat_of(ImportReport first, int64_t index);
-
-// Seconds after which an item that failed so should be tried again, if it should.
-std::optional<double> postponement(const Error& error, int postponements_so_far);
 
 }  // namespace dsec::layers

@@ -56,13 +56,13 @@ void WorkQueue::serve() {
     Item item = line->take();
     ++line->under_way;
     lock.unlock();
-    const std::optional<double> delay = line->batch->carry_out(item);
+    const std::optional<Deadline> again = line->batch->carry_out(item);
     lock.lock();
     --line->under_way;
-    if (delay) {
-      ++item.postponements;
-      line->postponed.emplace(after_seconds(line->withdrawn ? 0 : *delay), std::move(item));
-      changed_.notify_all();
+    if (again) {
+      const auto placed =
+          line->postponed.emplace(line->withdrawn ? Deadline() : *again, std::move(item));
+      if (placed == line->postponed.begin()) changed_.notify_all();
     }
     if (line->is_spent()) lines_.erase(line);
   }

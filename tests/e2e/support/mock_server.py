@@ -53,7 +53,7 @@ IMAGE = {
 SILENCE = b""
 
 
-def batch_reply(*indexes, finished=0, total=3):
+def batch_reply(*indexes, finished=0, total=3, **fields):
     """With a report of success for each of `indexes`."""
     sizes = {"download_size": 0, "stored_size": 0}
     outcome = {"status": "imported", "digest": "sha256:00", "error": None, **sizes}
@@ -69,6 +69,7 @@ def batch_reply(*indexes, finished=0, total=3):
             "failed": 0,
             "reports": [{"index": i, "source": "s", "name": f"n{i}", **outcome} for i in indexes],
             **sizes,
+            **fields,
         }
     )
 

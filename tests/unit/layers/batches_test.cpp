@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <atomic>
+#include <set>
+
 #include "base/text.h"
 #include "http/scratch_dir.h"
 #include "layers/abandoned.h"
@@ -11,18 +14,22 @@ namespace {
 using testing::ElementsAre;
 
 // Each image has one layer of its own over one that all share. "slow" ones wait for `release`.
+// Any other fails as often as `script` says.
 class FakeImporter final : public Importer {
  public:
   Result<std::string> name_for(const ImportRequest& request) override { return request.source; }
   Result<std::optional<ImageInfo>> find(const std::string& /*project*/,
-                                        const std::string& /*name*/) override {
-    return std::nullopt;
+                                        const std::string& name) override {
+    const std::lock_guard lock(mutex_);
+    return imported_.contains(name) ? std::optional(ImageInfo()) : std::nullopt;
   }
   Result<bool> store_has(const LayerSource& /*layer*/) override { return false; }
 
   Result<Imported> import(const std::string& /*project*/, const ImportRequest& request,
                           const std::stop_token& stop) override {
     DSEC_TRY(open(request.source, stop));
+    const std::lock_guard lock(mutex_);
+    imported_.insert(request.source);
     return Imported{};
   }
 
@@ -34,6 +41,7 @@ class FakeImporter final : public Importer {
     if (source.starts_with("slow") && !changed_.wait(lock, stop, [&] { return released_; })) {
       return abandoned();
     }
+    if (script) DSEC_TRY(script(source));
     auto layer = [](const std::string& id) {
       return LayerSource{.tar = {.size = 100}, .diff_id = id, .download = [] { return nullptr; }};
     };
@@ -52,10 +60,13 @@ class FakeImporter final : public Importer {
     return asked_;
   }
 
+  std::function<Result<>(const std::string& source)> script;
+
  private:
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::vector<std::string> asked_;
+  std::set<std::string> imported_;
   bool released_ = false;
 };
 
@@ -63,9 +74,11 @@ class BatchesTest : public testing::Test {
  protected:
   void SetUp() override { restart(); }
 
-  void restart() {
+  void restart(size_t threads = 1, double patience_in_all = 3600) {
     table_.reset();
-    table_ = std::make_unique<BatchTable>(importer_, *metadata_, 1, 0);
+    table_ = std::make_unique<BatchTable>(
+        importer_, *metadata_, threads, 0,
+        Patience{.shortest = 0.001, .longest = 0.001, .in_all = patience_in_all});
     ASSERT_TRUE(table_->resume());
   }
 
@@ -144,15 +157,94 @@ TEST_F(BatchesTest, Limits) {
   EXPECT_TRUE(table_->start("other", {}));
 }
 
-TEST(Postponement, ALimitIsWaitedOutAndAFaultTriedOnceMore) {
-  double waited = 0;
-  int count = 0;
-  while (const auto delay = postponement(overloaded("").error(), count++)) waited += *delay;
-  EXPECT_GT(waited, 6 * 3600);
-  EXPECT_LT(waited, 7 * 3600);
-  EXPECT_TRUE(postponement({.retryable = true}, 0));
-  EXPECT_FALSE(postponement({.retryable = true}, 1));
-  EXPECT_FALSE(postponement(not_found("").error(), 0));
+TEST_F(BatchesTest, AKeyGivesTheSameBatchAcrossARestart) {
+  const std::string id = table_->start("project", {.key = "k"}).value().id;
+  restart();
+  EXPECT_EQ(table_->start("project", {.key = "k"}).value().id, id);
+  EXPECT_NE(table_->start("other", {.key = "k"}).value().id, id);
+  EXPECT_NE(table_->start("project", {.key = "l"}).value().id, id);
+  EXPECT_FALSE(table_->start("project", {.key = ""}));
+}
+
+TEST_F(BatchesTest, AnImageThatAnotherBatchIsImportingIsSkipped) {
+  restart(2);
+  start({"slow"});
+  importer_.wait_until_asked(1);
+  const std::string again = start({"slow", "b"});
+  importer_.wait_until_asked(2);
+  importer_.release();
+  EXPECT_THAT(finished(again).reports,
+              testing::Contains(testing::Field(&ImportReport::status, ImportStatus::skipped)));
+  EXPECT_THAT(importer_.wait_until_asked(2), ElementsAre("slow", "b"));
+}
+
+TEST_F(BatchesTest, APasswordIsNotSaved) {
+  start({"slow", "https://me:hunter2@r.example/a"});
+  const std::vector<meta::Entry> saved = metadata_->scan("").value();
+  for (const auto& [key, value] : saved) EXPECT_FALSE(value.contains("hunter2")) << key;
+}
+
+TEST_F(BatchesTest, LimitsUseUpNoTries) {
+  int asked = 0;
+  importer_.script = [&](const std::string& /*source*/) -> Result<> {
+    if (++asked <= 50) return overloaded("limited");
+    return Failure(Error{.message = "cut", .retryable = true});
+  };
+  const ImportBatch batch = finished(start({"a"}));
+  EXPECT_EQ(batch.reports.at(0).error.value().message, "cut");
+  EXPECT_EQ(asked, 52);
+}
+
+TEST_F(BatchesTest, ALimitedBatchSaysWhatItWaitsForAndFinishes) {
+  std::atomic<bool> limited = true;
+  importer_.script = [&](const std::string& source) {
+    return limited && source != "free" ? overloaded("limited") : Result<>();
+  };
+  const std::string id = start({"a", "b", "a", "free"});
+  importer_.wait_until_asked(10);
+  const ImportBatch waiting = table_->list("project").at(0);
+  EXPECT_EQ(waiting.finished, 1);
+  EXPECT_EQ(waiting.waiting, 3);
+  EXPECT_EQ(waiting.waiting_for, "limited");
+  limited = false;
+  const ImportBatch batch = finished(id);
+  EXPECT_EQ(batch.failed + batch.waiting, 0);
+  EXPECT_FALSE(batch.waiting_for);
+}
+
+TEST_F(BatchesTest, AHostThatGivesNothingIsGivenUpAlone) {
+  restart(1, 0);
+  importer_.script = [](const std::string& source) {
+    return source.contains("shut.test") ? overloaded("limited") : Result<>();
+  };
+  const ImportBatch batch = finished(start({"docker://shut.test/a", "docker://shut.test/b",
+                                            "docker://shut.test/c", "docker://open.test/a"}));
+  EXPECT_EQ(batch.failed, 3);
+  EXPECT_EQ(importer_.wait_until_asked(3).size(), 3);
+}
+
+// Follows the limits' advice until `end`. False if they give up first.
+bool is_refused_until(RateLimits& limits, Deadline& now, Deadline end) {
+  while (now < end) {
+    const std::optional<Deadline> again = limits.note_refusal("hub", overloaded("").error(), now);
+    if (!again) return false;
+    EXPECT_TRUE(limits.held_until("hub", now));
+    EXPECT_LT(*again - now, std::chrono::seconds(30)) << "it could miss the pause's end";
+    now = *again;
+  }
+  return true;
+}
+
+TEST(RateLimits, AnyNumberOfLongPausesIsWaitedOutWhileThereIsProgress) {
+  RateLimits limits({});
+  Deadline now;
+  for (const int hours : {6, 6, 24, 6, 6}) {
+    ASSERT_TRUE(is_refused_until(limits, now, now + std::chrono::hours(hours)));
+    limits.note_progress("hub");
+  }
+  EXPECT_TRUE(limits.check_hope("hub"));
+  EXPECT_FALSE(is_refused_until(limits, now, now + std::chrono::hours(26)));
+  EXPECT_FALSE(limits.check_hope("hub"));
 }
 
 }  // namespace
