@@ -46,6 +46,13 @@ def test_old_calls_work_with_an_older_server(mock):
         ({"docker://a"}, [{"source": "docker://a"}]),
         ({"n": "a"}, [{"source": "docker://a", "name": "n"}]),
         ({"n": "oci:/d"}, [{"source": "oci:/d", "name": "n"}]),
+        ({"n": "./a"}, [{"source": str(Path.cwd() / "a"), "name": "n"}]),
+        (
+            "a n # note\n\nb\t#note",
+            [{"source": "docker://a", "name": "n"}, {"source": "docker://b"}],
+        ),
+        (["./a.tar n"], [{"source": str(Path.cwd() / "a.tar"), "name": "n"}]),
+        (['\ufeff"oci:my \\"d"\xa0n'], [{"source": f'oci:{Path.cwd()}/my "d', "name": "n"}]),
         ({"n": Path("a")}, [{"source": str(Path.cwd() / "a"), "name": "n"}]),
     ],
 )
@@ -59,6 +66,22 @@ def test_refs_come_in_many_forms(mock, refs, images):
 def test_refs_of_other_types_are_refused(mock, refs):
     with pytest.raises(InvalidRequest, match="refs must be"):
         mock.sync_client().images.import_many(refs)
+
+
+@pytest.mark.parametrize("line", ["a b c", "a.tar.gz a"])
+def test_a_bad_line_is_named_and_nothing_starts(mock, line):
+    with pytest.raises(InvalidRequest, match="line 3 of refs"):
+        mock.sync_client().images.import_many(["good\n", "", line])
+    assert not mock.requests
+
+
+def test_a_repeated_start_of_a_batch_has_the_same_key(mock):
+    mock.replies += [batch_reply(), HangUp(), batch_reply()]
+    images = mock.sync_client().images
+    for _ in range(2):
+        images.import_many("a", wait=False)
+    first, dropped, repeat = (json.loads(request.body)["key"] for request in mock.requests)
+    assert first != dropped == repeat
 
 
 def test_a_lone_string_is_a_list_of_one(mock):

@@ -3,45 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-import os
-import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from ._encoding import StrPath, escape, items_of
-from ._errors import InvalidRequest, Overloaded, PlatformFault
+from ._encoding import escape
+from ._errors import Overloaded, PlatformFault
 from ._results import ImportBatch, ImportReport, batch_from
 from ._transport import Transport
 from ._waiting import pause
 
-Refs = str | Iterable[str] | Mapping[str, StrPath]
 OnReport = Callable[[ImportReport], object]
 
-_NOT_A_BARE_REFERENCE = re.compile(r"/|oci:|docker-archive:|\w+://")
 _STALL_SECONDS = 120.0  # The server answers within seconds, even with no news.
 _OUTAGE_SECONDS = 600.0
 _LONGEST_PAUSE_SECONDS = 5.0
-
-
-def requests_for(refs: Refs) -> list[dict[str, object]]:
-    if isinstance(refs, Mapping):
-        return [{"source": _source(source), "name": name} for name, source in refs.items()]
-    lines = [_text(ref) for ref in items_of("refs", refs)]
-    return [{"source": _source(line)} for line in lines if line and not line.startswith("#")]
-
-
-def _text(ref: object) -> str:
-    if not isinstance(ref, str):
-        raise InvalidRequest(f"refs must be strings, or a mapping of name to source, not {ref!r}")
-    return ref.lstrip("\ufeff").strip()
-
-
-def _source(source: object) -> str:
-    if isinstance(source, os.PathLike):
-        return str(os.path.abspath(source))
-    text = _text(source)
-    return text if _NOT_A_BARE_REFERENCE.match(text) else f"docker://{text}"
 
 
 def route_of(id: str) -> str:

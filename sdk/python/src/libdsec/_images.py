@@ -6,7 +6,7 @@ import builtins
 import os
 from collections.abc import Callable, Iterable, Mapping
 
-from . import _batches, _image_streams
+from . import _batches, _image_streams, _import_list
 from ._encoding import StrPath, escape, items_of, to_json, without_unset
 from ._results import (
     BuildProgress,
@@ -63,21 +63,22 @@ class Images:
 
     async def import_many(
         self,
-        refs: _batches.Refs,
+        refs: _import_list.Refs,
         *,
         dry_run: bool = False,
         refresh: bool = False,
         on_report: _batches.OnReport | None = None,
         wait: bool = True,
     ) -> ImportBatch:
-        """Imports registry references, or a mapping of name to source, in parallel on the server.
+        """Imports lines of REF or SOURCE NAME, or a mapping of name to source, on the server.
 
         A failed image raises nothing: see `.failed` and `.reports`. Names that exist are skipped
         unless `refresh`. `dry_run` only estimates the space. The batch outlives this call, even a
         cancelled one; `cancel_batch` ends it.
         """
-        request = {"images": _batches.requests_for(refs), "dry_run": dry_run, "refresh": refresh}
-        body = to_json(request)
+        images = _import_list.requests_for(refs)
+        key = os.urandom(16).hex()  # So that a repeat of the request starts no second batch.
+        body = to_json({"images": images, "dry_run": dry_run, "refresh": refresh, "key": key})
         batch = batch_from(await self._transport.call("POST", "/v1/imports", body, repeatable=True))
         return await _batches.follow(self._transport, batch, on_report) if wait else batch
 

@@ -180,6 +180,8 @@ class ImportBatch:
     download_size: int  # the sums over the finished
     stored_size: int
     reports: list[ImportReport] = field(repr=False)  # once waited for: all, in the request's order
+    waiting: int = 0  # put off by a rate limit or a fault, and not yet finished
+    waiting_for: str | None = None  # the error that last put one off
 
 
 @dataclass(frozen=True)
