@@ -104,8 +104,12 @@ void PrivateLayers::shut_down() {
   remover_->thread.stop();
 }
 
+Result<uint64_t> metadata_size_of(const PrivateLayer& layer) {
+  return file_size(layer->metadata_path);
+}
+
 Result<uint64_t> size_of(const PrivateLayer& layer) {
-  DSEC_ASSIGN(const uint64_t metadata, file_size(layer->metadata_path));
+  DSEC_ASSIGN(const uint64_t metadata, metadata_size_of(layer));
   DSEC_ASSIGN(const uint64_t data, file_size(layer->data_path));
   return metadata + data;
 }

@@ -40,7 +40,8 @@ class PrivateLayers {
   std::map<std::string, PrivateLayer> adopted_;
 };
 
-// These two block.
+// These three block.
+Result<uint64_t> metadata_size_of(const PrivateLayer& layer);
 Result<uint64_t> size_of(const PrivateLayer& layer);
 Result<layers::LayerBytes> open_bytes(const PrivateLayer& layer);
 

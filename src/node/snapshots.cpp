@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "layers/abandoned.h"
 #include "node/guest_clock.h"
+#include "node/layer_chain.h"
 #include "node/path_globs.h"
+#include "node/queued_work.h"
 
 namespace dsec::node {
 namespace {
@@ -15,18 +17,7 @@ namespace {
 // Each layer costs every lookup of a missing file one more step.
 constexpr size_t longest_chain = 8;
 
-constexpr double queue_check_seconds = 0.05;
-
 size_t worker_count() { return std::clamp<size_t>(std::thread::hardware_concurrency(), 4, 16); }
-
-Result<> merge(std::span<const PrivateLayer> chain, const layers::LeaveOut& leave_out,
-               layers::erofs::Tree& tree, layers::erofs::DataSink& data) {
-  std::vector<layers::LayerBytes> opened;
-  for (const PrivateLayer& layer : chain) {
-    DSEC_ASSIGN(opened.emplace_back(), open_bytes(layer));
-  }
-  return layers::merge_layers(opened, leave_out, tree, data);
-}
 
 // Its disk, with room for the padding of sparse files, and all that it could have renamed.
 Result<uint64_t> most_bytes_for(const SandboxSpec& spec, const LayerStack& stack) {
@@ -40,14 +31,6 @@ Result<uint64_t> most_bytes_for(const SandboxSpec& spec, const LayerStack& stack
 }
 
 }  // namespace
-
-size_t first_to_merge(std::span<const uint64_t> sizes, size_t longest) {
-  size_t first = sizes.size() - 1;
-  // Counted from a floor, so that all the tiny ones merge.
-  uint64_t merged = sizes[first] + MiB;
-  while (first > 0 && (first >= longest || sizes[first - 1] <= merged)) merged += sizes[--first];
-  return first;
-}
 
 Snapshots::Snapshots(layers::Catalog& catalog, backends::Backend& backend,
                      PrivateLayers& private_layers)
@@ -76,7 +59,8 @@ Task<Result<ImageInfo>> Snapshots::pack(const Caller& caller, SandboxPtr sandbox
                          .has_workspace = sandbox->record().info.spec.workspace.has_value()};
   job.changes = [chain = stack.snapshots, leave_out = order.leave_out](
                     layers::erofs::Tree& tree, layers::erofs::DataSink& data) {
-    return merge(chain, leave_out, tree, data);
+    // The catalog's sink stops at a shutdown, and nothing else ends a pack now.
+    return merge_chain(chain, leave_out, [] { return Result<>(); }, tree, data);
   };
   co_return co_await catalog_.pack(caller, job);
 }
@@ -86,8 +70,8 @@ Task<Result<LayerStack>> Snapshots::stack_for_forks(SandboxPtr sandbox, Deadline
   const Order order = {.sandbox = sandbox, .deadline = deadline, .abandoned = abandoned};
   DSEC_CO_ASSIGN(LayerStack stack, co_await take(order));
   if (stack.snapshots.size() > longest_chain_for(stack)) {
-    auto work = [&] { return shorten(stack); };
-    DSEC_CO_TRY(co_await workers_.run(work));
+    const Work work = [&] { return shorten(order, stack); };
+    DSEC_CO_TRY(co_await on_worker(order, work));
   }
   co_return stack;
 }
@@ -97,6 +81,11 @@ Result<> Snapshots::may_go_on(const Order& order) const {
   if (order.abandoned.is_set()) return invalid_request("the fork was cancelled");
   if (Clock::now() > order.deadline) return overloaded("the snapshot was not done by the timeout");
   return order.sandbox->check_running();
+}
+
+Task<Result<>> Snapshots::on_worker(const Order& order, const Work& work) {
+  const Work check = [&] { return may_go_on(order); };
+  co_return co_await run_while_wanted(workers_, work, check);
 }
 
 Task<Result<LayerStack>> Snapshots::take(const Order& order) {
@@ -114,8 +103,8 @@ Task<Result<LayerStack>> Snapshots::take(const Order& order) {
                                " is no longer known: an older ",
                                "DSec made the sandbox, and the image has lost its name since"));
   }
-  auto work = [&] { return add_snapshot(order, stack); };
-  const Result<> added = co_await workers_.run(work);
+  const Work work = [&] { return add_snapshot(order, stack); };
+  const Result<> added = co_await on_worker(order, work);
   if (added) co_return stack;
   DSEC_CO_TRY(sandbox.check_running());
   const Error error = with_context(added.error(), "cannot take a snapshot").error();
@@ -140,6 +129,7 @@ Result<> Snapshots::add_snapshot(const Order& order, LayerStack& stack) {
   };
   bool changed = false;
   auto contents = [&](layers::erofs::Tree& tree, layers::erofs::DataSink& data) -> Result<> {
+    DSEC_TRY(limit_next_layer(stack.snapshots, job.most_bytes, tree, data));
     DSEC_ASSIGN(changed, backend_.snapshot(sandbox.handle(), job, tree, data));
     return {};
   };
@@ -153,7 +143,7 @@ size_t Snapshots::longest_chain_for(const LayerStack& stack) const {
   return std::min(longest_chain, backend_.most_layers() - used);
 }
 
-Result<> Snapshots::shorten(LayerStack& stack) const {
+Result<> Snapshots::shorten(const Order& order, LayerStack& stack) const {
   std::vector<PrivateLayer>& chain = stack.snapshots;
   std::vector<uint64_t> sizes;
   for (const PrivateLayer& layer : chain) {
@@ -161,7 +151,8 @@ Result<> Snapshots::shorten(LayerStack& stack) const {
   }
   const size_t first = first_to_merge(sizes, longest_chain_for(stack));
   auto contents = [&](layers::erofs::Tree& tree, layers::erofs::DataSink& data) {
-    return merge(std::span(chain).subspan(first), {}, tree, data);
+    return merge_chain(
+        Chain(chain).subspan(first), {}, [&] { return may_go_on(order); }, tree, data);
   };
   DSEC_ASSIGN(PrivateLayer merged, private_layers_.write(contents));
   chain.resize(first);

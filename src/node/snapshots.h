@@ -29,13 +29,15 @@ class Snapshots {
     Deadline deadline = never;
     Event abandoned;
   };
+  using Work = std::function<Result<>()>;
 
   Task<Result<LayerStack>> take(const Order& order);
+  Task<Result<>> on_worker(const Order& order, const Work& work);
   Result<> may_go_on(const Order& order) const;
   size_t longest_chain_for(const LayerStack& stack) const;
   // These two block.
   Result<> add_snapshot(const Order& order, LayerStack& stack);
-  Result<> shorten(LayerStack& stack) const;
+  Result<> shorten(const Order& order, LayerStack& stack) const;
 
   layers::Catalog& catalog_;
   backends::Backend& backend_;
@@ -43,9 +45,5 @@ class Snapshots {
   std::atomic<bool> stopping_ = false;
   WorkerPool workers_;
 };
-
-// Of a chain of layers with these sizes, lowest first: the first of those to merge into one, so
-// that at most `longest` remain. Large old layers are spared while that is enough.
-size_t first_to_merge(std::span<const uint64_t> sizes, size_t longest);
 
 }  // namespace dsec::node

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "layers/entry_path.h"
 #include "layers/erofs/file_writer.h"
+#include "layers/erofs/format.h"
 
 namespace dsec::layers::erofs {
 namespace {
@@ -25,13 +26,16 @@ Result<> check_name(std::string_view name) {
   return invalid_request(concat(quote(name), " is not a file's name"));
 }
 
-uint64_t memory_for(const Attributes& attributes) {
+// Of what has no fixed size.
+uint64_t size_of(const Attributes& attributes, uint64_t overhead_of_xattr) {
   uint64_t bytes = attributes.link_target.size() + chunk_count(attributes) * sizeof(uint64_t);
   for (const auto& [name, value] : attributes.xattrs) {
-    bytes += map_node_size + name.size() + value.size();
+    bytes += overhead_of_xattr + name.size() + value.size();
   }
   return bytes;
 }
+
+uint64_t entry_size(std::string_view name) { return sizeof(DirectoryEntry) + name.size(); }
 
 // In overlayfs the highest layer's directory gives the mode, and programs rely on these.
 std::optional<Attributes> customary_directory(std::string_view path) {
@@ -60,7 +64,7 @@ Result<> Tree::set_root_attributes(Attributes attributes) {
 Result<Inode*> Tree::add_child(Inode& parent, std::string_view name, Attributes attributes) {
   DSEC_ASSIGN(attributes, admit(std::move(attributes)));
   DSEC_TRY(check_name(name));
-  DSEC_TRY(account_for(sizeof(Inode) + map_node_size + name.size()));
+  DSEC_TRY(account_for(sizeof(Inode) + map_node_size + name.size(), entry_size(name)));
   Inode& inode = inodes_.emplace_back();
   inode.attributes = std::move(attributes);
   inode.parent = &parent;
@@ -71,14 +75,15 @@ Result<Inode*> Tree::add_child(Inode& parent, std::string_view name, Attributes 
 Result<> Tree::link_child(Inode& parent, std::string_view name, Inode& target) {
   if (target.is_directory()) return invalid_request("it is a hard link to a directory");
   DSEC_TRY(check_name(name));
-  DSEC_TRY(account_for(map_node_size + name.size()));
+  DSEC_TRY(account_for(map_node_size + name.size(), entry_size(name)));
   parent.children.insert_or_assign(std::string(name), &target);
   return {};
 }
 
 Result<> Tree::hide_child(Inode& parent, std::string_view name) {
   DSEC_TRY(check_name(name));
-  DSEC_TRY(account_for(sizeof(Inode) + 2 * (map_node_size + name.size())));
+  DSEC_TRY(account_for(sizeof(Inode) + 2 * (map_node_size + name.size()),
+                       sizeof(ExtendedInode) + entry_size(name)));
   parent.whiteouts.emplace(name);
   return {};
 }
@@ -134,12 +139,15 @@ const Inode& Tree::finish() {
 
 Result<Attributes> Tree::admit(Attributes attributes) {
   DSEC_ASSIGN(attributes, make_storable(std::move(attributes)));
-  DSEC_TRY(account_for(memory_for(attributes)));
+  DSEC_TRY(account_for(size_of(attributes, map_node_size),
+                       sizeof(ExtendedInode) + size_of(attributes, sizeof(uint32_t))));
   return attributes;
 }
 
-Result<> Tree::account_for(uint64_t bytes) {
-  memory_used_ += bytes;
+Result<> Tree::account_for(uint64_t in_memory, uint64_t encoded) {
+  memory_used_ += in_memory;
+  encoded_size_ += encoded;
+  if (check_size_) DSEC_TRY(check_size_(encoded_size_));
   if (memory_used_ <= memory_limit) return {};
   return invalid_request("the layer has too many entries: their names and attributes pass 2 GiB");
 }

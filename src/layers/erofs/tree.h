@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,11 @@ class Tree {
   Tree();
   Tree(const Tree&) = delete;
   Tree& operator=(const Tree&) = delete;
+
+  // `check` is asked before the tree grows, and its failure refuses the entry. It is given about
+  // the size that the encoded metadata would have.
+  using CheckSize = std::function<Result<>(uint64_t encoded_size)>;
+  void check_growth_with(CheckSize check) { check_size_ = std::move(check); }
 
   // By path, for archives. Entries take effect as if they were unpacked, in order, in a chroot: a
   // later one replaces an earlier one, missing parents are made, and a parent that is a symbolic
@@ -58,12 +64,14 @@ class Tree {
   void note_if_aufs(Inode& parent, std::string_view name);
 
   Result<Attributes> admit(Attributes attributes);
-  Result<> account_for(uint64_t bytes);
+  Result<> account_for(uint64_t in_memory, uint64_t encoded);
 
   std::deque<Inode> inodes_;
   Inode* root_;
   std::vector<std::pair<Inode*, std::string>> aufs_entries_;  // which `finish` drops
   uint64_t memory_used_ = 0;
+  uint64_t encoded_size_ = 0;
+  CheckSize check_size_;
 };
 
 }  // namespace dsec::layers::erofs

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/text.h"
 #include "layers/erofs/decode.h"
 #include "layers/rewrite/contents.h"
 
@@ -58,7 +59,8 @@ class Merger {
       path_.resize(directory.path_size);
       path_.append("/").append(name);
       if (*leave_out_ && (*leave_out_)(path_)) continue;
-      DSEC_TRY(add(*directory.merged, name, look_up(directory.sources, name)));
+      const Result<> added = add(*directory.merged, name, look_up(directory.sources, name));
+      if (!added) return with_context(added.error(), quote(path_));
     }
     return {};
   }
