@@ -4,22 +4,16 @@
 
 #include "async/for_each.h"
 #include "base/defer.h"
-#include "base/log.h"
 #include "base/random.h"
-#include "base/syscall.h"
 #include "base/text.h"
 #include "json/json.h"
 #include "model/validate.h"
-#include "node/startup.h"
+#include "node/group_start.h"
 
 namespace dsec::node {
 namespace {
 
-// A large group takes its turns beside other creates, not ahead of them all.
-constexpr size_t launches_at_once = 32;
 constexpr size_t most_early_cancels = 16384;
-
-Failure cancelled() { return invalid_request("the create was cancelled"); }
 
 }  // namespace
 
@@ -61,7 +55,7 @@ Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& 
     lock.lock();
   }
   if (request.request_id) {
-    if (std::erase(cancelled_early_, id_name) > 0) co_return cancelled();
+    if (std::erase(cancelled_early_, id_name) > 0) co_return create_cancelled();
     if (!by_request_id_.emplace(id_name, attempt).second) {
       co_return invalid_request(concat("the request_id ", quote(id_name.second), " is in use"));
     }
@@ -127,6 +121,7 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const std::string& p
   DSEC_CO_ASSIGN(LayerStack stack,
                  co_await snapshots_.stack_for_forks(sandbox, attempt.deadline, attempt.abandoned));
   DSEC_CO_ASSIGN(Plan plan, make_plan(sandbox->record().info.spec, std::move(stack)));
+  plan.is_fork = true;
   give_places_back.cancel();
   co_return plan;
 }
@@ -138,7 +133,8 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
                                     ? plan_fork(caller, *order.parent, request.count, attempt)
                                     : plan_create(caller, request, attempt);
   Result<Plan> planned = co_await std::move(planning);
-  if (!planned) co_return attempt.abandoned.is_set() ? cancelled() : Failure(planned.error());
+  if (!planned)
+    co_return attempt.abandoned.is_set() ? create_cancelled() : Failure(planned.error());
   Plan& plan = *planned;
   plan.launch.deadline = attempt.deadline;
   plan.timeout = request.timeout;
@@ -146,7 +142,7 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   Defer give_places_back([&] { admission_.release(request.count); });
 
   DSEC_CO_ASSIGN(const std::vector<std::string> handles,
-                 co_await start_all(plan, request.count, attempt.abandoned));
+                 co_await start_group(backend_, plan, request.count, attempt.abandoned));
   std::vector<Record> records;
   records.reserve(handles.size());
   for (const std::string& handle : handles)
@@ -154,7 +150,7 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   auto write = [&] { return records_.add(records, request.key ? order.essence() : ""); };
   const Result<> recorded = co_await lifecycle_.with_records(write);
   if (!recorded) {
-    co_await discard(handles);
+    co_await discard_group(backend_, handles);
     co_return Failure(recorded.error());
   }
 
@@ -166,47 +162,6 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
                                                request.request_id.value_or("")));
   }
   co_return infos;
-}
-
-Task<Result<std::vector<std::string>>> Creator::start_all(const Plan& plan, size_t count,
-                                                          const Event& abandoned) {
-  std::vector<std::string> handles;
-  Result<> outcome;
-  auto note = [&](const auto& step) {
-    if (step || abandoned.is_set()) return;
-    outcome = Failure(step.error());
-    abandoned.set();
-  };
-  const std::function<Task<>(size_t)> launch = [&](size_t /*index*/) -> Task<> {
-    if (abandoned.is_set()) co_return;
-    const Result<std::string> handle = co_await backend_.start(plan.launch);
-    note(handle);
-    if (handle) handles.push_back(*handle);
-  };
-  const std::function<Task<>(size_t)> start = [&](size_t index) -> Task<> {
-    if (!abandoned.is_set()) note(co_await start_up(backend_, handles[index], plan, abandoned));
-  };
-  co_await for_each_index(count, launches_at_once, launch);
-  // All together, since ready checks mostly wait.
-  co_await for_each_index(handles.size(), handles.size(), start);
-  if (!abandoned.is_set()) co_return handles;
-
-  const bool gave_up = Clock::now() >= plan.launch.deadline || failed_with(outcome, ETIMEDOUT);
-  const layers::ReadTrouble trouble = plan.health.trouble_since(plan.health.mounted_at);
-  co_await discard(handles);
-  if (outcome) co_return cancelled();
-  Error error = judge_error(std::move(outcome.error()), gave_up, trouble);
-  // Nothing is left of it, so it is safe to ask again.
-  if (error.cause == Cause::platform) error.retryable = true;
-  co_return Failure(std::move(error));
-}
-
-Task<> Creator::discard(const std::vector<std::string>& handles) {
-  const std::function<Task<>(size_t)> remove = [&](size_t index) -> Task<> {
-    const Result<> removed = co_await backend_.remove(handles[index]);
-    if (!removed) log_error("could not remove a half-made sandbox: " + removed.error().message);
-  };
-  co_await for_each_index(handles.size(), launches_at_once, remove);
 }
 
 Record Creator::record_for(const Caller& caller, const Order& order, const Plan& plan,

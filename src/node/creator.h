@@ -64,9 +64,6 @@ class Creator {
                                const Attempt& attempt);
 
   Task<Result<Infos>> make_group(const Caller& caller, const Order& order, const Attempt& attempt);
-  Task<Result<std::vector<std::string>>> start_all(const Plan& plan, size_t count,
-                                                   const Event& abandoned);
-  Task<> discard(const std::vector<std::string>& handles);
   Record record_for(const Caller& caller, const Order& order, const Plan& plan,
                     std::string handle) const;
 

@@ -9,6 +9,7 @@ namespace dsec::node {
 // A spec resolved against its images, once for all the sandboxes of a create.
 struct Plan {
   LayerStack stack;
+  bool is_fork = false;
   LayerHealth health;
   backends::Launch launch;
   double timeout = 0;  // of the create; it runs out at `launch.deadline`

@@ -11,13 +11,13 @@ for _ in range(5000):
     os.mkdir("d")
     os.chdir("d")
 """,
-    "sparse files": """
+    "huge sparse files": """
 with open("sparse", "wb") as f:
     for offset in range(0, 1 << 40, 1 << 28):
         os.pwrite(f.fileno(), b"x", offset)
 """,
-    "too many files": """
-for number in range(2100):
+    "many sparse files": """
+for number in range(2000):
     os.mknod(str(number))
     os.truncate(str(number), 1 << 28)
 """,
@@ -35,7 +35,7 @@ async def python(sandbox, script):
 
 @pytest.mark.parametrize("complaint", HOSTILE)
 async def test_what_no_layer_can_hold_is_the_sandboxs_fault(server, client, debian, complaint):
-    sandbox = await client.run_container(debian, disk_limit_mb=128)
+    sandbox = await client.run_container(debian, disk_limit_mb=64)
     await python(sandbox, HOSTILE[complaint])
     with pytest.raises(DSecError, match=complaint) as caught:
         await sandbox.fork(2)
@@ -48,6 +48,25 @@ async def test_what_no_layer_can_hold_is_the_sandboxs_fault(server, client, debi
     await client.images.remove("without-bad")
     assert await sh(sandbox, "echo thawed") == "thawed\n"
     await until_private_layers(server, 0)
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        ("rmdir /testbed; ln -s /nowhere /testbed", "workdir"),
+        ("rmdir /testbed; touch /testbed", "workdir"),
+        ("rm /etc/passwd", "no user"),
+    ],
+)
+async def test_a_disk_that_no_fork_can_start_on_is_the_sandboxs_fault(
+    client, small, damage, complaint
+):
+    sandbox = await client.run_container(small, workdir="/testbed", init_user="nobody")
+    await sandbox.exec(["sh", "-ec", damage], user="root", cwd="/", check=True)
+    with pytest.raises(DSecError, match=complaint) as caught:
+        await sandbox.fork(2)
+    assert (caught.value.cause, caught.value.retryable) == ("sandbox", False)
+    assert await client.list() == [sandbox]
 
 
 async def test_links_are_copied_as_links(server, debian_sandbox, tmp_path):
