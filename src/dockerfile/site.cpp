@@ -1,5 +1,6 @@
 #include "dockerfile/site.h"
 
+#include "async/for_each.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -11,8 +12,7 @@ namespace {
 constexpr std::string_view build_label = "dsec.build";
 constexpr int64_t pids_limit = 8192;
 constexpr double longest_step_seconds = 7 * 24 * 3600;
-// These two end a sandbox whose server died, or whose client neither reads nor hangs up.
-constexpr double idle_seconds = 60;
+// The lifetime ends a sandbox whose client neither reads nor hangs up.
 constexpr double seconds_to_pack = 3600;
 
 std::string private_name() { return concat(build_cache_prefix, random_hex(64)); }
@@ -37,7 +37,7 @@ CreateRequest Site::create_request(const std::string& image, const std::string& 
                    .cpu_cores_limit = request_.cpu_cores_limit,
                    .disk_limit_mb = request_.disk_limit_mb,
                    .pids_limit = pids_limit,
-                   .ttl_running_stop = idle_seconds,
+                   .ttl_running_stop = idle_seconds_,
                    .max_lifetime = request_.step_timeout + seconds_to_pack,
                    .init_user = "root",
                    .workdir = workdir,
@@ -123,11 +123,30 @@ Task<Result<>> Site::in_sandbox(const std::string& image, const std::string& wor
   sandbox_ = created->at(0);
   const Box box = {workshop_.sandboxes, caller_, workshop_.workers, sandbox_->id};
   Result<> done = reporter_.check();
-  if (done) done = co_await work(box);
+  if (done) done = co_await keeping_alive(box, work);
   sandbox_.reset();
   const StopRequest stop;
   const Result<> stopped = co_await workshop_.sandboxes.stop(caller_, box.id, stop);
   co_return done ? stopped : done;
+}
+
+// Work has no call open while it waits for a worker, which other builds can hold for minutes.
+Task<Result<>> Site::keeping_alive(const Box& box, const Work& work) const {
+  Result<> result;
+  const Event done;
+  const std::function<Task<>(size_t)> lane = [&](size_t index) -> Task<> {
+    if (index == 0) {
+      result = co_await work(box);
+      done.set();
+      co_return;
+    }
+    while (!done.is_set()) {
+      const bool is_done = co_await done.wait(after_seconds(idle_seconds_ / 4));
+      if (!is_done) best_effort(co_await box.sandboxes.processes(caller_, box.id));
+    }
+  };
+  co_await for_each_index(2, 2, lane);
+  co_return result;
 }
 
 Task<Result<Held>> Site::pack(const Box& box, const std::vector<std::string>& exclude) {

@@ -25,9 +25,14 @@ using Work = std::function<Task<Result<>>(const Box&)>;
 // One build's sandboxes, of which it has one at a time, and its images.
 class Site {
  public:
+  // A sandbox ends once its server has not called it for `idle_seconds`, as when that has died.
   Site(const Workshop& workshop, const Caller& caller, const BuildRequest& request,
-       Reporter& reporter)
-      : workshop_(workshop), caller_(caller), request_(request), reporter_(reporter) {}
+       Reporter& reporter, double idle_seconds = 60)
+      : workshop_(workshop),
+        caller_(caller),
+        request_(request),
+        reporter_(reporter),
+        idle_seconds_(idle_seconds) {}
 
   const BuildRequest& request() const { return request_; }
   Reporter& reporter() { return reporter_; }
@@ -53,12 +58,14 @@ class Site {
 
  private:
   Task<Result<ImageInfo>> hold(const std::optional<std::string>& source);
+  Task<Result<>> keeping_alive(const Box& box, const Work& work) const;
   CreateRequest create_request(const std::string& image, const std::string& workdir) const;
 
   const Workshop& workshop_;
   const Caller& caller_;
   const BuildRequest& request_;
   Reporter& reporter_;
+  double idle_seconds_;
   std::vector<std::string> held_;
   std::optional<std::string> create_id_;
   std::optional<SandboxInfo> sandbox_;
