@@ -12,7 +12,7 @@
 namespace dsec::layers {
 namespace {
 
-// The fields that an image's digest covers. One more would change every digest.
+// The fields that every image's digest covers. One more would change every digest.
 struct DigestedConfig {
   const ImageConfig* config;
 
@@ -26,6 +26,23 @@ struct DigestedConfig {
   }
 };
 
+// Imports had their digests before these fields were kept, so theirs cannot cover them.
+struct LaterConfig {
+  const ImageConfig* config;
+
+  bool is_empty() const {
+    return config->exposed_ports.empty() && config->volumes.empty() && config->shell.empty() &&
+           config->stop_signal.empty();
+  }
+
+  static void fields(auto& self, auto&& visit) {
+    visit("exposed_ports", self.config->exposed_ports);
+    visit("volumes", self.config->volumes);
+    visit("shell", self.config->shell);
+    visit("stop_signal", self.config->stop_signal);
+  }
+};
+
 std::string image_digest(const ImageRecord& record) {
   Hasher hasher;
   hasher.add(concat("dsec-image 1\n", json::dump(DigestedConfig{&record.info.config}), "\n"));
@@ -34,6 +51,9 @@ std::string image_digest(const ImageRecord& record) {
     hasher.add("part\n");
     for (const std::string& layer : *record.part_stack) hasher.add(layer + "\n");
   }
+  const bool is_derived = !record.info.digest.empty();
+  const LaterConfig later = {&record.info.config};
+  if (is_derived && !later.is_empty()) hasher.add(json::dump(later) + "\n");
   return hasher.finish();
 }
 

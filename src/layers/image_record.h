@@ -42,7 +42,8 @@ using RecordPtr = std::shared_ptr<const ImageRecord>;
 // Overlayfs refuses the same layer twice. The upper one covers all that the lower one gives.
 void push_layer(Stack& stack, const std::string& layer);
 
-// Sets the digest, the size and the time from the rest.
+// Sets the digest, the size and the time from the rest. A record that has a digest already is
+// made from another image, as by a build or a pack, and its new one covers all the configuration.
 void seal(ImageRecord& record);
 
 // Every layer that the image needs in the store, mounted or not, once each.
