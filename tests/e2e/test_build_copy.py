@@ -138,6 +138,18 @@ def test_copy_from_a_stage_or_an_image(project):
     assert project.cached_lines == [5, 6, 7], "the stage changed, but not what is copied from it"
 
 
+def test_copy_from_keeps_hard_links_whose_names_take_megabytes(project):
+    deep = "/".join(["d" * 250] * 12)
+    project.build(f"""
+        FROM BASE
+        RUN mkdir -p /t/{deep}; cd /t/{deep}; mkdir a b; \\
+            for n in $(seq 500); do echo $n > a/$n; done; ln a/* b
+        FROM BASE
+        COPY --from=0 /t /t
+    """)
+    assert project.inside("find /t -type f -links 2 | wc -l") == ["1000"]
+
+
 @pytest.mark.foreign_libc
 def test_scratch_needs_no_program(project, busybox):
     project.write("file", "text")

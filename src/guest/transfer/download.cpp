@@ -11,8 +11,9 @@
 namespace dsec::guest {
 namespace {
 
-// Past this much memory for names, further hard links go out as copies.
-constexpr size_t max_link_memory = MiB;
+// Past this much memory for names, further hard links go out as copies. It counts against
+// the sandbox's limit, and holds some 300,000 files.
+constexpr size_t max_link_memory = 64 * MiB;
 constexpr size_t link_overhead = 96;
 
 // A generated file is read whole, since its size goes first.
