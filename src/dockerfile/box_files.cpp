@@ -1,6 +1,7 @@
 #include "dockerfile/box_files.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "base/text.h"
 #include "dockerfile/glob.h"
@@ -136,14 +137,28 @@ Task<Result<>> upload(const Box& box, const Destination& destination,
   co_return co_await box.sandboxes.upload(box.caller, box.id, request, tar);
 }
 
-Task<Result<bool>> make_directory(const Box& box, const std::string& path, const std::string& owner,
-                                  mode_t mode) {
+Task<Result<bool>> make_directory(const Box& box, const std::string& path,
+                                  const std::string& owner) {
   DSEC_CO_ASSIGN(const Destination destination, co_await locate(box, path));
   if (destination.rest.empty()) co_return false;
   DSEC_CO_ASSIGN(const Owner ids, co_await look_up_owner(box, owner));
-  DSEC_CO_ASSIGN(const std::vector<Placed> directories, lay_out_directory(destination, ids, mode));
+  DSEC_CO_ASSIGN(const std::vector<Placed> directories, lay_out_directory(destination, ids));
   DSEC_CO_TRY(co_await upload(box, destination, directories));
   co_return true;
+}
+
+Task<Result<>> hand_over(const Box& box, const std::string& directory, const std::string& owner,
+                         mode_t mode) {
+  DSEC_CO_ASSIGN(const Owner ids, co_await look_up_owner(box, owner));
+  const Entry entry = {.mode = S_IFDIR | mode,
+                       .uid = ids.uid,
+                       .gid = ids.gid,
+                       .modified = {.tv_sec = std::time(nullptr)}};
+  std::vector<Placed> files;
+  files.push_back({.path = directory, .entry = entry});
+  // An upload changes the time of its target, and images do not keep the root's.
+  const Destination root;
+  co_return co_await upload(box, root, files);
 }
 
 Task<Result<Sources>> download_sources(Site& site, const Box& box, const CopyAction& copy) {

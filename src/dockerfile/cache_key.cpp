@@ -11,7 +11,7 @@ namespace dsec::dockerfile {
 namespace {
 
 // Raise it when a step comes to give another result.
-constexpr int cache_version = 1;
+constexpr int cache_version = 2;
 
 class Key {
  public:

@@ -91,7 +91,7 @@ Task<Result<Held>> workdir_step(Site& site, const Held& parent, const WorkdirAct
   DSEC_CO_TRY(co_await site.reporter().announce(cached.has_value()));
   if (cached) co_return *cached;
   const Change change = [&](const Box& box) {
-    return make_directory(box, workdir.path, workdir.owner, 0755);
+    return make_directory(box, workdir.path, workdir.owner);
   };
   co_return co_await apply(site, parent, name, change);
 }

@@ -53,8 +53,7 @@ Result<Owner> find_owner(std::string_view owner, std::string_view passwd, std::s
   return found;
 }
 
-Result<std::vector<Placed>> lay_out_directory(const Destination& destination, Owner owner,
-                                              mode_t mode) {
+Result<std::vector<Placed>> lay_out_directory(const Destination& destination, Owner owner) {
   if (destination.is_file) {
     const std::string path = "/" + child_of(destination.directory, destination.rest);
     return invalid_request(concat(quote(path), " is not a directory"));
@@ -69,7 +68,6 @@ Result<std::vector<Placed>> lay_out_directory(const Destination& destination, Ow
     path = child_of(path, name);
     placed.push_back({.path = path, .entry = directory});
   }
-  placed.back().entry.mode = S_IFDIR | mode;
   return placed;
 }
 
@@ -83,8 +81,8 @@ Result<std::vector<Placed>> lay_out(const CopyAction& copy, const Sources& sourc
   }
   const Destination parent = {.directory = destination.directory,
                               .rest = parent_of(destination.rest)};
-  DSEC_ASSIGN(std::vector<Placed> placed, lay_out_directory(is_directory ? destination : parent,
-                                                            owner.value_or(Owner()), 0755));
+  DSEC_ASSIGN(std::vector<Placed> placed,
+              lay_out_directory(is_directory ? destination : parent, owner.value_or(Owner())));
   for (const Source& source : sources) {
     const bool keeps_name = is_directory && !source.is_directory();
     const std::string top = child_of(destination.rest, keeps_name ? source.name : "");

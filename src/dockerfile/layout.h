@@ -27,8 +27,7 @@ struct Placed {
 };
 
 // The directories that `destination` lacks, itself the last.
-Result<std::vector<Placed>> lay_out_directory(const Destination& destination, Owner owner,
-                                              mode_t mode);
+Result<std::vector<Placed>> lay_out_directory(const Destination& destination, Owner owner);
 
 // Where a COPY's files go, by Docker's rules. `owner` is that of --chown.
 Result<std::vector<Placed>> lay_out(const CopyAction& copy, const Sources& sources,

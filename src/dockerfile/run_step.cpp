@@ -41,10 +41,10 @@ Task<Result<std::vector<std::string>>> prepare(const Box& box, const RunAction& 
   const std::string root;
   for (const CacheMount& cache : run.caches) {
     // The parents stay in the image, so they must not be the cache's owner's.
-    const std::string parent = parent_of(cache.path);
-    DSEC_CO_TRY(co_await make_directory(box, parent, root, 0755));
-    DSEC_CO_TRY(co_await make_directory(box, cache.path, cache.owner, cache.mode));
+    DSEC_CO_TRY(co_await make_directory(box, cache.path, root));
     DSEC_CO_ASSIGN(const Destination place, co_await locate(box, cache.path));
+    if (place.directory.empty()) co_return invalid_request("a cache mount's target leads to /");
+    DSEC_CO_TRY(co_await hand_over(box, place.directory, cache.owner, cache.mode));
     exclude.push_back(as_glob("/" + place.directory));
   }
   co_return exclude;

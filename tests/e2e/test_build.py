@@ -126,6 +126,54 @@ def test_a_run_drops_its_cache_mount_and_does_not_wait_for_what_it_left_running(
     assert project.inside("cat /owner; ls -A /var/c?1?") == ["7"]
 
 
+def test_what_a_run_left_running_is_dead_before_its_files_are_saved(project):
+    # The image's shell is all that runs between the command's end and the pack.
+    project.write(
+        "sh",
+        """#!/ash
+        eval "$2"
+        while test -e /proc/$(cat /pid); do sleep 0.01; done
+        echo dead > /fate
+        """,
+        mode=0o755,
+    )
+    project.build("""
+        FROM BASE
+        COPY sh /watching-sh
+        RUN cp -L /bin/sh /ash; mv /watching-sh /bin/sh; echo alive > /fate; \\
+            sleep 600 & echo $! > /pid
+        FROM BASE
+        COPY --from=0 /fate /
+    """)
+    assert project.inside("cat /fate") == ["dead"]
+
+
+def test_a_cache_mount_takes_over_a_directory_for_its_step_only(project):
+    project.build("""
+        FROM BASE
+        RUN mkdir -pm 751 /a/cache; chown 3:4 /a/cache; ln -s a/cache /link; \\
+            touch -d @1000 /a/cache/kept /a/cache /a
+        USER 7
+        RUN --mount=type=cache,target=/link,uid=7,gid=8,mode=0700 \\
+            stat -c '%u:%g %a' /a/cache; touch /link/new
+    """)
+    assert project.output.endswith("7:8 700\n")
+    script = "stat -c '%u:%g %a %Y' /a/cache; stat -c %Y /a; ls -A /a/cache"
+    assert project.inside(script) == ["3:4 751 1000", "1000", "kept"]
+
+
+def test_every_setting_makes_another_image(project):
+    settings = ["", "EXPOSE 80", "VOLUME /v", "STOPSIGNAL SIGINT", 'SHELL ["a"]', 'SHELL ["b"]']
+    digests = set()
+    for setting in settings:
+        image = project.build(f"FROM BASE\n{setting}")
+        digests.add(image.digest)
+        sandbox = project.client.run_container(project.name)
+        assert sandbox.pack_diff(project.name).config == image.config
+        sandbox.stop()
+    assert len(digests) == len(settings)
+
+
 def test_only_needed_stages_are_built(project):
     dockerfile = """
         ARG flavour=a
