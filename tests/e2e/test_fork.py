@@ -21,7 +21,7 @@ async def no_layer_is_left(server):
 @pytest.mark.core
 async def test_forks_are_independent_copies_with_the_parents_spec(server, client, small):
     parent = await client.run_container(small, env={"A": "b"}, labels={"k": "v"}, pids_limit=99)
-    await sh(parent, "echo parent >/state; rm /etc/group; mv /usr /moved; chmod 751 /")
+    await sh(parent, "echo parent >/state; rm /etc/group; mv /etc /moved; chmod 751 /")
     await parent.run_shell("sleep 900 &")
     await until_sleepers(parent, 900, 1)
     forks = await parent.fork(3)
@@ -33,7 +33,8 @@ async def test_forks_are_independent_copies_with_the_parents_spec(server, client
         info = await fork.info()
         assert (info.forked_from, info.spec) == (parent.id, before.spec)
         assert info.image_digests == before.image_digests
-        await sh(fork, f"echo {number} >>/state; test ! -e /etc/group; test -e /moved/bin/env")
+        await sh(fork, f"echo {number} >>/state; test ! -e /etc")
+        await sh(fork, "test -e /moved/passwd; test ! -e /moved/group")
         assert await sh(fork, "stat -c %a /") == "751\n"
         assert await sleepers(fork, 900) == 0
     assert await sh(parent, "cat /state; echo later >/state") == "parent\n"

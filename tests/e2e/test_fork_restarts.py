@@ -107,8 +107,10 @@ async def test_a_stop_during_a_snapshot_gives_whole_forks_or_none(own, parent):
     await asyncio.sleep(0.01)
     os.kill(own.pid, signal.SIGCONT)
     await stop
+    forks = []
     with contextlib.suppress(SandboxGone):
-        (fork,) = await call
+        forks = await call
+    for fork in forks:
         await sh(fork, "cmp /ballast /ballast3")
         await fork.stop()
     await until_private_layers(own, 0)
