@@ -19,6 +19,7 @@ namespace dsec::layers {
 namespace {
 
 constexpr size_t concurrent_fetches = 32;
+constexpr size_t concurrent_cached_opens = 8;
 constexpr size_t concurrent_exports = 4;
 constexpr size_t concurrent_chores = 8;
 constexpr double progress_interval_seconds = 0.2;
@@ -213,6 +214,10 @@ class StoreCatalog final : public Catalog {
     const Pins::Reserved reserved = pins_.reserve(record, role);
     if (reserved.pin) co_return reserved.pin;
     housekeeper_->write_claims_now();
+    const auto cached = cached_opens_.join(
+        reserved.key, [this, reserved, role] { return pins_.open_cached(reserved.key, role); });
+    const bool looked = co_await cached->done.wait(deadline);
+    if (looked && cached->result) co_return cached->result;
     const auto fetch = fetches_.join(
         reserved.key, [this, reserved, role] { return pins_.open(reserved.key, role); });
     const bool finished = co_await fetch->done.wait(deadline);
@@ -263,6 +268,7 @@ class StoreCatalog final : public Catalog {
     }
     if (housekeeper_) housekeeper_->stop();
     cache_->close();
+    cached_opens_.close();
     fetches_.close();
   }
 
@@ -298,6 +304,7 @@ class StoreCatalog final : public Catalog {
   std::unique_ptr<Housekeeper> housekeeper_;
   std::unique_ptr<Batches> batches_;
   // Apart, so that nothing short waits behind something long.
+  SharedJobs<Pin> cached_opens_{concurrent_cached_opens};
   SharedJobs<Pin> fetches_{concurrent_fetches};
   JobPool importers_;
   JobPool packers_;

@@ -49,19 +49,28 @@ Pins::Reserved Pins::reserve(const RecordPtr& record, Role role) {
 }
 
 Result<Pin> Pins::open(const std::string& key, Role role) {
+  return open(key, role, after_seconds(longest_fetch_seconds));
+}
+
+Result<Pin> Pins::open_cached(const std::string& key, Role role) {
+  return open(key, role, Clock::now());
+}
+
+Result<Pin> Pins::open(const std::string& key, Role role, Deadline deadline) {
   std::unique_lock lock(mutex_);
   const Entry entry = entries_.at(key);
   lock.unlock();
   if (entry.pin) return entry.pin;
 
   const ImageInfo& info = entry.record->info;
-  auto layers = cache_->hold(info.digest, stack_of(*entry.record, role),
-                             after_seconds(longest_fetch_seconds));
+  auto layers = cache_->hold(info.digest, stack_of(*entry.record, role), deadline);
   if (!layers) return with_context(std::move(layers.error()), "image " + quote(info.name));
   DSEC_TRY(save(key, entry));
   lock.lock();
-  return entries_.at(key).pin =
-             std::make_shared<const PinnedImage>(info, std::move(*layers), entry.record);
+  // The first stands, since its copies are what tells that the image is in use.
+  Pin& pin = entries_.at(key).pin;
+  if (!pin) pin = std::make_shared<const PinnedImage>(info, std::move(*layers), entry.record);
+  return pin;
 }
 
 Pin Pins::adopt(const std::string& project, const std::string& digest, Role role,

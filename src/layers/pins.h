@@ -27,8 +27,10 @@ class Pins {
   };
   Reserved reserve(const RecordPtr& record, Role role);
 
-  // Fetches the layers' metadata. Hold the reservation until this returns.
+  // Hold the reservation until these return. The first fetches the layers' metadata if need be, and
+  // the second fails at once then.
   Result<Pin> open(const std::string& key, Role role);
+  Result<Pin> open_cached(const std::string& key, Role role);
 
   // `named` is the image with that digest, if a name has it.
   Pin adopt(const std::string& project, const std::string& digest, Role role,
@@ -49,6 +51,7 @@ class Pins {
     std::shared_ptr<const Empty> token = std::make_shared<const Empty>();  // counts reservations
   };
 
+  Result<Pin> open(const std::string& key, Role role, Deadline deadline);
   Result<> save(const std::string& key, const Entry& entry);
 
   Cache* cache_;

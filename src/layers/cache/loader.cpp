@@ -20,19 +20,25 @@ Deadline seconds_after(Clock::time_point start, double seconds) {
          std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
 }
 
+Failure too_late(const std::string& digest) {
+  return overloaded(concat("layer ", digest, " had not been fetched at the timeout"));
+}
+
 }  // namespace
 
 Result<std::vector<Copy>> Loader::load(std::span<const std::string> layers, Deadline deadline) {
   // A load that began for a caller who has left may be evicted before this caller sees it.
-  for (int round = 0; round < 3; ++round) {
+  for (int round = 0; round < 4; ++round) {
     std::vector<Copy> copies;
     std::vector<std::shared_ptr<Job>> jobs;
     for (const std::string& digest : layers) {
       std::optional<Copy> copy = inventory_.find(digest);
       if (copy && copy->is_usable()) {
         copies.push_back(std::move(*copy));
+      } else if (copy || Clock::now() < deadline) {
+        jobs.push_back(start(digest, copy ? Source::disk : Source::store));
       } else {
-        jobs.push_back(start(digest));
+        return too_late(digest);
       }
     }
     if (jobs.empty()) return copies;
@@ -47,16 +53,12 @@ void Loader::close() {
   changed_.notify_all();
 }
 
-std::shared_ptr<Loader::Job> Loader::start(const std::string& digest) {
+std::shared_ptr<Loader::Job> Loader::start(const std::string& digest, Source source) {
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Job>& job = jobs_[digest];
+  std::shared_ptr<Job>& job = jobs_[{digest, source}];
   if (job) return job;
-  job = std::make_shared<Job>(Job{.digest = digest});
-  workers_.post([this, job] {
-    Result<> outcome = run(*job);
-    const std::lock_guard finishing(mutex_);
-    finish(*job, std::move(outcome));
-  });
+  job = std::make_shared<Job>(Job{.digest = digest, .source = source});
+  (source == Source::disk ? reopeners_ : fetchers_).post([this, job] { run(*job); });
   return job;
 }
 
@@ -65,31 +67,68 @@ Result<> Loader::await(Job& job, Deadline deadline) {
   const Error silence = platform_fault("the store does not answer").error();
   while (!job.outcome) {
     if (closed_) return abandoned();
-    const Deadline stuck_at = seconds_after(job.progress_at, link_.timeout());
-    if (Clock::now() >= stuck_at) {
+    const Deadline stuck_at = seconds_after(progress_of(job), link_.timeout());
+    if (job.source == Source::disk) {
+      changed_.wait(lock);
+    } else if (Clock::now() >= stuck_at) {
       finish(job, unreadable(job.digest, job.setback.value_or(silence)));
     } else if (Clock::now() < deadline) {
       changed_.wait_until(lock, std::min(deadline, stuck_at));
     } else if (job.setback) {
       return unreadable(job.digest, *job.setback);
     } else {
-      return overloaded(concat("layer ", job.digest, " was still being fetched at the timeout"));
+      return too_late(job.digest);
     }
   }
   return *job.outcome;
+}
+
+// A queue that moves is no fault of the store's.
+Clock::time_point Loader::progress_of(const Job& job) const {
+  return job.has_begun ? job.progress_at : std::max(job.progress_at, progress_at_);
 }
 
 // The first outcome stands. The next caller starts afresh, even if this job's thread still hangs.
 void Loader::finish(Job& job, Result<> outcome) {
   if (job.outcome) return;
   job.outcome = std::move(outcome);
-  jobs_.erase(job.digest);
+  jobs_.erase({job.digest, job.source});
   changed_.notify_all();
 }
 
-Result<> Loader::run(Job& job) {
-  const std::optional<Copy> present = inventory_.find(job.digest);
-  if (present && (present->is_usable() || reopen(*present))) return {};
+void Loader::run(Job& job) {
+  std::unique_lock lock(mutex_);
+  if (job.outcome) return;
+  job.progress_at = progress_of(job);
+  job.has_begun = true;
+  lock.unlock();
+  Result<> outcome;
+  if (job.source == Source::disk) {
+    reopen(job.digest);
+  } else {
+    outcome = fetch(job);
+  }
+  lock.lock();
+  finish(job, std::move(outcome));
+}
+
+// Leaves a usable copy or none.
+void Loader::reopen(const std::string& digest) {
+  const std::optional<Copy> copy = inventory_.find(digest);
+  if (!copy || copy->is_usable()) return;
+  if (extent_ == Extent::metadata) {
+    const auto partial = PartialCopy::reopen(copy->folder, link_, digest);
+    if (partial) {
+      inventory_.add_partial(*partial);
+      return;
+    }
+    log_warning(concat("dropping the cached copy of ", digest, ": ", partial.error().message));
+  }
+  inventory_.discard(*copy);
+}
+
+Result<> Loader::fetch(Job& job) {
+  if (inventory_.find(job.digest)) return {};
 
   std::shared_ptr<StoredLayer> stored;
   DSEC_TRY(retry(job, [&]() -> Result<> {
@@ -120,19 +159,6 @@ Result<> Loader::run(Job& job) {
   }
   inventory_.add_partial(*partial);
   return {};
-}
-
-bool Loader::reopen(const Copy& copy) {
-  if (extent_ == Extent::metadata) {
-    const auto partial = PartialCopy::reopen(copy.folder, link_, copy.digest);
-    if (partial) {
-      inventory_.add_partial(*partial);
-      return true;
-    }
-    log_warning(concat("dropping the cached copy of ", copy.digest, ": ", partial.error().message));
-  }
-  inventory_.discard(copy);
-  return false;
 }
 
 Result<> Loader::copy_out(Job& job, StoredLayer& stored, Part part, int file) {
@@ -170,7 +196,7 @@ Result<> Loader::retry(Job& job, const std::function<Result<>()>& step) {
     auto unwanted = [&] { return closed_ || job.outcome.has_value(); };
     if (unwanted()) return abandoned();
     if (done) {
-      job.progress_at = Clock::now();
+      progress_at_ = job.progress_at = Clock::now();
       job.setback.reset();
       return {};
     }

@@ -16,26 +16,34 @@ class Loader {
   Loader& operator=(const Loader&) = delete;
   ~Loader() { close(); }
 
-  // The caller holds the layers. Gives a usable copy of each.
+  // The caller holds the layers. Gives a usable copy of each. The deadline is for the store, so
+  // with one that has passed it gives what is here or fails at once.
   Result<std::vector<Copy>> load(std::span<const std::string> layers, Deadline deadline);
 
   // Fails the loads under way, and all later ones that need the store.
   void close();
 
  private:
+  enum class Source : uint8_t { disk, store };
+
   struct Job {
     std::string digest;
+    Source source = Source::store;
+    bool has_begun = false;
     Clock::time_point progress_at = Clock::now();
     std::optional<Error> setback;  // why it is being retried
     std::optional<Result<>> outcome;
   };
 
-  std::shared_ptr<Job> start(const std::string& digest);
+  std::shared_ptr<Job> start(const std::string& digest, Source source);
   Result<> await(Job& job, Deadline deadline);
+  // These need `mutex_`.
+  Clock::time_point progress_of(const Job& job) const;
   void finish(Job& job, Result<> outcome);
 
-  Result<> run(Job& job);
-  bool reopen(const Copy& copy);
+  void run(Job& job);
+  void reopen(const std::string& digest);
+  Result<> fetch(Job& job);
   Result<> copy_out(Job& job, StoredLayer& stored, Part part, int file);
   Result<> retry(Job& job, const std::function<Result<>()>& step);
 
@@ -44,9 +52,12 @@ class Loader {
   const Extent extent_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<std::string, std::shared_ptr<Job>> jobs_;
+  std::map<std::pair<std::string, Source>, std::shared_ptr<Job>> jobs_;
+  Clock::time_point progress_at_;  // of any job
   bool closed_ = false;
-  Workers workers_{64};
+  // Apart, so that what is here starts while the store is down.
+  Workers reopeners_{8};
+  Workers fetchers_{64};
 };
 
 }  // namespace dsec::layers
