@@ -74,8 +74,9 @@ class Inventory {
   void put(const std::string& digest, Entry entry, Trash& trash);
   void remove(const std::string& digest, Trash& trash);
   void recount(Entry& entry);
-  std::vector<Victim> victims();
 
+  bool has_room(uint64_t bytes) const;
+  std::vector<Victim> victims();
   uint64_t shortage(uint64_t wanted);
   uint64_t evict(const Victim& victim);
   void remove_forgotten();
@@ -93,6 +94,7 @@ class Inventory {
   std::mutex room_mutex_;  // before `mutex_`
   uint64_t freeing_ = 0;   // evicted lately, so perhaps still under an idle mount
   Deadline freed_by_;
+  std::atomic<Deadline> barren_until_;  // a search ran out of victims, so chunks start no other
 
   std::mutex tend_mutex_;  // before both
   Ticker ticker_{1, [this] { tend(); }};

@@ -10,6 +10,8 @@ namespace {
 // The server looks for idle mounts of removed copies every second.
 constexpr double unmount_seconds = 3;
 
+constexpr double barren_seconds = 1;
+
 struct Disk {
   uint64_t size = 0;  // 0 if it states none
   uint64_t free = 0;
@@ -31,6 +33,7 @@ uint64_t excess(uint64_t amount, uint64_t bound) { return amount - std::min(amou
 // A layer that no one holds, or one chunk of a layer in use.
 struct Inventory::Victim {
   double used_at = 0;
+  uint64_t bytes = 0;
   std::string digest;
   std::shared_ptr<PartialCopy> partial;
   size_t chunk = 0;
@@ -43,6 +46,7 @@ void Inventory::set_limit(int64_t bytes) {
 }
 
 bool Inventory::keep_chunk(PartialCopy& copy, size_t index, std::string_view bytes) {
+  if (Clock::now() < barren_until_.load() && !has_room(bytes.size())) return false;
   if (!make_room(bytes.size()) || !copy.write(index, bytes)) return false;
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.find(copy.digest());
@@ -50,24 +54,25 @@ bool Inventory::keep_chunk(PartialCopy& copy, size_t index, std::string_view byt
   return true;
 }
 
-bool Inventory::make_room(uint64_t bytes) {
+bool Inventory::has_room(uint64_t bytes) const {
   const Disk disk = disk_under(dir_);
-  if (used_ + bytes <= limit_ && (disk.size == 0 || disk.free >= disk.reserve() + bytes)) {
-    return true;
-  }
+  return used_ + bytes <= limit_ && (disk.size == 0 || disk.free >= disk.reserve() + bytes);
+}
+
+bool Inventory::make_room(uint64_t bytes) {
+  if (has_room(bytes)) return true;
   const std::lock_guard evicting(room_mutex_);
   const uint64_t lacking = shortage(bytes);
   if (lacking == 0) return true;
   // Some more, so that the next chunk does not start the search again.
   const uint64_t slack = std::min(limit_ / 16, 256 * MiB);
-  std::unique_lock lock(mutex_);
-  const std::vector<Victim> oldest_first = victims();
-  lock.unlock();
   uint64_t freed = 0;
-  for (const Victim& victim : oldest_first) {
-    if (freed >= lacking + (victim.partial ? slack : 0)) break;
+  for (const Victim& victim : victims()) {
+    // A layer that is larger than the slack is not given up for it.
+    if (freed >= lacking && freed + victim.bytes > lacking + slack) return true;
     freed += evict(victim);
   }
+  if (freed < lacking + slack) barren_until_ = after_seconds(barren_seconds);
   return freed >= lacking;
 }
 
@@ -81,13 +86,22 @@ uint64_t Inventory::shortage(uint64_t wanted) {
 
 std::vector<Inventory::Victim> Inventory::victims() {
   std::vector<Victim> found;
-  for (const auto& [digest, entry] : entries_) {
-    if (!holds_.contains(digest)) {
-      found.push_back({entry.used_at, digest});
-    } else if (entry.held) {
-      for (const PartialCopy::Cached& chunk : entry.held->cached()) {
-        found.push_back({.used_at = chunk.used_at, .partial = entry.held, .chunk = chunk.index});
+  std::vector<std::shared_ptr<PartialCopy>> in_use;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [digest, entry] : entries_) {
+      if (!holds_.contains(digest)) {
+        found.push_back({entry.used_at, entry.bytes, digest});
+      } else if (entry.held) {
+        in_use.push_back(entry.held);
       }
+    }
+  }
+  // There may be millions, and every create needs the lock.
+  for (const std::shared_ptr<PartialCopy>& copy : in_use) {
+    for (const PartialCopy::Cached& chunk : copy->cached()) {
+      found.push_back(
+          {.used_at = chunk.used_at, .bytes = chunk_size, .partial = copy, .chunk = chunk.index});
     }
   }
   std::ranges::sort(found, {}, &Victim::used_at);

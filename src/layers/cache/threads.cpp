@@ -1,5 +1,8 @@
 #include "layers/cache/threads.h"
 
+#include <algorithm>
+#include <system_error>
+
 #include "base/units.h"
 
 namespace dsec::layers {
@@ -17,21 +20,41 @@ void Workers::post(std::function<void()> job) {
   const std::lock_guard lock(mutex_);
   if (stopping_) return;
   jobs_.push_back(std::move(job));
-  if (jobs_.size() > idle_ && threads_.size() < most_) threads_.emplace_back([this] { work(); });
+  add_threads();
   posted_.notify_one();
 }
 
+void Workers::set_limit(size_t most) {
+  const std::lock_guard lock(mutex_);
+  if (stopping_ || most == most_) return;
+  most_ = most;
+  add_threads();
+  posted_.notify_all();
+}
+
+void Workers::add_threads() {
+  while (threads_.size() < std::min(busy_ + jobs_.size(), most_)) {
+    try {
+      threads_.emplace_back([this] { work(); });
+    } catch (const std::system_error&) {
+      return;
+    }
+  }
+}
+
 void Workers::work() {
+  std::unique_lock lock(mutex_);
   for (;;) {
-    std::unique_lock lock(mutex_);
-    ++idle_;
-    posted_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
-    --idle_;
+    posted_.wait(lock, [this] { return stopping_ || (!jobs_.empty() && busy_ < most_); });
     if (stopping_) return;
-    const std::function<void()> job = std::move(jobs_.front());
+    std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
+    ++busy_;
     lock.unlock();
     job();
+    job = nullptr;  // what it owns goes with no lock held
+    lock.lock();
+    --busy_;
   }
 }
 

@@ -18,16 +18,20 @@ class Workers {
   // Waits for the jobs that have begun, and drops the rest.
   ~Workers();
 
+  // If no thread can be made, the job waits for one that exists or for the next call.
   void post(std::function<void()> job);
+  // How many jobs may run at once.
+  void set_limit(size_t most);
 
  private:
+  void add_threads();
   void work();
 
   size_t most_;
   std::mutex mutex_;
   std::condition_variable posted_;
   std::deque<std::function<void()>> jobs_;
-  size_t idle_ = 0;
+  size_t busy_ = 0;
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

@@ -25,7 +25,7 @@ class CacheFixture : public testing::Test {
   void TearDown() override { std::filesystem::remove_all(root); }
 
   LayerManifest publish(const std::string& data) {
-    const LayerManifest manifest = {.metadata = put_blob(random_hex(4096)), .data = put_blob(data)};
+    const LayerManifest manifest = {.metadata = put_blob(random_hex(64)), .data = put_blob(data)};
     put(manifest_key(manifest.digest()), json::dump(manifest));
     return manifest;
   }

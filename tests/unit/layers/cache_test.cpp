@@ -57,6 +57,26 @@ TEST_F(LocalCache, EvictsTheLeastRecentlyUsedButNoneThatIsHeld) {
   EXPECT_THAT(cache->list().value(), UnorderedElementsAre(layers[0], layers[1], layers[3]));
 }
 
+TEST_F(LocalCache, EvictsSomeMoreLayersThanItMust) {
+  options.limit_bytes = 40 * chunk_size;  // and so a slack of 2.5 chunks
+  open();
+  std::vector<std::string> layers;
+  for (const int size : {1, 1, 1, 1, 35, 1}) {
+    layers.push_back(publish(chunks(size)).digest());
+    ASSERT_TRUE(hold(layers.back()));
+  }
+  EXPECT_THAT(cache->list().value(),
+              UnorderedElementsAre(layers[2], layers[3], layers[4], layers[5]));
+}
+
+TEST_F(LocalCache, PastTheDeadlineOnlyWhatIsHereIsGiven) {
+  open();
+  const std::string layer = publish(chunks(1)).digest();
+  EXPECT_EQ(cache->hold("", {&layer, 1}, Clock::now()).error().code, ErrorCode::overloaded);
+  ASSERT_TRUE(hold(layer));
+  EXPECT_TRUE(cache->hold("", {&layer, 1}, Clock::now()));
+}
+
 TEST_F(LocalCache, ForgetsAHeldLayerOnceItIsReleased) {
   open();
   const std::string data = chunks(1);

@@ -14,6 +14,13 @@ constexpr double slow_seconds = 1;
 constexpr double aftermath_seconds = 2;
 constexpr double short_try_seconds = 1;
 
+// A call to a file system may never return. Its thread is replaced once it is overdue, and a layer
+// with several such calls makes no more, so that it cannot take the threads of all others.
+constexpr double longest_due_seconds = 5;
+constexpr size_t most_overdue_of_a_layer = 16;
+constexpr size_t most_replaced_threads = 1024;
+constexpr double hung_pause_seconds = 0.25;
+
 Error silence() { return platform_fault("the store does not answer").error(); }
 
 }  // namespace
@@ -21,13 +28,12 @@ Error silence() { return platform_fault("the store does not answer").error(); }
 std::vector<size_t> Fetcher::demand(const Layer& layer, std::span<const size_t> chunks,
                                     const Done& done) {
   std::vector<size_t> cached;
-  std::vector<std::pair<Key, Bytes>> in_memory;
+  std::vector<std::pair<Key, Bytes>> at_hand;
   std::unique_lock lock(mutex_);
   for (const size_t index : chunks) {
     const Key key = {layer->serial(), index};
-    const auto unkept = std::ranges::find(unkept_, key, &std::pair<Key, Bytes>::first);
-    if (unkept != unkept_.end()) {
-      in_memory.push_back(*unkept);
+    if (Bytes bytes = in_memory(key)) {
+      at_hand.emplace_back(key, std::move(bytes));
     } else if (layer->has(index)) {
       cached.push_back(index);
     } else {
@@ -45,7 +51,7 @@ std::vector<size_t> Fetcher::demand(const Layer& layer, std::span<const size_t> 
     }
   }
   lock.unlock();
-  for (const auto& [key, bytes] : in_memory) done(key.second, bytes.get());
+  for (const auto& [key, bytes] : at_hand) done(key.second, bytes.get());
   return cached;
 }
 
@@ -54,8 +60,7 @@ void Fetcher::prefetch(const Layer& layer, std::span<const size_t> chunks, Reaso
   if (failing_layers_.contains(layer->serial())) return;
   for (const size_t index : chunks) {
     const Key key = {layer->serial(), index};
-    if (layer->has(index) || wants_.contains(key)) continue;
-    if (std::ranges::count(unkept_, key, &std::pair<Key, Bytes>::first) > 0) continue;
+    if (layer->has(index) || wants_.contains(key) || in_memory(key)) continue;
     send(key, wants_[key] = {.layer = layer}, reason);
   }
 }
@@ -70,9 +75,26 @@ bool Fetcher::failed_lately(const Key& key) const {
   return failed_chunks_.contains(key) || failing_layers_.contains(key.first);
 }
 
+Fetcher::Bytes Fetcher::in_memory(const Key& key) const {
+  if (const auto arrived = arrived_.find(key); arrived != arrived_.end()) return arrived->second;
+  const auto unkept = std::ranges::find(unkept_, key, &std::pair<Key, Bytes>::first);
+  return unkept == unkept_.end() ? nullptr : unkept->second;
+}
+
+void Fetcher::turn_back(const Key& key) {
+  const auto found = wants_.find(key);
+  if (found == wants_.end() || found->second.flight != 0) return;
+  found->second.again_at = after_seconds(hung_pause_seconds);
+  if (found->second.waiters.empty()) wants_.erase(found);
+}
+
 void Fetcher::fly(Key first, Reason reason) {
   std::unique_lock lock(mutex_);
-  const uint64_t flight = ++flights_;
+  if (hung_layers_.contains(first.first)) {
+    turn_back(first);
+    return;
+  }
+  const uint64_t flight = ++last_flight_;
   Layer layer;
   size_t count = 0;
   for (; count < most_in_request; ++count) {
@@ -86,25 +108,43 @@ void Fetcher::fly(Key first, Reason reason) {
     want.again_at = after_seconds(link_.timeout() / 2);
     layer = want.layer;
   }
-  lock.unlock();
   if (count == 0) return;
+  const double due_seconds = std::min(link_.timeout() / 4, longest_due_seconds);
+  flights_[flight] = {first.first, reason, after_seconds(due_seconds)};
+  lock.unlock();
 
   auto chunks = layer->stored().fetch(Part::data, first.second, count);
+  // Readers first, since keeping may wait for evictions and for the disk.
+  std::vector<Bytes> arrived(count);
   for (size_t place = 0; place < count; ++place) {
-    if (chunks[place]) arrive(layer, first.second + place, std::move(*chunks[place]));
+    if (!chunks[place]) continue;
+    arrived[place] = std::make_shared<const std::string>(std::move(*chunks[place]));
+    arrive(layer, first.second + place, arrived[place]);
+  }
+  for (size_t place = 0; place < count; ++place) {
+    if (arrived[place]) keep(layer, first.second + place, arrived[place]);
   }
   for (size_t place = 0; place < count; ++place) {
     if (!chunks[place]) miss({first.first, first.second + place}, flight, chunks[place].error());
   }
+  lock.lock();
+  flights_.erase(flight);
+  lock.unlock();
 }
 
-void Fetcher::arrive(const Layer& layer, size_t index, std::string bytes) {
+void Fetcher::keep(const Layer& layer, size_t index, const Bytes& chunk) {
   const Key key = {layer->serial(), index};
-  const auto chunk = std::make_shared<const std::string>(std::move(bytes));
   const bool kept = inventory_.keep_chunk(*layer, index, *chunk);
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
+  arrived_.erase(key);
   if (!kept) unkept_.emplace_back(key, chunk);
   if (unkept_.size() > most_unkept) unkept_.pop_front();
+}
+
+void Fetcher::arrive(const Layer& layer, size_t index, const Bytes& chunk) {
+  const Key key = {layer->serial(), index};
+  std::unique_lock lock(mutex_);
+  arrived_[key] = chunk;
   failing_layers_.erase(key.first);
   awaited_.erase(key);
   const auto wanted = wants_.extract(key);
@@ -151,12 +191,28 @@ void Fetcher::miss(const Key& key, uint64_t flight, const Error& error) {
   if (is_to_blame) report_damage(*link_.store(), layer->digest(), error);
 }
 
+void Fetcher::make_up_for_overdue(Deadline now) {
+  std::array<size_t, threads.size()> of_reason = {};
+  std::map<uint64_t, size_t> of_layer;
+  hung_layers_.clear();
+  for (const auto& [number, flight] : flights_) {
+    if (flight.overdue_at > now) continue;
+    ++of_reason.at(std::to_underlying(flight.reason));
+    if (++of_layer[flight.layer] == most_overdue_of_a_layer) hung_layers_.insert(flight.layer);
+  }
+  for (size_t pool = 0; pool < threads.size(); ++pool) {
+    workers_.at(pool).set_limit(threads.at(pool) +
+                                std::min(of_reason.at(pool), most_replaced_threads));
+  }
+}
+
 void Fetcher::watch() {
   std::vector<Defeat> defeats;
   std::unique_lock lock(mutex_);
   const Deadline now = Clock::now();
   std::erase_if(failed_chunks_, [&](const auto& entry) { return entry.second < now; });
   std::erase_if(failing_layers_, [&](const auto& entry) { return entry.second < now; });
+  make_up_for_overdue(now);
   std::set<uint64_t> noted;
   for (const Key& key : std::vector(awaited_.begin(), awaited_.end())) {
     Want& want = wants_.at(key);

@@ -46,6 +46,13 @@ class Fetcher {
     std::optional<Error> setback;
   };
 
+  // A request that has not returned.
+  struct Flight {
+    uint64_t layer;
+    Reason reason;
+    Deadline overdue_at;
+  };
+
   struct Defeat {
     Layer layer;
     size_t index;
@@ -56,10 +63,14 @@ class Fetcher {
   // These need `mutex_`.
   void send(const Key& key, Want& want, Reason reason);
   bool failed_lately(const Key& key) const;
+  Bytes in_memory(const Key& key) const;
+  void turn_back(const Key& key);
+  void make_up_for_overdue(Deadline now);
   void give_up(const Key& key, Want& want, const auto& is_due, std::vector<Defeat>& defeats);
 
   void fly(Key first, Reason reason);
-  void arrive(const Layer& layer, size_t index, std::string bytes);
+  void arrive(const Layer& layer, size_t index, const Bytes& chunk);
+  void keep(const Layer& layer, size_t index, const Bytes& chunk);
   void miss(const Key& key, uint64_t flight, const Error& error);
   void watch();
   void announce(std::vector<Defeat> defeats);
@@ -71,12 +82,16 @@ class Fetcher {
   std::mutex mutex_;
   std::map<Key, Want> wants_;
   std::set<Key> awaited_;
-  uint64_t flights_ = 0;
+  uint64_t last_flight_ = 0;
+  std::map<uint64_t, Flight> flights_;
+  std::set<uint64_t> hung_layers_;            // with so many overdue flights that they get no more
+  std::map<Key, Bytes> arrived_;              // on their way into the cache
   std::deque<std::pair<Key, Bytes>> unkept_;  // the latest chunks that the cache had no room for
   std::map<Key, Deadline> failed_chunks_;
   std::map<uint64_t, Deadline> failing_layers_;  // with no success since
 
-  std::array<Workers, 3> workers_ = {Workers(64), Workers(8), Workers(8)};
+  static constexpr std::array<size_t, 3> threads = {64, 8, 8};  // by reason
+  std::array<Workers, 3> workers_ = {Workers(threads[0]), Workers(threads[1]), Workers(threads[2])};
   Ticker ticker_{0.05, [this] { watch(); }};
 };
 
