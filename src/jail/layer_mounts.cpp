@@ -39,6 +39,7 @@ Result<> LayerMounts::recover() {
       auto& slot = slots_[key] = std::make_shared<Slot>();
       slot->mounted = std::make_shared<MountedLayer>(link.substr(0, space), link.substr(space + 1));
       names_.insert(slot->mounted->name);
+      recovered_[slot->mounted->name] = slot->mounted;
     }
     names_.insert("0");
     DSEC_ASSIGN(const auto names, list_names(AT_FDCWD, "/layers"));
@@ -47,6 +48,21 @@ Result<> LayerMounts::recover() {
     }
     return {};
   });
+}
+
+// The kernel remembers the names that an overlay was given, so a create has nothing to record.
+std::vector<LayerMounts::Held> LayerMounts::hold_root_of(pid_t process) const {
+  constexpr std::string_view option = ",lowerdir=";
+  const std::string mounts = read_file(AT_FDCWD, concat("/proc/", process, "/mounts")).value_or("");
+  const size_t found = mounts.find(option);
+  if (found == std::string::npos) return {};
+  const std::string_view rest = std::string_view(mounts).substr(found + option.size());
+  std::vector<Held> held;
+  for (const std::string_view name : split(rest.substr(0, rest.find(',')), ':')) {
+    const auto layer = recovered_.find(name);
+    if (layer != recovered_.end()) held.push_back(layer->second.lock());
+  }
+  return held;
 }
 
 Result<LayerMounts::Held> LayerMounts::hold(const LayerFiles& layer) {

@@ -32,6 +32,8 @@ class LayerMounts {
 
   // Takes over what an earlier server mounted.
   Result<> recover();
+  // Those of them that the root of this process is made of. Call it before the first `trim`.
+  std::vector<Held> hold_root_of(pid_t process) const;
 
   // It stays mounted at least while the result is held.
   Result<Held> hold(const LayerFiles& layer);
@@ -54,6 +56,7 @@ class LayerMounts {
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Slot>> slots_;
   std::set<std::string> names_;
+  std::map<std::string, std::weak_ptr<const MountedLayer>, std::less<>> recovered_;  // by name
 };
 
 }  // namespace dsec::jail

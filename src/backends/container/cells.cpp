@@ -101,6 +101,14 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
   return {};
 }
 
+void Cells::hold_layers_again(const std::string& cell) {
+  const Result<std::vector<pid_t>> guest = cgroups_.processes_in("guests/" + cell);
+  if (!guest || guest->empty()) return;
+  jail::LowerLayers held = {.images = layers_.hold_root_of(guest->front())};
+  const std::lock_guard lock(mutex_);
+  layers_in_use_[cell] = std::move(held);
+}
+
 Result<> Cells::halt(const std::string& cell) {
   std::unique_lock lock(mutex_);
   read_ended_.wait(lock, [&] { return !being_read_.contains(cell); });

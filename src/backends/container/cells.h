@@ -42,6 +42,9 @@ class Cells {
                         layers::erofs::DataSink& data);
   Result<> thaw(const std::string& cell) const;
 
+  // For a cell that an earlier server launched, so that later ones go on sharing its mounts.
+  void hold_layers_again(const std::string& cell);
+
   Result<> halt(const std::string& cell);
   Result<> remove(const std::string& cell);
 

@@ -29,6 +29,7 @@ class ContainerBackend final : public Backend {
     for (const std::string& cell : found) {
       if (wanted.contains(cell)) {
         DSEC_TRY(cells_->thaw(cell));
+        cells_->hold_layers_again(cell);
       } else if (const Result<> removed = cells_->remove(cell); !removed) {
         log_warning("could not remove a half-made sandbox: " + removed.error().message);
       }
