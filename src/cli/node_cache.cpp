@@ -4,7 +4,9 @@
 
 #include <csignal>
 
+#include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "jail/cgroup_tree.h"
 #include "jail/subprocess.h"
 #include "layers/cache/server/layer_server.h"
@@ -20,6 +22,8 @@ Result<pid_t> launch(const jail::CgroupTree& cgroups, const std::vector<int>& de
   DSEC_ASSIGN(const pid_t pid,
               jail::start_program("/proc/self/exe", {std::string(layer_server_name)}, descriptors,
                                   log, environ));
+  // It is larger than most sandboxes, and its death ends many. This needs CAP_SYS_RESOURCE.
+  best_effort(write_control(AT_FDCWD, concat("/proc/", pid, "/oom_score_adj"), "-999"));
   const Result<> moved = cgroups.move_helper(pid, cgroup);
   if (moved) return pid;
   kill(pid, SIGKILL);
