@@ -106,6 +106,34 @@ async def test_reads_go_on_while_no_server_runs(node, client):
     assert await sums_in(await node.create(client, data), "a") == data.sums("a")
 
 
+async def test_an_adopted_sandbox_holds_its_mounts(node, client):
+    def mounted():
+        return {mount for mount in node.footprint.keeper_mounts() if "/layers/" in mount[1]}
+
+    await client.run_container(node.image("small"))
+    layers, sandboxes, mounts = [node.publish(a=CHUNK) for _ in range(2)], [], []
+    for data in layers:
+        before = mounted()
+        sandboxes.append(await node.create(client, data))
+        mounts.extend(mounted() - before)
+    node.restart()
+    # Once a layer is whole, its mount through FUSE stays only while it is held.
+    for sandbox, data in zip(sandboxes, layers, strict=True):
+        assert await sums_in(sandbox, "a") == data.sums("a")
+    await eventually(lambda: all(whole_copy(node, data.layer) for data in layers), "whole copies")
+    await sandboxes[1].stop()
+    await eventually(lambda: mounts[1] not in mounted(), "the idle mount to go")
+    assert mounts[0] in mounted()
+
+
+async def test_a_copy_that_has_lost_its_manifest_is_not_taken_for_whole(node, client):
+    data = node.publish(a=CHUNK, unread=4 * MIB)
+    first = await node.create(client, data)
+    next(partial_copy(node, data.layer).glob("manifest-*")).unlink()
+    assert await sums_in(await node.create(client, data), "a") == data.sums("a")
+    assert await sums_in(first, "a") == data.sums("a")
+
+
 async def test_the_cache_outlasts_a_restart(node, client):
     data = node.publish(a=2 * CHUNK, unread=4 * MIB)
     assert await sums_in(await node.create(client, data), "a") == data.sums("a")
@@ -142,7 +170,13 @@ async def test_after_a_crash_nothing_is_believed_unchecked(node, client):
 @pytest.mark.parametrize("server_runs", [True, False])
 async def test_a_killed_layer_server_takes_only_its_sandboxes_along(node, client, server_runs):
     data = node.publish(a=MIB, unread=4 * MIB)
-    lazy, direct = await node.create(client, data), await client.run_container(node.image("small"))
+    lazy = await node.create(client, data)
+    # `direct` has a layer that is whole, but is still mounted through FUSE for another sandbox.
+    completed = node.publish(a=CHUNK)
+    assert await sums_in(await node.create(client, completed), "a") == completed.sums("a")
+    await eventually(lambda: whole_copy(node, completed.layer), "the layer to be whole")
+    direct = await node.create(client, completed)
+    across = await direct.spawn(["sh", "-c", "until [ -e /go ]; do sleep 0.05; done; cat /data/a"])
     node.link.stall()
     reader = await lazy.spawn(["md5sum", "/data/a"])
     if not server_runs:
@@ -160,6 +194,7 @@ async def test_a_killed_layer_server_takes_only_its_sandboxes_along(node, client
         return (await lazy.info()).end_reason
 
     await eventually(has_ended, "the sandbox to be ended")
-    assert (await direct.exec(["true"])).ok
+    assert (await direct.exec(["touch", "/go"])).ok
+    assert (await across.wait()).ok
     assert await sums_in(await node.create(client, data), "a") == data.sums("a")
     node.restart()  # It has other descriptors now, which the leak check would count.

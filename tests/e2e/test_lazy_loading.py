@@ -16,6 +16,7 @@ from support.cold_node import (
     whole_copy,
 )
 from support.footprint import descriptors
+from support.image_archives import file, oci_layout, tar_of
 from support.waiting import eventually
 
 
@@ -41,7 +42,7 @@ async def test_a_sandbox_runs_on_layers_that_are_only_in_the_store(make_server):
         sandbox = await client.run_container(base, workspace=data.name)
         assert await sums_in(sandbox, "read") == data.sums("read")
         # Through a loop device, udev may look at both ends of the data.
-        assert {0, 1} <= cached_chunks(server, data.layer)
+        await eventually(lambda: {0, 1} <= cached_chunks(server, data.layer), "them to be kept")
         assert 8 not in cached_chunks(server, data.layer)
         assert await sandbox.read_file("/data/unread") == data.files["unread"]
 
@@ -62,7 +63,8 @@ async def test_a_create_fetches_only_metadata_and_lookups_fetch_nothing(node, cl
     result = await sandbox.exec(["md5sum", "/data/f50"])
     assert result.stdout == data.sums("f50")
     assert result.stalled_seconds > 0
-    assert cached_chunks(node, data.layer) == {50 * 40_960 // CHUNK}
+    kept = await eventually(lambda: cached_chunks(node, data.layer), "the chunk to be kept")
+    assert kept == {50 * 40_960 // CHUNK}
 
 
 async def test_many_sandboxes_cause_one_fetch_with_read_ahead(node, client):
@@ -115,6 +117,25 @@ async def test_what_an_image_read_at_its_start_is_prefetched_on_another_node(
         await node.create(other_client, data)
         await eventually(lambda: 8 in cached_chunks(other, data.layer), "the prefetch")
         assert cached_chunks(other, data.layer) <= {8, 9}
+
+
+async def test_a_profile_leaves_out_layers_that_were_already_in_use(origin, make_server, tmp_path):
+    base, shared = origin.image("small"), publish(origin, a=CHUNK, unread=4 * MIB)
+    own = tar_of([file("data/b", b"own")])
+    oci_layout(tmp_path / "oci", [shared.tar, own])
+    with origin.sync_client() as importer:
+        info = importer.images.import_source(f"oci:{tmp_path}/oci", shared.name + "-more")
+    assert info.layers[0].digest == shared.layer
+
+    cold = make_server(store=str(origin.state_dir / "store"))
+    async with cold.client() as client:
+        neighbour = await client.run_container(base, workspace=shared.name)
+        sandbox = await client.run_container(base, workspace=info.name)
+        assert await sums_in(neighbour, "a") == shared.sums("a")
+        assert await sandbox.read_file("/data/b") == b"own"
+        profile = origin.state_dir / "store/profiles" / info.digest[7:]
+        await eventually(profile.exists, "the profile")
+        assert shared.layer not in json.loads(profile.read_text())["layers"]
 
 
 async def test_a_profile_is_only_a_hint(origin, make_server):

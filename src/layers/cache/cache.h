@@ -18,8 +18,9 @@ namespace dsec::layers {
 // What became of the reads of some layers during a span of time.
 struct ReadTrouble {
   std::optional<std::string> failure;  // why a read ended in an I/O error
-  std::optional<std::string> outage;   // why a read was being retried, whatever came of it
+  std::optional<std::string> outage;   // why a read was slow or retried, for messages
   double stalled_seconds = 0;          // for how long any read was waiting for the store
+  double span_seconds = 0;
 };
 
 // The part of the store that this node has. A layer's metadata is fetched whole, and its data when
@@ -37,8 +38,8 @@ class Cache {
 
   virtual ~Cache() = default;
 
-  // Makes the layers of the image with that digest mountable, and starts to prefetch what it read
-  // when it last started. Needs the store only for layers whose metadata is not here.
+  // Makes the layers of the image with that digest mountable, and starts to prefetch its profile.
+  // Waits for the store only if metadata is not here; past the deadline it fails at once instead.
   virtual Result<std::vector<LocalCopy>> hold(const std::string& image,
                                               std::span<const std::string> layers,
                                               Deadline deadline) = 0;
@@ -58,7 +59,7 @@ class Cache {
   // An empty file with no name.
   virtual Result<Fd> scratch_file() = 0;
 
-  // Between two Unix times. Never blocks, and costs next to nothing: every command asks.
+  // Between two Unix times, and apart from `is_lost`. Never blocks: every command asks.
   virtual ReadTrouble trouble(std::span<const LocalCopy> layers, double from, double to) = 0;
   // Whether mounts of these layers made before that Unix time can never be read again, as when the
   // process that served them was killed. Never blocks.

@@ -19,6 +19,11 @@ bool has_bytes(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && status.st_size > 0;
 }
 
+bool is_gone(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? status.st_size == 0 : errno == ENOENT;
+}
+
 }  // namespace
 
 Result<> Inventory::recover() {
@@ -72,7 +77,8 @@ std::optional<Copy> Inventory::find(const std::string& digest) {
   const auto found = entries_.find(digest);
   if (found == entries_.end()) return std::nullopt;
   Entry& entry = found->second;
-  if (!has_bytes(entry.folder.metadata())) {  // someone has emptied the cache by hand
+  if (is_gone(entry.folder.metadata()) || (entry.has_data && is_gone(entry.folder.data())) ||
+      (!entry.whole && is_gone(entry.folder.manifest(digest)))) {  // removed by hand
     remove(digest, trash);
     return std::nullopt;
   }
@@ -198,6 +204,8 @@ void Inventory::seal(const std::string& digest, const Folder& folder) {
   best_effort(folder.seal(digest));
   const bool has_no_manifest = unlink(folder.manifest(digest).c_str()) == 0 || errno == ENOENT;
   found->second.whole = found->second.sealed = has_no_manifest;
+  const std::shared_ptr<PartialCopy> partial = found->second.opened.lock();
+  if (partial && has_no_manifest) partial->note_sealed();
 }
 
 void Inventory::put(const std::string& digest, Entry entry, Trash& trash) {

@@ -73,19 +73,20 @@ void PartialCopy::survey() {
   for (size_t index = 0; index < slots_.size(); ++index) {
     if (!has(index) && is_zeros(blob().chunks[index])) set_state(index, State::present);
   }
-  bytes_ = folder_.bytes_on_disk();
+  bytes_ = static_cast<int64_t>(folder_.bytes_on_disk());
 }
 
 bool PartialCopy::read(size_t index, size_t offset, std::span<char> out) {
   if (slots_[index].state == State::unchecked) check(index);
+  if (!has(index)) return false;  // without waiting for a write of it
   {
-    const std::shared_lock lock(mutex_);
+    const std::shared_lock lock(lock_of(index));
     if (slots_[index].state != State::present) return false;
     touch(index);
     if (read_at(file_.get(), (index * chunk_size) + offset, out) == out.size()) return true;
   }
   // The disk fails, but the store may not.
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_of(index));
   set_state(index, State::absent);
   return false;
 }
@@ -97,7 +98,7 @@ void PartialCopy::warm(size_t first, size_t end) {
 }
 
 bool PartialCopy::write(size_t index, std::string_view bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_of(index));
   if (slots_[index].state == State::present) return true;
   if (retired_ || frozen_) return false;
   touch(index);
@@ -117,7 +118,8 @@ std::vector<PartialCopy::Cached> PartialCopy::cached() const {
 }
 
 uint64_t PartialCopy::evict(size_t index) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard no_freeze(freezing_);
+  const std::lock_guard lock(lock_of(index));
   if (frozen_ || !has(index)) return 0;
   constexpr int mode = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
   if (fallocate(file_.get(), mode, start_of(index), chunk_size) != 0) return 0;
@@ -127,7 +129,7 @@ uint64_t PartialCopy::evict(size_t index) {
 
 bool PartialCopy::freeze_if_whole() {
   if (present_ < slots_.size()) return false;
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(freezing_);
   if (present_ < slots_.size()) return false;
   frozen_ = true;
   return true;
@@ -140,8 +142,8 @@ void PartialCopy::drop_pages() {
   paged_since_ = 0;
   // Only clean pages can go. If they did not reach the disk, what is read back is suspect.
   if (sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0) {
-    const std::lock_guard lock(mutex_);
     for (size_t index = 0; index < slots_.size(); ++index) {
+      const std::lock_guard lock(lock_of(index));
       if (has(index)) set_state(index, State::unchecked);
     }
   }
@@ -152,7 +154,7 @@ void PartialCopy::drop_pages() {
 }
 
 void PartialCopy::check(size_t index) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_of(index));
   if (slots_[index].state != State::unchecked) return;
   set_state(index, matches(file_.get(), blob(), index) ? State::present : State::absent);
 }
@@ -161,9 +163,9 @@ void PartialCopy::set_state(size_t index, State state) {
   const State before = slots_[index].state.exchange(state);
   if (before == State::present) --present_;
   if (state == State::present) ++present_;
-  const uint64_t length = chunk_length(blob(), index);
-  if (before != State::absent) bytes_ -= std::min<uint64_t>(length, bytes_);
-  if (state != State::absent) bytes_ += length;
+  if ((before == State::absent) == (state == State::absent)) return;
+  const auto length = static_cast<int64_t>(chunk_length(blob(), index));
+  bytes_ += state == State::absent ? -length : length;
 }
 
 void PartialCopy::touch(size_t index) {

@@ -49,11 +49,13 @@ class PartialCopy {
   uint64_t evict(size_t index);
   // If every chunk is here, ends eviction for good and gives true.
   bool freeze_if_whole();
-  bool is_frozen() const { return frozen_; }
+  // The Unix time from which new sandboxes mount the files directly, or 0.
+  double sealed_at() const { return sealed_at_; }
+  void note_sealed() { sealed_at_ = unix_seconds(); }
   // The folder is being removed: reads go on, but nothing more is kept.
   void retire() { retired_ = true; }
 
-  uint64_t bytes_on_disk() const { return bytes_; }
+  uint64_t bytes_on_disk() const { return std::max<int64_t>(bytes_, 0); }
   // Takes the file's pages out of memory once reading has paused, since EROFS has its own.
   void drop_pages();
 
@@ -64,6 +66,8 @@ class PartialCopy {
     std::atomic<double> used_at = 0;
   };
 
+  // Exclusive to change the chunk. There are many, so that a slow write holds up few reads.
+  std::shared_mutex& lock_of(size_t index) { return locks_[index % locks_.size()]; }
   void survey();
   void check(size_t index);
   void set_state(size_t index, State state);
@@ -73,12 +77,14 @@ class PartialCopy {
   const std::shared_ptr<StoredLayer> stored_;
   const Fd file_;
   const uint64_t serial_;
-  std::shared_mutex mutex_;  // exclusive to change a chunk
+  std::mutex freezing_;  // keeps evictions from a freeze; taken before `locks_`
+  std::array<std::shared_mutex, 32> locks_;
   std::vector<Slot> slots_;
   std::atomic<size_t> present_ = 0;
-  std::atomic<uint64_t> bytes_ = 0;
+  std::atomic<int64_t> bytes_ = 0;
   std::atomic<bool> frozen_ = false;
   std::atomic<bool> retired_ = false;
+  std::atomic<double> sealed_at_ = 0;
   std::atomic<double> touched_at_ = 0;
   std::atomic<double> paged_since_ = 0;  // 0 while the file has no pages in memory
 };

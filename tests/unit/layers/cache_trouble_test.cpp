@@ -64,9 +64,7 @@ TEST_F(Trouble, ADeathShowsAtOnceAndIsRememberedByTheNextLayerServer) {
   });
   auto expect_lost = [&] {
     EXPECT_TRUE(file->is_lost(lazy(one), mounted_at));
-    EXPECT_TRUE(file->trouble(lazy(one), mounted_at, unix_seconds()).failure);
     EXPECT_FALSE(file->is_lost(lazy(other), mounted_at));
-    EXPECT_FALSE(file->trouble(lazy(other), mounted_at, unix_seconds()).failure);
   };
   expect_lost();
   serve([&](TroubleLog& log) {
@@ -74,6 +72,50 @@ TEST_F(Trouble, ADeathShowsAtOnceAndIsRememberedByTheNextLayerServer) {
     expect_lost();
     EXPECT_FALSE(file->is_lost(lazy(one), unix_seconds() + 1));
   });
+}
+
+TEST_F(Trouble, ADeathSparesWhatWasMountedOnceTheLayerWasWhole) {
+  serve([&](TroubleLog& log) { log.mount_superseded(log.mount_opened(one).value(), 100); });
+  auto expect_spared = [&] {
+    EXPECT_TRUE(file->is_lost(lazy(one), 99));
+    EXPECT_FALSE(file->is_lost(lazy(one), 101));
+    EXPECT_FALSE(file->trouble(lazy(one), 101, unix_seconds()).failure);
+  };
+  expect_spared();
+  serve([&](TroubleLog& /*log*/) { expect_spared(); });
+}
+
+TEST_F(Trouble, AStallThatLastsThroughManyOthersEndsWhenItsReadDoes) {
+  serve([&](TroubleLog& log) {
+    log.stall_began(one);
+    for (int count = 0; count < 20'000; ++count) {
+      log.stall_began(other);
+      log.stall_ended(other);
+    }
+    log.stall_ended(one);
+    EXPECT_GT(file->stalls.seconds(std::array{TroubleFile::key_of(one)}, 0, unix_seconds()), 0);
+    const double now = unix_seconds();
+    log.stall_began(other);
+    EXPECT_EQ(file->stalls.seconds(std::array{TroubleFile::key_of(one)}, now, now + 9), 0);
+  });
+}
+
+TEST_F(Trouble, ABusyNodeForgetsNoStallOfAMountedLayer) {
+  StallHistory& history = file->stalls;
+  auto stall = [&](uint64_t layer, double from, double seconds) {
+    if (history.is_full()) history.condense({1, 2}, from);
+    history.end(history.begin(layer, from), from + seconds);
+  };
+  for (int count = 0; count < 100; ++count) stall(1, 1000 + (count * 0.1), 0.08);
+  for (int count = 0; count < 60'000; ++count) stall(2, 1010 + (count * 0.01), 0.001);
+  auto seconds = [&](uint64_t layer, double from, double to) {
+    return history.seconds({&layer, 1}, from, to);
+  };
+  EXPECT_NEAR(seconds(1, 1000, 1610), 8, 1e-6);
+  EXPECT_NEAR(seconds(1, 1020, 1610), 0, 1e-6);
+  EXPECT_NEAR(seconds(2, 1000, 1610), 60, 1e-6);
+  EXPECT_NEAR(seconds(2, 1310, 1610), 30, 0.01);
+  EXPECT_NEAR(seconds(2, 1609, 1610), 0.1, 1e-6);
 }
 
 TEST_F(Trouble, AFailureThatWasOverwrittenStillCounts) {

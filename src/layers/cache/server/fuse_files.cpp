@@ -1,6 +1,6 @@
 #include "layers/cache/server/fuse_files.h"
 
-#define FUSE_USE_VERSION 35
+#define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
 
 #include "base/file.h"
@@ -15,6 +15,9 @@ constexpr double attribute_seconds = 1e9;
 
 // Reads that wait for the store count against this, and must not hold up those that need not.
 constexpr unsigned most_background_reads = 60'000;
+
+// A read of a cached chunk keeps its thread while it waits for the disk.
+constexpr unsigned most_threads = 256;
 
 Result<Fd> open_fuse_device() {
   // This loads the module, which makes the device.
@@ -163,8 +166,11 @@ Result<> FuseFiles::mount() {
 }
 
 void FuseFiles::run() {
-  fuse_loop_config config = {.clone_fd = 0, .max_idle_threads = 16};
-  fuse_session_loop_mt(session_, &config);
+  const std::unique_ptr<fuse_loop_config, void (*)(fuse_loop_config*)> config(
+      fuse_loop_cfg_create(), fuse_loop_cfg_destroy);
+  if (!config) throw std::bad_alloc();
+  fuse_loop_cfg_set_max_threads(config.get(), most_threads);
+  fuse_session_loop_mt(session_, config.get());
 }
 
 void FuseFiles::offer(const Fetcher::Layer& layer) {
@@ -185,15 +191,17 @@ bool FuseFiles::is_idle() {
 }
 
 void FuseFiles::watch() {
-  log_.note_alive();
   const std::lock_guard lock(mutex_);
   std::erase_if(layers_, [](const auto& entry) { return entry.second.expired(); });
   std::erase_if(inodes_, [&](const auto& entry) { return !layers_.contains(entry.second); });
+}
+
+void FuseFiles::note_sealed_copies() {
+  const std::lock_guard lock(mutex_);
   for (auto& [number, handle] : handles_) {
-    const PartialCopy& layer = handle.data->layer();
-    if (handle.is_superseded || !layer.is_frozen()) continue;
-    handle.is_superseded = access(layer.folder().manifest(layer.digest()).c_str(), F_OK) != 0;
-    if (handle.is_superseded) log_.mount_superseded(number);
+    const double sealed_at = handle.data->layer().sealed_at();
+    if (sealed_at == 0 || std::exchange(handle.is_superseded, true)) continue;
+    log_.mount_superseded(number, sealed_at);
   }
 }
 

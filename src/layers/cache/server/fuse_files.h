@@ -26,6 +26,8 @@ class FuseFiles {
   void offer(const Fetcher::Layer& layer);
   bool is_open(const PartialCopy& layer);
   bool is_idle();
+  // Call before a whole copy is given out, so that our death is not taken for a loss of it.
+  void note_sealed_copies();
 
  private:
   struct Handle {

@@ -91,15 +91,16 @@ class LayerServer {
                 loader_.load(request.layers, after_seconds(request.seconds)));
     Reply reply = {.generation = generation_};
     std::vector<Fetcher::Layer> partial;
-    bool is_cold = true;
+    std::set<std::string> cold;
     for (const Copy& copy : copies) {
       reply.places.push_back({copy.folder.path, copy.whole, copy.has_data});
       if (copy.whole) continue;
       files_.offer(copy.partial);
       partial.push_back(copy.partial);
-      is_cold = is_cold && !files_.is_open(*copy.partial);
+      if (!files_.is_open(*copy.partial)) cold.insert(copy.digest);
     }
-    profiles_.begin(request.image, partial, is_cold);
+    if (partial.size() < copies.size()) files_.note_sealed_copies();
+    profiles_.begin(request.image, partial, cold);
     return reply;
   }
 

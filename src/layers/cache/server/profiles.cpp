@@ -63,13 +63,13 @@ Result<Reads> fetch_profile(ObjectStore& store, const std::string& image) {
 }  // namespace
 
 void Profiles::begin(const std::string& image, const std::vector<Fetcher::Layer>& layers,
-                     bool is_cold) {
+                     const std::set<std::string>& cold) {
   if (layers.empty() || !is_digest(image)) return;
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Recording>& recording = recordings_[image];
-  if (recording && !is_cold) return;
-  if (!recording) recording = std::make_shared<Recording>(Recording{.is_cold = is_cold});
-  for (const Fetcher::Layer& layer : layers) recording->layers.insert(layer->digest());
+  if (recording && cold.empty()) return;
+  if (!recording) recording = std::make_shared<Recording>();
+  recording->layers.insert(cold.begin(), cold.end());
   workers_.post([this, image, recording, layers] { load(image, recording, layers); });
 }
 
@@ -116,18 +116,17 @@ void Profiles::store_changes() {
   });
 }
 
-// Reads are added to the stored profile: pages that were in memory gave no reads, and tasks
-// differ. So that it does not only grow, one that was mostly of no use to a cold start is replaced.
+// Reads are added to the stored profile, since tasks differ. So that it does not only grow, what it
+// has of the recorded layers is replaced if that was mostly of no use.
 void Profiles::store(const std::string& image, const std::shared_ptr<Recording>& recording,
                      bool is_over) {
   if (!recording->stored || recording->reads.empty()) return;
   const Reads& before = *recording->stored;
   recording->reads_considered = recording->reads.size();
-  const bool replaces =
-      is_over && recording->is_cold && 2 * recording->reads.size() < before.size();
+  auto is_recorded = [&](const Read& read) { return recording->layers.contains(read.first); };
   Reads after = before;
-  if (replaces) {
-    std::erase_if(after, [&](const Read& read) { return recording->layers.contains(read.first); });
+  if (is_over && 2 * std::ssize(recording->reads) < std::ranges::count_if(before, is_recorded)) {
+    std::erase_if(after, is_recorded);
   }
   for (const Read& read : recording->reads) {
     if (after.size() < most_reads && std::ranges::count(after, read) == 0) after.push_back(read);

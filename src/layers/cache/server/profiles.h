@@ -11,9 +11,10 @@ class Profiles {
   Profiles(Fetcher& fetcher, const Inventory& inventory, const StoreLink& link)
       : fetcher_(fetcher), inventory_(inventory), link_(link) {}
 
-  // The image is about to start. `is_cold` if none of these layers is mounted, so that no page of
-  // them is in memory and every read will be seen.
-  void begin(const std::string& image, const std::vector<Fetcher::Layer>& layers, bool is_cold);
+  // The image is about to start. `cold` has the digests of those layers that are not mounted. Only
+  // they are recorded: the others have readers of their own, and pages that give no reads.
+  void begin(const std::string& image, const std::vector<Fetcher::Layer>& layers,
+             const std::set<std::string>& cold);
   void note_read(const std::string& layer, size_t chunk);
 
  private:
@@ -21,7 +22,6 @@ class Profiles {
 
   struct Recording {
     std::set<std::string> layers;
-    bool is_cold = false;
     Clock::time_point began = Clock::now();
     std::vector<Read> reads;
     Clock::time_point last_read;

@@ -67,7 +67,9 @@ std::optional<MountSource> ServedHold::source_in(const std::shared_ptr<const Sup
   lock.unlock();
   const std::string& digest = layers_[index];
   const Folder folder = {place.folder};
-  if (!place.whole && exists(folder.manifest(digest))) {
+  if (!place.whole) {
+    // It may be whole by now, but only the layer server can say so: its holes would read as zeros.
+    if (!exists(folder.manifest(digest))) return std::nullopt;
     // The key is new with each layer server, whose predecessor's mounts are dead.
     return MountSource{.key = concat(folder.name(), "-", run->generation),
                        .metadata_path = folder.metadata(),
@@ -75,7 +77,7 @@ std::optional<MountSource> ServedHold::source_in(const std::shared_ptr<const Sup
                        .witness = folder.manifest(digest),
                        .keep = run};
   }
-  if (!exists(folder.metadata())) return std::nullopt;
+  if (!exists(folder.metadata()) || (place.has_data && !exists(folder.data()))) return std::nullopt;
   return MountSource{digest, folder.metadata(), place.has_data ? folder.data() : "",
                      folder.metadata()};
 }

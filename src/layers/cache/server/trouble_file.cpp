@@ -41,25 +41,6 @@ std::optional<std::string> find_note(const TroubleFile::Notes& notes, const Keys
   return std::nullopt;
 }
 
-// Time during which several reads waited counts once.
-double stalled_seconds(const TroubleFile& file, const Keys& keys, double from, double to) {
-  if (file.ongoing_stalls == 0 && file.stalls.latest < from) return 0;
-  const double end = std::min(to, unix_seconds());
-  std::vector<std::pair<double, double>> spans;
-  for (const TroubleFile::Span& span : file.stalls.used()) {
-    if (concerns(span, keys, from, to))
-      spans.emplace_back(span.from, std::min(span.to.load(), end));
-  }
-  std::ranges::sort(spans);
-  double total = 0;
-  double counted_to = from;
-  for (const auto& [start, stop] : spans) {
-    total += std::max(0.0, stop - std::max(start, counted_to));
-    counted_to = std::max(counted_to, stop);
-  }
-  return total;
-}
-
 bool has_mount(const TroubleFile& file, const Keys& keys, const auto& matches) {
   return std::ranges::any_of(file.mounts.used(), [&](const TroubleFile::Mount& mount) {
     return matches(mount) && std::ranges::count(keys, mount.layer.load()) > 0;
@@ -94,25 +75,21 @@ bool TroubleFile::is_served() const {
 }
 
 ReadTrouble TroubleFile::trouble(std::span<const LocalCopy> layers, double from, double to) const {
-  // Asked first: the next layer server notes the failures of the last before it counts as alive.
-  const bool died = !is_served() && to >= alive_at;
   const Keys keys = keys_of(layers);
   auto is_open = [](const Mount& mount) { return !mount.lost; };
-  const bool cut_off = died && has_mount(*this, keys, is_open);
   ReadTrouble found = {.failure = find_note(failures, keys, from, to),
                        .outage = find_note(outages, keys, from, to),
-                       .stalled_seconds = stalled_seconds(*this, keys, from, to)};
-  if (found.failure) return found;
-  if (cut_off) {
-    found.failure = layer_server_died;
-  } else if (failures.forgotten >= from && failures.forgotten > 0 &&
-             has_mount(*this, keys, is_open)) {
+                       .stalled_seconds = stalls.seconds(keys, from, std::min(to, unix_seconds())),
+                       .span_seconds = to - from};
+  if (!found.failure && failures.forgotten >= from && failures.forgotten > 0 &&
+      has_mount(*this, keys, is_open)) {
     found.failure = "more reads of layers failed on this node than it can keep apart";
   }
   return found;
 }
 
 bool TroubleFile::is_lost(std::span<const LocalCopy> layers, double mounted_at) const {
+  // Asked first: the next layer server notes what the last has lost before it counts as alive.
   const bool died = !is_served();
   if (!died && mounted_at > last_loss) return false;
   return has_mount(*this, keys_of(layers), [&](const Mount& mount) {

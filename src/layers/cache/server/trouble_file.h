@@ -4,11 +4,11 @@
 
 #include <array>
 #include <atomic>
-#include <limits>
 #include <memory>
 #include <span>
 
 #include "layers/cache/cache.h"
+#include "layers/cache/server/stall_history.h"
 
 namespace dsec::layers {
 
@@ -16,7 +16,7 @@ namespace dsec::layers {
 // it, so asking takes no system call, and it outlives either. Times are Unix times. The layout is
 // part of the protocol between the two.
 struct TroubleFile {
-  static constexpr double ongoing = std::numeric_limits<double>::infinity();
+  static constexpr double ongoing = StallHistory::ongoing;
 
   struct Span {
     std::atomic<uint64_t> layer;  // from `key_of`; 0 in an entry that is free
@@ -33,7 +33,7 @@ struct TroubleFile {
   template <class Entry, size_t Size>
   struct Ring {
     std::atomic<uint64_t> added;
-    std::atomic<double> latest;     // no entry ends later, but those that are ongoing
+    std::atomic<double> latest;     // no entry ends later
     std::atomic<double> forgotten;  // nor did any that has been overwritten
     std::array<Entry, Size> entries;
 
@@ -50,13 +50,11 @@ struct TroubleFile {
 
   // Robust, and held by the layer server: the kernel marks it before any read fails of its death.
   pthread_mutex_t life;
-  std::atomic<double> alive_at;
   std::atomic<double> last_loss;
-  std::atomic<uint64_t> ongoing_stalls;
   Notes failures;
   Notes outages;
-  Ring<Span, 16384> stalls;
-  Ring<Mount, 16384> mounts;
+  StallHistory stalls;
+  Ring<Mount, most_lazy_mounts> mounts;
 
   // Makes the file if need be.
   static Result<std::shared_ptr<TroubleFile>> map(const std::string& path);
@@ -68,8 +66,5 @@ struct TroubleFile {
   ReadTrouble trouble(std::span<const LocalCopy> layers, double from, double to) const;
   bool is_lost(std::span<const LocalCopy> layers, double mounted_at) const;
 };
-
-inline constexpr std::string_view layer_server_died =
-    "the process that served the sandbox's layers has died";
 
 }  // namespace dsec::layers

@@ -67,23 +67,12 @@ Result<> TroubleLog::take_over() {
   for (size_t index = 0; index < file_->mounts.used().size(); ++index) {
     TroubleFile::Mount& mount = file_->mounts.entries[index];
     if (mount.layer == 0 || mount.lost) continue;
-    add_note(file_->failures, mount.layer, file_->alive_at, layer_server_died);
     file_->last_loss = now;
     mount.until = std::min(mount.until.load(), now);
     mount.lost = true;
   }
-  for (size_t index = 0; index < file_->stalls.used().size(); ++index) {
-    TroubleFile::Span& span = file_->stalls.entries[index];
-    if (span.to == TroubleFile::ongoing) file_->stalls.latest = span.to = now;
-  }
-  file_->ongoing_stalls = 0;
-  file_->alive_at = now;
+  file_->stalls.end_all(now);
   return hold_for_life(file_->life);
-}
-
-void TroubleLog::note_alive() {
-  const std::lock_guard lock(mutex_);
-  if (open_mounts_ > 0) file_->alive_at = unix_seconds();
 }
 
 Result<size_t> TroubleLog::mount_opened(const std::string& layer) {
@@ -102,19 +91,16 @@ Result<size_t> TroubleLog::mount_opened(const std::string& layer) {
   entry->until = TroubleFile::ongoing;
   entry->layer = TroubleFile::key_of(layer);
   mounts.added = std::max(mounts.added.load(), index + 1);
-  file_->alive_at = unix_seconds();
-  ++open_mounts_;
   return index;
 }
 
-void TroubleLog::mount_superseded(size_t mount) {
-  file_->mounts.entries.at(mount).until = unix_seconds();
+void TroubleLog::mount_superseded(size_t mount, double time) {
+  file_->mounts.entries.at(mount).until = time;
 }
 
 void TroubleLog::mount_closed(size_t mount) {
   const std::lock_guard lock(mutex_);
   file_->mounts.entries.at(mount).layer = 0;
-  --open_mounts_;
 }
 
 void TroubleLog::stall_began(const std::string& layer) {
@@ -122,17 +108,18 @@ void TroubleLog::stall_began(const std::string& layer) {
   const std::lock_guard lock(mutex_);
   Stall& stall = stalls_[key];
   if (stall.reads++ > 0) return;
-  // A layer has one ongoing entry at most, and the ring has as many as there can be mounts.
-  auto& ring = file_->stalls;
-  for (size_t tries = 0; tries < ring.entries.size(); ++tries) {
-    stall.span = &ring.entries[ring.added++ % ring.entries.size()];
-    if (stall.span->to != TroubleFile::ongoing) break;
+  if (file_->stalls.is_full()) condense_stalls();
+  stall.entry = &file_->stalls.begin(key, unix_seconds());
+}
+
+void TroubleLog::condense_stalls() {
+  std::set<uint64_t> mounted;
+  for (const TroubleFile::Mount& mount : file_->mounts.used()) {
+    if (!mount.lost) mounted.insert(mount.layer);
   }
-  stall.span->layer = 0;
-  stall.span->from = unix_seconds();
-  stall.span->to = TroubleFile::ongoing;
-  stall.span->layer = key;
-  ++file_->ongoing_stalls;
+  for (StallHistory::Entry* moved : file_->stalls.condense(mounted, unix_seconds())) {
+    stalls_.at(moved->layer).entry = moved;
+  }
 }
 
 void TroubleLog::stall_ended(const std::string& layer) {
@@ -140,8 +127,7 @@ void TroubleLog::stall_ended(const std::string& layer) {
   const std::lock_guard lock(mutex_);
   Stall& stall = stalls_.at(key);
   if (--stall.reads > 0) return;
-  file_->stalls.latest = stall.span->to = unix_seconds();
-  --file_->ongoing_stalls;
+  file_->stalls.end(*stall.entry, unix_seconds());
   stalls_.erase(key);
 }
 

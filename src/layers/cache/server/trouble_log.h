@@ -15,12 +15,11 @@ class TroubleLog {
   // Records what was lost with the last layer server. From then on this one counts as alive for
   // as long as the calling thread is.
   Result<> take_over();
-  void note_alive();
 
-  // Gives the number by which the other two know it.
+  // Gives the number by which the other two know it. ENFILE if there are `most_lazy_mounts`.
   Result<size_t> mount_opened(const std::string& layer);
-  // Sandboxes made from now on get another mount.
-  void mount_superseded(size_t mount);
+  // Sandboxes made after that time have another mount.
+  void mount_superseded(size_t mount, double time);
   void mount_closed(size_t mount);
 
   // In pairs, which may overlap.
@@ -33,13 +32,14 @@ class TroubleLog {
  private:
   struct Stall {
     size_t reads = 0;
-    TroubleFile::Span* span = nullptr;
+    StallHistory::Entry* entry = nullptr;
   };
+
+  void condense_stalls();
 
   std::shared_ptr<TroubleFile> file_;
   std::mutex mutex_;
   std::map<uint64_t, Stall> stalls_;
-  size_t open_mounts_ = 0;
 };
 
 }  // namespace dsec::layers
