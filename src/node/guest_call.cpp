@@ -31,26 +31,20 @@ Task<Result<GuestCall::Ptr>> GuestCall::start(Lifecycle& lifecycle, backends::Ba
   co_return call;
 }
 
-layers::ReadTrouble GuestCall::trouble(TimeSpan span, bool pauses_count) const {
-  layers::ReadTrouble found = sandbox_->health().trouble(span);
-  if (pauses_count && sandbox_->was_paused_since(span.from))
-    found.outage = "it was frozen for a snapshot";
-  return found;
-}
-
 Task<Error> GuestCall::explain(Error error) {
   const bool gave_up = error.system_errno == ETIMEDOUT;
   const TimeSpan span = {opened_at_, unix_seconds()};
   Error diagnosed = co_await lifecycle_.diagnose(sandbox_, std::move(error), by_worker_);
   if (!reads_files_ && !gave_up) co_return diagnosed;
-  co_return judge_error(std::move(diagnosed), gave_up, trouble(span, true));
+  co_return judge_error(std::move(diagnosed), gave_up, sandbox_->health().trouble(span),
+                        sandbox_->was_paused_since(span.from));
 }
 
 Result<CommandResult> GuestCall::judged(wire::CommandReport report) const {
   const TimeSpan span = span_of(report, {opened_at_, unix_seconds()});
   // A guest too old to tell the time is also too old to stop its clock.
-  const bool pauses_count = report.ended_at == 0;
-  return judge_command(std::move(report.result), trouble(span, pauses_count));
+  const bool was_paused = report.ended_at == 0 && sandbox_->was_paused_since(span.from);
+  return judge_command(std::move(report.result), sandbox_->health().trouble(span), was_paused);
 }
 
 void GuestCall::expect_progress() {

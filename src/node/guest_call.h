@@ -54,7 +54,6 @@ class GuestCall {
 
  private:
   Task<Error> explain(Error error);
-  layers::ReadTrouble trouble(TimeSpan span, bool pauses_count) const;
 
   Lifecycle& lifecycle_;
   SandboxPtr sandbox_;

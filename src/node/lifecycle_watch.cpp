@@ -18,8 +18,7 @@ constexpr double answer_seconds = 120;
 // It reads the sandbox's files too, and may be waiting for a child that is frozen.
 bool was_held_up(const Sandbox& sandbox, double since) {
   const layers::ReadTrouble trouble = sandbox.health().trouble_since(since);
-  return trouble.failure || trouble.outage || trouble.stalled_seconds > 0 ||
-         sandbox.was_paused_since(since);
+  return trouble.failure || trouble.stalled_seconds > 0 || sandbox.was_paused_since(since);
 }
 
 bool means_closed(const Error& error) {

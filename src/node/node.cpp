@@ -220,9 +220,9 @@ class LocalNode final : public Node {
     if (std::ranges::all_of(listed, &ProcessInfo::running)) co_return Result<>();
     DSEC_CO_ASSIGN(const SandboxPtr found, co_await lifecycle_.find(caller, sandbox));
     const layers::ReadTrouble ever = found->health().trouble_since(found->health().mounted_at);
-    if (!ever.failure && !ever.outage) co_return Result<>();
+    if (!ever.failure && ever.stalled_seconds == 0) co_return Result<>();
     for (ProcessInfo& process : listed) {
-      if (!process.outcome) continue;
+      if (!process.outcome || (!ever.failure && process.outcome != Outcome::timed_out)) continue;
       const Result<CommandResult> result = co_await wait(caller, sandbox, process.id);
       if (result) continue;
       process.outcome.reset();

@@ -7,10 +7,19 @@
 namespace dsec::node {
 namespace {
 
-std::optional<std::string> excuse(bool gave_up, const layers::ReadTrouble& trouble) {
+// Stalls include those of every sandbox that has the layer, so they only bound what this one lost.
+// With a smaller share a neighbour's start would excuse an endless loop; with a larger one, work
+// that needs half its timeout could be blamed for the store.
+constexpr double excusing_share = 0.25;
+
+std::optional<std::string> excuse(const layers::ReadTrouble& trouble, bool gave_up,
+                                  double seconds_given, bool was_paused) {
   if (trouble.failure) return "a read of the sandbox's layers failed: " + *trouble.failure;
-  if (gave_up && trouble.outage) return "the sandbox had to wait: " + *trouble.outage;
-  return std::nullopt;
+  if (!gave_up) return std::nullopt;
+  if (was_paused) return "the sandbox had to wait: it was frozen for a snapshot";
+  if (trouble.stalled_seconds <= excusing_share * std::max(seconds_given, 0.0)) return std::nullopt;
+  return "the sandbox had to wait: " +
+         trouble.outage.value_or("fetching its layers took over a quarter of the time");
 }
 
 }  // namespace
@@ -24,9 +33,12 @@ TimeSpan span_of(const wire::CommandReport& report, TimeSpan call) {
   return {std::min(call.from, call.to - length), call.to};
 }
 
-Result<CommandResult> judge_command(CommandResult result, const layers::ReadTrouble& trouble) {
+Result<CommandResult> judge_command(CommandResult result, const layers::ReadTrouble& trouble,
+                                    bool was_paused) {
   const bool timed_out = result.outcome == Outcome::timed_out;
-  if (const auto why = excuse(timed_out, trouble)) {
+  // A pause that the guest has counted made the command longer, but gave it no more time.
+  const double seconds_given = result.wall_seconds - result.stalled_seconds;
+  if (const auto why = excuse(trouble, timed_out, seconds_given, was_paused)) {
     return platform_fault(
         concat(timed_out ? "the command timed out, but " : "while the command ran, ", *why));
   }
@@ -36,8 +48,8 @@ Result<CommandResult> judge_command(CommandResult result, const layers::ReadTrou
   return result;
 }
 
-Error judge_error(Error error, bool gave_up, const layers::ReadTrouble& trouble) {
-  const auto why = excuse(gave_up, trouble);
+Error judge_error(Error error, bool gave_up, const layers::ReadTrouble& trouble, bool was_paused) {
+  const auto why = excuse(trouble, gave_up, trouble.span_seconds, was_paused);
   if (!why || error.code == ErrorCode::sandbox_gone) return error;
   if (error.code == ErrorCode::platform_fault && error.message.ends_with(*why)) return error;
   return platform_fault(concat(*why, "; then ", error.message)).error();

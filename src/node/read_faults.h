@@ -16,10 +16,12 @@ struct TimeSpan {
 // When the command ran. `call` is when we were waiting for the report.
 TimeSpan span_of(const wire::CommandReport& report, TimeSpan call);
 
-// `trouble` is that of the command's span.
-Result<CommandResult> judge_command(CommandResult result, const layers::ReadTrouble& trouble);
+// `trouble` is that of the command's span. `was_paused` if a snapshot took some of its time.
+Result<CommandResult> judge_command(CommandResult result, const layers::ReadTrouble& trouble,
+                                    bool was_paused = false);
 
-// For a call that failed. `gave_up` says that it ran out of time, which an outage can explain.
-Error judge_error(Error error, bool gave_up, const layers::ReadTrouble& trouble);
+// For a call that failed. `gave_up` says that it ran out of time, which stalls can explain.
+Error judge_error(Error error, bool gave_up, const layers::ReadTrouble& trouble,
+                  bool was_paused = false);
 
 }  // namespace dsec::node

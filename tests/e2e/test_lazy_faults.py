@@ -73,6 +73,48 @@ async def test_an_outage_shorter_than_the_timeout_is_only_a_stall(node, client, 
     assert result.stdout == data.sums("a") and result.stalled_seconds > 0
 
 
+async def test_a_timeout_is_excused_only_if_much_of_its_time_was_stalled(node, client):
+    data = node.publish(a=CHUNK, unread=4 * MIB)
+    reader, neighbour = await node.create(client, data), await node.create(client, data)
+    node.link.stall()
+    late = await reader.spawn(["cat", "/data/a"], timeout=0.3)
+    await asyncio.sleep(0.3)
+    node.link.heal()
+    with pytest.raises(PlatformFault, match="timed out, but the sandbox had to wait"):
+        await late.wait()
+    assert [process.outcome for process in await reader.processes()] == [None]
+
+    # A failed try of a neighbour's read does not excuse an endless loop.
+    endless = await neighbour.spawn(["sleep", "1000"], timeout=2)
+    node.link.refuse()
+    tries = node.link.connections
+    reading = asyncio.ensure_future(reader.exec(["tail", "-c", "1", "/data/unread"]))
+    await eventually(lambda: node.link.connections > tries, "a try")
+    node.link.heal()
+    assert (await reading).ok
+    with contextlib.suppress(PlatformFault):  # Right only if a loaded host made the stall long.
+        assert (await endless.wait()).outcome == "timed_out"
+        return
+    assert (await reading).stalled_seconds > 0.45
+
+
+async def test_a_cached_image_starts_while_creates_of_others_wait_for_the_store(node, client):
+    cached, absent = node.publish(a=CHUNK, unread=4 * MIB), [node.publish(a=1) for _ in range(33)]
+    async with await node.create(client, cached) as sandbox:
+        assert await sums_in(sandbox, "a") == cached.sums("a")
+    await client.images.list()  # So that the node knows their names.
+    node.down()
+    node.start()
+    node.link.stall()
+    waiting = [asyncio.ensure_future(node.create(client, data)) for data in absent]
+    await asyncio.sleep(0.2)
+    sandbox = await node.create(client, cached)
+    assert await sums_in(sandbox, "a") == cached.sums("a")
+    assert not any(create.done() for create in waiting)
+    node.link.heal()
+    await asyncio.gather(*waiting)
+
+
 async def test_a_failure_is_remembered_for_the_next_server(node, client):
     data = node.publish(a=CHUNK)
     sandbox = await node.create(client, data)

@@ -11,7 +11,8 @@ namespace {
 using testing::HasSubstr;
 
 const layers::ReadTrouble failed = {.failure = "chunk 7 is corrupt"};
-const layers::ReadTrouble down = {.outage = "the store does not answer", .stalled_seconds = 3};
+const layers::ReadTrouble down = {
+    .outage = "the store does not answer", .stalled_seconds = 3, .span_seconds = 10};
 
 CommandResult ended(Outcome outcome, std::optional<int64_t> code) {
   return {.outcome = outcome, .exit_code = code, .wall_seconds = 10, .stalled_seconds = 1};
@@ -30,12 +31,27 @@ TEST(ReadFaults, NoEndingIsBelievedAfterAFailedRead) {
   }
 }
 
-TEST(ReadFaults, AnOutageExcusesOnlyATimeout) {
+TEST(ReadFaults, StallsExcuseOnlyATimeout) {
   const Result<CommandResult> late = judge_command(ended(Outcome::timed_out, {}), down);
   ASSERT_FALSE(late);
   EXPECT_THAT(late.error().message, HasSubstr("the store does not answer"));
   EXPECT_EQ(judge_command(ended(Outcome::exited, 1), down).value().exit_code, 1);
-  EXPECT_TRUE(judge_command(ended(Outcome::timed_out, {}), {.stalled_seconds = 3}));
+}
+
+TEST(ReadFaults, ATimeoutIsExcusedByTheShareOfItsTimeThatWasStalled) {
+  CommandResult late = {.outcome = Outcome::timed_out, .wall_seconds = 10};
+  EXPECT_TRUE(judge_command(late, {.stalled_seconds = 2.4}));
+  EXPECT_FALSE(judge_command(late, {.stalled_seconds = 2.6}));
+  late.wall_seconds = 600;
+  EXPECT_TRUE(judge_command(late, down));
+  late.stalled_seconds = 590;  // frozen
+  EXPECT_FALSE(judge_command(late, down));
+}
+
+TEST(ReadFaults, APauseThatTheGuestDidNotCountExcusesATimeout) {
+  EXPECT_THAT(judge_command(ended(Outcome::timed_out, {}), {}, true).error().message,
+              HasSubstr("frozen"));
+  EXPECT_TRUE(judge_command(ended(Outcome::exited, 1), {}, true));
 }
 
 TEST(ReadFaults, WaitsForTheStoreCountAsStalled) {
@@ -63,6 +79,8 @@ TEST(ReadFaults, AFailedCallIsBlamedOnThePlatformOnlyIfTroubleExplainsIt) {
   EXPECT_EQ(judge_error(missing, false, {}).code, ErrorCode::not_found);
   EXPECT_EQ(judge_error(missing, false, down).code, ErrorCode::not_found);
   EXPECT_EQ(judge_error(missing, true, down).code, ErrorCode::platform_fault);
+  EXPECT_EQ(judge_error(missing, true, {.stalled_seconds = 3, .span_seconds = 120}).code,
+            ErrorCode::not_found);
 
   const Error judged = judge_error(missing, false, failed);
   EXPECT_EQ(judged.cause, Cause::platform);
