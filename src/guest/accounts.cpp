@@ -7,6 +7,7 @@
 #include <climits>
 
 #include "base/file.h"
+#include "base/syscall.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/id_range.h"
@@ -43,13 +44,16 @@ std::optional<uint32_t> id_of(const Row* row, std::string_view name_or_id) {
   return name_or_id == "root" ? 0 : parse_id(name_or_id);
 }
 
-// The sandbox may have put anything there; all but a regular file reads as empty.
-std::string read_table(const std::string& path) {
+// The sandbox may have put anything there; all but a regular file reads as empty. A layer that
+// cannot be read must not, or the sandbox would run with the wrong groups and home.
+Result<std::string> read_table(const std::string& path) {
   const Result<Fd> file =
       open_resolved(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_MAGICLINKS);
   struct stat status{};
-  if (!file || fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return read_all(file->get(), MiB).value_or("");
+  if (!file || fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
+  const Result<std::string> text = read_all(file->get(), MiB);
+  if (failed_with(text, EIO)) return system_failure("read " + path, EIO);
+  return text.value_or("");
 }
 
 }  // namespace
@@ -94,7 +98,9 @@ Result<Account> find_account(std::string_view user, std::string_view passwd,
 }
 
 Result<Account> find_account(std::string_view user) {
-  return find_account(user, read_table("/etc/passwd"), read_table("/etc/group"));
+  DSEC_ASSIGN(const std::string passwd, read_table("/etc/passwd"));
+  DSEC_ASSIGN(const std::string group, read_table("/etc/group"));
+  return find_account(user, passwd, group);
 }
 
 }  // namespace dsec::guest

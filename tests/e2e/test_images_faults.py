@@ -109,11 +109,12 @@ async def test_local_copies_come_from_the_store_and_go_with_the_image(make_serve
 
 
 async def test_a_damaged_store_is_a_platform_fault(make_server):
-    server = make_server()
+    """The create reads /etc/passwd, which must not pass for empty."""
+    server = make_server(store_timeout=1)
     name = server.image("small")
     stop_and_lose_local_copies(server)
     largest = max(server.state_dir.rglob("objects/*"), key=lambda path: path.stat().st_size)
-    os.truncate(largest, largest.stat().st_size // 2)
+    largest.write_bytes(bytes(largest.stat().st_size))
     async with server.start().client() as client:
         with pytest.raises(PlatformFault, match="the store is damaged"):
             await client.run_container(name)
