@@ -139,7 +139,7 @@ async def test_env_workdir_and_user(client, small, import_layers):
     assert seen.splitlines() == ["/app", "1234", "5678", "a=b c", "/app:/usr/bin:/bin"]
     image = await client.images.inspect(name)
     assert image.config.labels == {"suite": "swe"}
-    assert image.layers[0] == (await client.images.inspect(small)).layers[0]
+    assert set(image.layers) & set((await client.images.inspect(small)).layers) == {image.layers[0]}
 
 
 async def test_a_layer_is_stored_once(server, client, import_layers, tmp_path):

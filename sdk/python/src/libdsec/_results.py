@@ -128,10 +128,12 @@ class LayerInfo:
     diff_id: str
     size: int
     stored_size: int
-    merged_into: str = ""  # the layer that is mounted for it and its small neighbours, if any
+    # The rest depend on the image that has the layer, so equality and hashing leave them out.
+    # The layer that is mounted for it and its small neighbours, if any.
+    merged_into: str = field(default="", compare=False)
     # Only `inspect` gives these: how many other images have the layer, and the first few names.
-    shared_count: int = 0
-    shared_with: list[str] = field(default_factory=list)
+    shared_count: int = field(default=0, compare=False)
+    shared_with: list[str] = field(default_factory=list, compare=False)
 
 
 @dataclass(frozen=True)
