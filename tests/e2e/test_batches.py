@@ -69,7 +69,10 @@ def test_a_password_in_a_reference_is_not_reported(images, proxy, pulling_server
     with pulling_server.sync_client() as client, pytest.raises(InvalidRequest) as refusal:
         client.run_container(f"docker://{ref}")
     assert "docker login" in str(refusal.value)
-    assert "hunter2" not in repr([report, *others, refusal.value]) + pulling_server.log
+    with pytest.raises(InvalidRequest) as single:
+        images.import_source(f"https://{ref}", "n")
+    told = [report, *others, refusal.value, single.value]
+    assert "hunter2" not in repr(told) + pulling_server.log
 
 
 def test_a_limited_batch_says_why_and_goes_on_after_a_login(

@@ -22,9 +22,10 @@ Result<> check_path(const std::string& path) {
 }  // namespace
 
 Result<std::string> ImageMaker::name_for(const ImportRequest& request) {
+  // First, since other errors quote the source.
+  if (request.source.contains("://")) DSEC_TRY(registry::check_no_password(request.source));
   DSEC_TRY(check_path(request.path));
   if (request.source.starts_with(registry_scheme)) {
-    // First, since other errors quote the source, and this one may hold a password.
     DSEC_TRY(
         registry::parse_reference(std::string_view(request.source).substr(registry_scheme.size())));
   }
