@@ -28,7 +28,9 @@ def start(server):
 
         def started(*arguments, **options):
             defaults = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE, "env": server.env}
-            process = subprocess.Popen([BINARY, *arguments], **defaults | options)
+            # The tests may have been started with signals ignored, as under nohup.
+            command = ["env", "--default-signal", BINARY, *arguments]
+            process = subprocess.Popen(command, **defaults | options)
             stack.enter_context(process)
             stack.callback(process.kill)
             return process

@@ -174,6 +174,7 @@ def test_a_failed_step_gives_its_output_once_and_its_line(cli, small, tmp_path):
     assert re.search(r"\n    42\ndsec: Dockerfile line 2: .* code 3\n\Z", done.stderr)
 
 
+@pytest.mark.foreign_libc
 def test_run_imports_a_registrys_image_to_learn_its_command(tmp_path):
     shelf = Shelf(tmp_path / "shelf")
     shelf.add_image("greeter:1", [bytes(1024)], Cmd=["echo", "pulled"])
