@@ -19,7 +19,7 @@ struct RootLayers {
 struct SnapshotJob {
   RootLayers layers;           // those that the instance was launched with
   layers::LeaveOut leave_out;  // may be empty
-  uint64_t most_bytes = 0;     // of data
+  uint64_t most_bytes = 0;     // of data and metadata
 
   // Asked often. Its failure ends the snapshot, and it must fail before the instance is halted.
   std::function<Result<>()> may_go_on;

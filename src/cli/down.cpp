@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "layers/cache/server/layer_server.h"
-#include "layers/catalog.h"
+#include "layers/membership.h"
 #include "node/lifecycle.h"
 #include "node/private_layers.h"
 

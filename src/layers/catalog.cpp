@@ -1,16 +1,11 @@
 #include "layers/catalog.h"
 
-#include <array>
-#include <climits>
-
-#include "base/log.h"
-#include "base/random.h"
 #include "base/text.h"
-#include "json/json.h"
 #include "layers/batches/batches.h"
 #include "layers/export_stream.h"
 #include "layers/gc/collector.h"
 #include "layers/housekeeper.h"
+#include "layers/membership.h"
 #include "layers/names/image_name.h"
 #include "layers/resolver.h"
 #include "layers/rewrite/export.h"
@@ -24,20 +19,6 @@ constexpr size_t concurrent_exports = 4;
 constexpr size_t concurrent_chores = 8;
 constexpr double progress_interval_seconds = 0.2;
 constexpr double lookup_seconds = 120;
-
-constexpr std::string_view writer_key = "layers/writer";
-constexpr std::string_view membership_key = "layers/store";
-
-// What `dsec down`, which reads no settings, needs to find this node's claims.
-struct Membership {
-  std::string node;
-  std::string location;
-
-  static void fields(auto& self, auto&& visit) {
-    visit("node", self.node);
-    visit("location", self.location);
-  }
-};
 
 // Carries progress from an import's thread to its caller's loop: the latest word on each layer.
 class ProgressBox {
@@ -57,21 +38,6 @@ class ProgressBox {
   std::mutex mutex_;
   std::vector<ImportProgress> unread_;
 };
-
-// The name under which this node writes drafts, the same after every restart.
-Result<std::string> writer_name(meta::Store& metadata) {
-  DSEC_ASSIGN(const std::optional<std::string> stored, metadata.get(writer_key));
-  if (stored) return *stored;
-  std::string name = random_hex(16);
-  DSEC_TRY(metadata.put(writer_key, name));
-  return name;
-}
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), HOST_NAME_MAX);
-  return name.data();
-}
 
 class StoreCatalog final : public Catalog {
  public:
@@ -101,7 +67,7 @@ class StoreCatalog final : public Catalog {
     DSEC_TRY(names_.load());
     housekeeper_ = std::make_unique<Housekeeper>(
         Housekeeper::Charges{*objects_, *cache_, names_, claims_, pins_}, node_,
-        NodeNote{.host = host_name(), .writer = options.store.writer});
+        note_of_this_node(options.store.writer));
     DSEC_ASSIGN(batches_,
                 Batches::open(maker_, metadata, options.concurrent_imports, options.merge_under));
     return {};
@@ -128,22 +94,23 @@ class StoreCatalog final : public Catalog {
   }
 
   Task<Result<std::vector<ImageInfo>>> list(const Caller& caller) override {
-    return chores_.run<std::vector<ImageInfo>>([this, caller] {
-      refresh_names();
+    co_await resolver_.catch_up(false);
+    const std::function<Result<std::vector<ImageInfo>>()> copy = [this, caller] {
       return names_.table().list(caller.project);
-    });
+    };
+    co_return co_await listers_.run(copy);
   }
 
   Task<Result<ImageInfo>> inspect(const Caller& caller, const std::string& name) override {
     DSEC_CO_ASSIGN(const RecordPtr record, co_await find(caller, name));
     if (record->info.name.starts_with(build_cache_prefix)) co_return record->info;
+    co_await resolver_.catch_up(true);
     const std::function<Result<ImageInfo>()> describe = [this, record] {
       ImageInfo info = record->info;
-      refresh_names();
       names_.table().note_sharing(record->project, info);
       return info;
     };
-    co_return co_await chores_.run(describe);
+    co_return co_await listers_.run(describe);
   }
 
   Task<Result<>> remove(const Caller& caller, const std::string& name) override {
@@ -263,7 +230,7 @@ class StoreCatalog final : public Catalog {
     if (!stop_.request_stop()) return;
     if (batches_) batches_->shut_down();
     resolver_.close();
-    for (JobPool* pool : {&importers_, &packers_, &exporters_, &collectors_, &chores_}) {
+    for (JobPool* pool : {&importers_, &packers_, &exporters_, &collectors_, &chores_, &listers_}) {
       pool->close();
     }
     if (housekeeper_) housekeeper_->stop();
@@ -280,12 +247,6 @@ class StoreCatalog final : public Catalog {
                    co_await resolver_.find(caller.project, name, after_seconds(lookup_seconds)));
     if (!record) co_return no_such_image(name);
     co_return record;
-  }
-
-  // A listing is still worth having from the node's copy.
-  void refresh_names() {
-    const Result<> refreshed = names_.refresh_all();
-    if (!refreshed) log_warning("cannot read the store's names: " + refreshed.error().message);
   }
 
   std::string node_;
@@ -311,6 +272,7 @@ class StoreCatalog final : public Catalog {
   JobPool exporters_{concurrent_exports};
   JobPool collectors_{1};
   JobPool chores_{concurrent_chores};
+  JobPool listers_{1};  // never waits for the store
 };
 
 }  // namespace
@@ -318,29 +280,14 @@ class StoreCatalog final : public Catalog {
 Result<std::unique_ptr<Catalog>> Catalog::open(const Options& options, meta::Store& metadata,
                                                const OpenCache& open_cache) {
   Options filled = options;
-  DSEC_ASSIGN(filled.store.writer, writer_name(metadata));
   DSEC_ASSIGN(auto registries, Registries::make(options.registries));
-  auto objects = open_store(filled.store);
+  auto objects = join_store(options.node, filled.store, metadata);
   if (!objects) return with_context(std::move(objects.error()), "cannot open the store");
-  DSEC_TRY(
-      metadata.put(membership_key, json::dump(Membership{options.node, options.store.location})));
   DSEC_ASSIGN(auto cache, open_cache());
   auto catalog = std::make_unique<StoreCatalog>(filled, std::move(*objects), std::move(cache),
                                                 std::move(registries), metadata);
   DSEC_TRY(catalog->start(filled, metadata));
   return catalog;
-}
-
-Result<> give_up_claims(meta::Store& metadata) {
-  DSEC_ASSIGN(const std::optional<std::string> text, metadata.get(membership_key));
-  if (!text) return {};
-  DSEC_ASSIGN(const auto membership, json::parse<Membership>(*text, json::Unknown::ignore));
-  DSEC_ASSIGN(const bool has_local_names, Names::has_local_names(metadata));
-  if (has_local_names) return {};
-  DSEC_ASSIGN(const auto store, open_store({.location = membership.location}));
-  DSEC_TRY(remove_entries(*store, claims_folder, membership.node));
-  DSEC_TRY(remove_entries(*store, sweeps_folder, membership.node));
-  return store->remove(concat(nodes_folder, "/", membership.node));
 }
 
 }  // namespace dsec::layers

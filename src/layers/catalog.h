@@ -64,7 +64,4 @@ class Catalog : public Images {
   virtual void shut_down() = 0;
 };
 
-// With no server running and no sandbox left: tells the store that this node uses nothing.
-Result<> give_up_claims(meta::Store& metadata);
-
 }  // namespace dsec::layers

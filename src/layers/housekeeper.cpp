@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "json/json.h"
+#include "layers/membership.h"
 #include "layers/pause.h"
 
 namespace dsec::layers {
@@ -43,8 +44,7 @@ std::vector<std::string> layers_of_local_names(const NameTable& table) {
 
 Housekeeper::Housekeeper(const Charges& charges, std::string node, NodeNote note)
     : charges_(charges), node_(std::move(node)), note_(std::move(note)) {
-  std::vector<std::string> layers = layers_of_local_names(charges_.names.table());
-  if (!layers.empty()) local_names_ = charges_.claims.claim_soon(std::move(layers));
+  claim_local_names();
   claim_writer_ = std::jthread([this](const std::stop_token& stop) { write_claims(stop); });
   tidier_ = std::jthread([this](const std::stop_token& stop) { tidy(stop); });
 }
@@ -52,6 +52,7 @@ Housekeeper::Housekeeper(const Charges& charges, std::string node, NodeNote note
 Result<> Housekeeper::catch_up() {
   DSEC_TRY(announce());
   DSEC_TRY(clear_leftovers());
+  DSEC_TRY(charges_.claims.write_pending());
   let_go();
   return charges_.claims.remove_released();
 }
@@ -77,6 +78,7 @@ void Housekeeper::write_claims_now() {
 void Housekeeper::let_go(double idle_seconds) {
   charges_.pins.drop_idle(idle_seconds);
   const std::lock_guard lock(forgetting_);
+  claim_local_names();
   forget_unused(charges_.claims.take_dropped());
   forget_unused(charges_.names.table().take_dropped_layers());
 }
@@ -118,11 +120,24 @@ Result<> Housekeeper::clear_leftovers() {
   DSEC_TRY(charges_.claims.write_pending());
   DSEC_TRY(charges_.claims.release_leftovers());
   DSEC_TRY(charges_.names.share_local_names());
-  if (layers_of_local_names(charges_.names.table()).empty()) local_names_.reset();
   DSEC_ASSIGN(std::vector<std::string> cached, charges_.cache.list());
   forget_unused(std::move(cached));
   cleared_ = true;
   return {};
+}
+
+// Such names only ever go. The old claim is kept until the new one is in the store.
+void Housekeeper::claim_local_names() {
+  const size_t count = charges_.names.local_count();
+  if (count == local_names_claimed_) return;
+  Claim claim;
+  if (count > 0) {
+    claim = charges_.claims.claim_soon(layers_of_local_names(charges_.names.table()),
+                                       new_local_claim_name(node_));
+    if (local_names_ && !charges_.claims.write_now(claim)) return;
+  }
+  local_names_ = std::move(claim);
+  local_names_claimed_ = count;
 }
 
 void Housekeeper::forget_unused(std::vector<std::string> layers) {

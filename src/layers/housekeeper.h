@@ -45,12 +45,14 @@ class Housekeeper {
   // Each of these two does its work once.
   Result<> announce();
   Result<> clear_leftovers();
+  void claim_local_names();
   void forget_unused(std::vector<std::string> layers);
 
   Charges charges_;
   std::string node_;
   NodeNote note_;
   Claim local_names_;  // other nodes cannot see those
+  size_t local_names_claimed_ = 0;
 
   std::mutex announcing_;
   bool announced_ = false;

@@ -1,14 +1,18 @@
 #include "layers/resolver.h"
 
+#include "base/log.h"
 #include "base/text.h"
+#include "layers/digest.h"
 #include "layers/names/image_name.h"
+#include "layers/store/manifest.h"
 
 namespace dsec::layers {
 namespace {
 
 constexpr size_t concurrent_lookups = 16;
-// For a name that is known, counted from the start of the request.
-constexpr auto patience = std::chrono::seconds(1);
+// How long the store may be silent before the node's copy is believed.
+constexpr auto lookup_patience = std::chrono::seconds(1);
+constexpr auto scan_patience = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -19,22 +23,42 @@ Resolver::Resolver(Names& names, ImageMaker& maker, std::string default_registry
       default_registry_(std::move(default_registry)),
       stop_(std::move(stop)),
       lookups_(concurrent_lookups),
+      searches_(concurrent_lookups),
+      scans_(concurrent_lookups),
       imports_(concurrent_imports) {}
+
+// A job that waits behind others of a healthy store is no reason to run a name's old image.
+template <class T>
+Task<bool> Resolver::wait_while_store_answers(std::shared_ptr<const Pending<T>> job,
+                                              Clock::duration patience, Deadline deadline) {
+  for (;;) {
+    const Clock::time_point heard_at = std::max(job->started_at, names_->answered_at());
+    const Deadline until = std::min(deadline, heard_at + patience);
+    const bool is_over = until <= Clock::now();
+    const bool done = co_await job->done.wait(until);
+    if (done || is_over) co_return done;
+  }
+}
 
 Task<Result<RecordPtr>> Resolver::find(std::string project, std::string name, Deadline deadline) {
   DSEC_CO_ASSIGN(const std::string reference, full_reference(name));
   const Names::Known known = names_->known(project, reference);
   if (known.fresh) co_return known.record;
-  const auto lookup = lookups_.join(concat(project, " ", reference), [this, project, reference] {
+  SharedJobs<RecordPtr>& jobs = is_digest(reference) && !known.record ? searches_ : lookups_;
+  const auto lookup = jobs.join(concat(project, " ", reference), [this, project, reference] {
     return names_->look_up(project, reference);
   });
-  if (known.record) deadline = std::min(deadline, lookup->started_at + patience);
-  const bool answered = co_await lookup->done.wait(deadline);
+  bool answered = false;
+  if (known.record) {
+    answered = co_await wait_while_store_answers(lookup, lookup_patience, deadline);
+  } else {
+    answered = co_await lookup->done.wait(deadline);
+  }
   if (answered && lookup->result) co_return lookup->result;
-  if (known.record) co_return known.record;
   Failure failure = answered ? Failure(lookup->result.error())
                              : platform_fault("the store did not answer before the timeout");
-  failure.error().retryable = true;
+  failure.error().retryable = !is_damage(failure.error());
+  if (known.record && failure.error().retryable) co_return known.record;
   co_return with_context(std::move(failure.error()), "cannot look up the image " + quote(name));
 }
 
@@ -56,8 +80,21 @@ Task<Result<RecordPtr>> Resolver::find_or_import(std::string project, std::strin
   co_return with_context(job->result.error(), "cannot import " + quote(request.source));
 }
 
+Task<> Resolver::catch_up(bool roughly) {
+  const std::function<Result<>()> refresh = [this, roughly] {
+    if (stop_.stop_requested()) return Result<>();
+    const Result<> refreshed = roughly ? names_->refresh_all_if_stale() : names_->refresh_all();
+    if (!refreshed) log_warning("cannot read the store's names: " + refreshed.error().message);
+    return Result<>();
+  };
+  const std::shared_ptr<const Pending<void>> scan = scans_.start(refresh);
+  co_await wait_while_store_answers(scan, scan_patience, never);
+}
+
 void Resolver::close() {
   lookups_.close();
+  searches_.close();
+  scans_.close();
   imports_.close();
 }
 

@@ -14,7 +14,7 @@ struct ImageConfig {
   std::vector<std::string> entrypoint;
   std::vector<std::string> cmd;
   StringMap labels;
-  // Kept for builds and exports. They do nothing in a sandbox, and the digest leaves them out.
+  // Kept for builds and exports. They do nothing in a sandbox. An import's digest omits them.
   std::vector<std::string> exposed_ports;  // as "80/tcp"
   std::vector<std::string> volumes;
   std::vector<std::string> shell;

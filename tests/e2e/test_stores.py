@@ -120,6 +120,18 @@ async def test_a_server_starts_while_its_store_is_down(s3, s3_link, make_node, t
         await client.images.import_source(source, "late")
 
 
+async def test_a_server_starts_while_its_store_hangs(quirky_fs, make_node):
+    server = make_node(store=str(quirky_fs.hosts[0] / "hung"), store_settle_seconds=0)
+    async with server.client() as client:
+        sandbox = await client.run_container(server.image("small"))
+        server.kill()
+        with quirky_fs.hanging():
+            server.start()
+            assert "the store is down" in server.log
+            assert (await sandbox.run_shell("echo adopted")).stdout == "adopted\n"
+            await client.run_container(server.image("small"))
+
+
 WRONG = {
     "secret key does not belong": {
         "AWS_ACCESS_KEY_ID": ACCESS_KEY,

@@ -122,6 +122,7 @@ Result<std::unique_ptr<Cache>> open_local_cache(const CacheOptions& options) {
   DSEC_TRY(prepare_cache_dir(options.dir));
   StoreOptions reader = options.store;
   reader.writer.clear();
+  reader.must_exist = true;
   DSEC_ASSIGN(std::shared_ptr<ObjectStore> store, open_store(reader));
   auto core = std::make_shared<Core>(options.dir);
   core->link.set(std::move(store), options.store_timeout);

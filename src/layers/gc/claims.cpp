@@ -64,6 +64,8 @@ Claim Claims::claim_soon(std::vector<std::string> digests, std::string name) {
 }
 
 Result<> Claims::write_pending() {
+  // So that no other caller still holds a claim when this one returns.
+  const std::lock_guard turn(writing_);
   // Held, so that none is removed before it has been written.
   std::vector<std::pair<Claim, std::vector<std::string>>> pending;
   {
@@ -81,6 +83,13 @@ Result<> Claims::write_pending() {
     for (const auto& [claim, digests] : pending) ledger_->unwritten[*claim] = claim;
   }
   return written;
+}
+
+Result<> Claims::write_now(const Claim& claim) {
+  std::unique_lock lock(ledger_->mutex);
+  std::vector<std::string> digests = ledger_->live.at(*claim);
+  lock.unlock();
+  return write(*claim, std::move(digests));
 }
 
 Result<> Claims::remove_released() {

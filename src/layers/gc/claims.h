@@ -31,6 +31,7 @@ class Claims {
   // ago, since a sweep leaves time for that. `name` takes over a claim of the previous server.
   Claim claim_soon(std::vector<std::string> digests, std::string name = {});
   Result<> write_pending();
+  Result<> write_now(const Claim& claim);
 
   // Removes from the store what was released long enough ago for its successor to be seen.
   Result<> remove_released();
@@ -58,6 +59,7 @@ class Claims {
   std::string node_;
   double settle_seconds_;
   std::shared_ptr<Ledger> ledger_;  // shared with every claim, which may outlive this
+  std::mutex writing_;
   std::mutex removing_;
   std::mutex sweeps_mutex_;
   std::map<std::string, std::shared_ptr<const Sweep>> sweeps_;  // they never change, and are large

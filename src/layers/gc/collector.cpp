@@ -42,7 +42,7 @@ class Collection {
     // Listed before the survey, so that whoever wrote them has a claim or a name to be found.
     DSEC_ASSIGN(blobs_, list("objects"));
     DSEC_ASSIGN(layers_, list("layers"));
-    DSEC_TRY(survey_.extend(digests_of(layers_)));
+    DSEC_TRY(survey_.extend());
     if (!request_.dry_run) {
       while (!unused(layers_).empty() || !unused(blobs_).empty()) DSEC_TRY(sweep());
       DSEC_TRY(remove_hints());
@@ -116,7 +116,10 @@ class Collection {
     const bool alone = std::ranges::all_of(
         nodes, [&](const ObjectStore::Listed& node) { return node.name == with_.node; });
     // The sweep takes one settling to reach a node, and that node's claim one to come back.
-    const double wait = (2 * with_.settle_seconds) + (alone ? 0 : claim_grace_seconds);
+    const double for_imports = 2 * with_.settle_seconds;
+    // Likewise a name's removal, and the claim of a create that saw the name until then.
+    const double for_creates = alone ? 0 : for_imports + claim_grace_seconds;
+    const double wait = for_imports + for_creates;
     const Deadline deadline = after_seconds(wait + sweep_seconds);
     DigestList doomed = {.digests = unused(layers_),
                          .expires_at = unix_seconds() + wait + (2 * sweep_seconds)};
@@ -125,9 +128,10 @@ class Collection {
     const std::string key = concat(sweeps_folder, "/", new_entry_name(with_.node));
     const Defer withdraw([&] { best_effort(objects_.remove(key)); });
     DSEC_TRY(objects_.put(key, json::dump(doomed), ObjectStore::IfPresent::keep));
-    DSEC_TRY(pause_for(wait, stop_));
-    DSEC_ASSIGN(const Sizes layers_now, list("layers"));
-    DSEC_TRY(survey_.extend(digests_of(layers_now)));
+    DSEC_TRY(pause_for(for_imports, stop_));
+    DSEC_TRY(survey_.extend());
+    DSEC_TRY(pause_for(for_creates, stop_));
+    DSEC_TRY(survey_.extend_claims());
 
     // Manifests first: after a kill, no layer may be there without its objects.
     const size_t before = layers_.size() + blobs_.size();

@@ -3,16 +3,22 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "layers/digest.h"
 #include "layers/gc/records.h"
 #include "layers/in_parallel.h"
 
 namespace dsec::layers {
 
-Result<> Survey::extend(const std::set<std::string>& layers) {
+Result<> Survey::extend() {
   // In this order, since an import writes its name before it gives up its claim.
   DSEC_TRY(add_claims());
   DSEC_TRY(add_names());
-  return add_objects(layers);
+  return add_objects();
+}
+
+Result<> Survey::extend_claims() {
+  DSEC_TRY(add_claims());
+  return add_objects();
 }
 
 std::vector<std::string> Survey::holders(const std::set<std::string>& layers) const {
@@ -60,20 +66,26 @@ Result<> Survey::add_names() {
   return {};
 }
 
-Result<> Survey::add_objects(const std::set<std::string>& layers) {
-  std::vector<std::string> unread;
-  for (const std::string& digest : used_) {
-    const bool is_layer = layers.contains(digest);
-    if (is_layer && manifests_read_.insert(digest).second) unread.push_back(digest);
-  }
+// Listed last, so that every layer that was found in use is there. A manifest that has been
+// published again may have other objects.
+Result<> Survey::add_objects() {
+  DSEC_ASSIGN(auto unread, store_->objects().list("layers"));
+  std::erase_if(unread, [&](const ObjectStore::Listed& entry) {
+    const std::string digest = concat(digest_prefix, entry.name);
+    if (!used_.contains(digest)) return true;
+    const auto read = versions_read_.find(digest);
+    return read != versions_read_.end() && !entry.version.empty() && read->second == entry.version;
+  });
   std::mutex mutex;
   return in_parallel(unread.size(), [&](size_t index) -> Result<> {
-    auto found = store_->find(unread[index]);
-    if (!found) return with_context(std::move(found.error()), "layer " + unread[index]);
+    const std::string digest = concat(digest_prefix, unread[index].name);
+    auto found = store_->find(digest);
+    if (!found) return with_context(std::move(found.error()), "layer " + digest);
     const std::optional<LayerManifest>& manifest = *found;
     if (!manifest) return {};
     const std::lock_guard lock(mutex);
     used_.insert({manifest->metadata.object, manifest->data.object});
+    versions_read_[digest] = unread[index].version;
     return {};
   });
 }

@@ -21,9 +21,10 @@ class Survey {
   std::set<std::string> ignored_names;
   std::set<std::string> ignored_nodes;
 
-  // Adds what is in use now to what was at the previous calls. `layers` are those that may have
-  // manifests. Fails if it cannot be sure.
-  Result<> extend(const std::set<std::string>& layers);
+  // Adds what is in use now to what was at the previous calls. Fails if it cannot be sure.
+  Result<> extend();
+  // The same for claims alone.
+  Result<> extend_claims();
 
   // An image, a layer or an object.
   bool is_used(const std::string& digest) const { return used_.contains(digest); }
@@ -33,7 +34,7 @@ class Survey {
  private:
   Result<> add_claims();
   Result<> add_names();
-  Result<> add_objects(const std::set<std::string>& layers);
+  Result<> add_objects();
 
   LayerStore* store_;
   Names* names_;
@@ -41,7 +42,7 @@ class Survey {
   std::string node_;
   std::set<std::string> used_;
   std::set<std::string> named_;
-  std::set<std::string> manifests_read_;
+  std::map<std::string, std::string> versions_read_;  // of manifests, by layer
   std::map<std::string, std::set<std::string>> claimed_by_;
 };
 

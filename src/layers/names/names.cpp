@@ -1,10 +1,13 @@
 #include "layers/names/names.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "json/json.h"
 #include "layers/digest.h"
 #include "layers/in_parallel.h"
 #include "layers/names/image_name.h"
+#include "layers/store/keys.h"
+#include "layers/store/manifest.h"
 
 namespace dsec::layers {
 namespace {
@@ -14,6 +17,8 @@ using IfPresent = ObjectStore::IfPresent;
 constexpr std::string_view store_folder = "names";
 constexpr std::string_view copy_prefix = "layers/names/";
 constexpr std::string_view local_prefix = "images/";
+// A large store is scanned for at most a tenth of the time, however often images are inspected.
+constexpr int rest_per_scan = 9;
 
 struct Copy {
   ImageRecord record;
@@ -36,8 +41,7 @@ Result<RecordPtr> parse_record(std::string_view key, std::string_view text) {
   auto record = json::parse<ImageRecord>(text, json::Unknown::ignore);
   const Result<> usable = record ? check_record(*record) : Failure(record.error());
   if (usable) return std::make_shared<const ImageRecord>(std::move(*record));
-  return platform_fault(
-      concat("cannot read the record ", quote(key), ": ", usable.error().message));
+  return damaged(concat("cannot read the record ", quote(key), ": ", usable.error().message));
 }
 
 }  // namespace
@@ -54,6 +58,7 @@ Result<> Names::load() {
   for (const meta::Entry& entry : locals) {
     DSEC_ASSIGN(const RecordPtr record, parse_record(entry.key, entry.value));
     table_.set(id_of(*record), {.record = record, .local = true});
+    ++local_count_;
   }
   return {};
 }
@@ -108,6 +113,20 @@ Result<bool> Names::erase(const std::string& project, const std::string& referen
 }
 
 Result<> Names::refresh_all() {
+  const Clock::time_point asked_at = Clock::now();
+  const std::lock_guard lock(scanning_);
+  if (scan_began_ > asked_at) return scan_outcome_;
+  scan_began_ = Clock::now();
+  scan_outcome_ = scan();
+  scan_stale_at_ = Clock::now() + (rest_per_scan * (Clock::now() - scan_began_));
+  return scan_outcome_;
+}
+
+Result<> Names::refresh_all_if_stale() {
+  return Clock::now() < scan_stale_at_.load() ? Result<>() : refresh_all();
+}
+
+Result<> Names::scan() {
   std::map<std::string, NameTable::Entry> unlisted = table_.entries();
   DSEC_ASSIGN(std::vector<ObjectStore::Listed> stale, store_->list(std::string(store_folder)));
   std::erase_if(stale, [&](const ObjectStore::Listed& listed) {
@@ -133,7 +152,11 @@ Result<> Names::share_local_names() {
   for (const auto& [id, entry] : table_.entries()) {
     if (entry.local) ids.push_back(id);
   }
-  return in_parallel(ids.size(), [&](size_t index) { return share(ids[index]); });
+  DSEC_TRY(in_parallel(ids.size(), [&](size_t index) { return share(ids[index]); }));
+  if (local_count_ == 0) return {};
+  log_warning(concat(local_count_.load(), " image names stay this node's own: in this store they ",
+                     "name other images, or their layers are missing"));
+  return {};
 }
 
 Result<bool> Names::has_local_names(meta::Store& metadata) {
@@ -164,6 +187,7 @@ Result<RecordPtr> Names::refresh(const std::string& id, const std::string& liste
   if (entry && entry->local) return entry->record;
   const Clock::time_point asked_at = Clock::now();
   DSEC_ASSIGN(const std::optional<std::string> text, store_->get(store_key(id)));
+  answered_at_ = Clock::now();
   if (!text) {
     DSEC_TRY(forget(id));
     return nullptr;
@@ -175,7 +199,7 @@ Result<RecordPtr> Names::refresh(const std::string& id, const std::string& liste
     return entry->record;
   }
   DSEC_ASSIGN(RecordPtr record, parse_record(store_key(id), *text));
-  if (id_of(*record) != id) return platform_fault(concat(store_key(id), " holds another name"));
+  if (id_of(*record) != id) return damaged(concat(store_key(id), " holds another name"));
   DSEC_TRY(remember(id, record, listed_version));
   return record;
 }
@@ -184,6 +208,11 @@ Result<> Names::share(const std::string& id) {
   const std::lock_guard lock(lock_of(id));
   const std::optional<NameTable::Entry> entry = table_.get(id);
   if (!entry || !entry->local) return {};
+  // This may be the wrong store, or a bare mount point, and the name's only record would go there.
+  for (const std::string& layer : layers_of(*entry->record)) {
+    DSEC_ASSIGN(const auto size, store_->size_of(manifest_key(layer)));
+    if (!size) return {};
+  }
   DSEC_TRY(store_->put(store_key(id), json::dump(*entry->record), IfPresent::keep));
   DSEC_ASSIGN(const std::optional<std::string> text, store_->get(store_key(id)));
   const Result<RecordPtr> shared = parse_record(id, text.value_or(""));
@@ -196,7 +225,7 @@ Result<> Names::remember(const std::string& id, const RecordPtr& record,
   const std::optional<NameTable::Entry> old = table_.get(id);
   // Only a copy, so a full disk here fails nothing.
   best_effort(metadata_->put(concat(copy_prefix, id), json::dump(Copy{*record, version})));
-  if (old && old->local) DSEC_TRY(metadata_->erase(local_key(*old->record)));
+  if (old && old->local) DSEC_TRY(drop_local(*old->record));
   table_.set(id, {.record = record, .version = version, .checked_at = Clock::now()});
   return {};
 }
@@ -205,8 +234,14 @@ Result<> Names::forget(const std::string& id) {
   const std::optional<NameTable::Entry> old = table_.get(id);
   if (!old) return {};
   best_effort(metadata_->erase(concat(copy_prefix, id)));
-  if (old->local) DSEC_TRY(metadata_->erase(local_key(*old->record)));
+  if (old->local) DSEC_TRY(drop_local(*old->record));
   table_.erase(id);
+  return {};
+}
+
+Result<> Names::drop_local(const ImageRecord& record) {
+  DSEC_TRY(metadata_->erase(local_key(record)));
+  --local_count_;
   return {};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -38,12 +39,18 @@ class Names {
   // A digest stands for all the names that have it. False if there was none.
   Result<bool> erase(const std::string& project, const std::string& reference);
 
-  // Brings the whole copy up to date, as far as it can.
+  // Brings the whole copy up to date, as far as it can. Callers that come together share the work.
   Result<> refresh_all();
+  // Unless that was done lately, for the time that it took.
+  Result<> refresh_all_if_stale();
 
-  // Moves names from before names were shared into the store. One that is another image's there
-  // stays this node's own.
+  // When the store last answered a question about a name.
+  Clock::time_point answered_at() const { return answered_at_; }
+
+  // Moves names from before names were shared into the store. One stays this node's own if it is
+  // another image's there, or if its layers are not there.
   Result<> share_local_names();
+  size_t local_count() const { return local_count_; }
   static Result<bool> has_local_names(meta::Store& metadata);
   // The images that those names have in the store.
   Result<std::vector<RecordPtr>> hidden_by_local_names();
@@ -52,12 +59,14 @@ class Names {
 
  private:
   std::vector<std::string> ids_for(const std::string& project, const std::string& reference) const;
+  Result<> scan();
   Result<RecordPtr> refresh(const std::string& id, const std::string& listed_version);
   Result<> share(const std::string& id);
 
-  // These two need the name's lock.
+  // These need the name's lock.
   Result<> remember(const std::string& id, const RecordPtr& record, const std::string& version);
   Result<> forget(const std::string& id);
+  Result<> drop_local(const ImageRecord& record);
 
   // Held across a request, so that an old answer never overwrites a newer write.
   std::mutex& lock_of(const std::string& id);
@@ -66,6 +75,13 @@ class Names {
   meta::Store* metadata_;
   NameTable table_;
   std::array<std::mutex, 256> locks_;
+  std::atomic<size_t> local_count_ = 0;
+  std::atomic<Clock::time_point> answered_at_ = Clock::time_point::min();
+
+  std::mutex scanning_;
+  Clock::time_point scan_began_ = Clock::time_point::min();
+  Result<> scan_outcome_;
+  std::atomic<Deadline> scan_stale_at_ = Deadline::min();
 };
 
 // The name in full, or the digest as it is.

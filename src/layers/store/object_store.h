@@ -72,11 +72,14 @@ struct StoreOptions {
   // removed. Empty for a second process of the node, which removes none.
   std::string writer;
   std::string scratch_dir;  // local, for drafts that cannot be sent before their key is known
+  // The directory was there before, so if it is missing its file system is not mounted.
+  bool must_exist = false;
 
   static void fields(auto& self, auto&& visit) {
     visit("location", self.location);
     visit("writer", self.writer);
     visit("scratch_dir", self.scratch_dir);
+    visit("must_exist", self.must_exist);
   }
 };
 

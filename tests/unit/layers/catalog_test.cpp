@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "layers/catalog_fixture.h"
 #include "layers/digest.h"
+#include "layers/store/naming.h"
 
 namespace dsec::layers {
 namespace {
@@ -192,10 +193,12 @@ TEST_F(CatalogTest, ALayerOfANewerFormatIsRefused) {
 }
 
 TEST_F(CatalogTest, ARestartRemovesOnlyThisNodesDrafts) {
-  write("store/tmp/" + metadata_->get("layers/writer").value().value_or("") + "-1", "ours");
-  const std::string foreign = write("store/tmp/0123456789abcdef-1", "another node's");
+  const std::string ours = new_draft_name(metadata_->get("layers/writer").value().value_or(""));
+  write("store/tmp/" + ours, "ours");
+  const std::string foreign = write("store/tmp/" + new_draft_name("0123456789abcdef"), "theirs");
   stop();
   start();
+  stop();
   EXPECT_THAT(paths_under("store/tmp"), ElementsAre(foreign));
 }
 

@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "json/json.h"
 #include "layers/catalog_fixture.h"
-#include "layers/gc/records.h"
+#include "layers/gc/survey.h"
+#include "layers/membership.h"
 
 namespace dsec::layers {
 namespace {
@@ -97,7 +98,7 @@ TEST_F(SharedStoreTest, AnotherNodesClaimHoldsUntilThatNodeIsForgotten) {
   const ImageInfo info = import(first_);
   remove("image");
   put_in_store("nodes/0b", json::dump(NodeNote{.writer = "b0"}));
-  put_in_store("tmp/b0-1", "a draft");
+  put_in_store("tmp/b0-0123456789abcdef", "a draft");
   put_in_store("claims/0b-1", json::dump(DigestList{.digests = {info.layers.at(0).digest}}));
   EXPECT_THAT(gc().holding_nodes, ElementsAre("0b"));
   EXPECT_EQ(paths_under("store/objects").size(), 2);
@@ -120,6 +121,25 @@ TEST_F(SharedStoreTest, AClaimMadeDuringASweepIsHeeded) {
   });
   EXPECT_EQ(gc().layers_removed, 0);
   EXPECT_EQ(paths_under("store/objects").size(), 2);
+}
+
+TEST_F(SharedStoreTest, ASurveyReadsAManifestThatWasMissingBefore) {
+  import(first_);
+  gc();
+  const std::string manifest = paths_under("store/layers").at(0);
+  const auto objects = open_store({.location = options_.store.location}).value();
+  LayerStore store(*objects);
+  Names names(*objects, *metadata_);
+  Claims claims(*objects, "0b", 0);
+  Survey survey(store, names, claims, "0b");
+  const std::string object = "sha256:" + objects->list("objects").value().at(0).name;
+
+  std::filesystem::rename(manifest, dir_ + "/away");
+  ASSERT_TRUE(survey.extend());
+  EXPECT_FALSE(survey.is_used(object));
+  std::filesystem::rename(dir_ + "/away", manifest);
+  ASSERT_TRUE(survey.extend_claims());
+  EXPECT_TRUE(survey.is_used(object));
 }
 
 TEST_F(SharedStoreTest, AnImportWaitsOutASweepOfItsLayer) {
@@ -165,6 +185,27 @@ TEST_F(SharedStoreTest, ANameThatCannotBeReadStopsGcAndHidesNoOther) {
   EXPECT_TRUE(try_gc());
 }
 
+TEST_F(SharedStoreTest, ANameThatCannotBeReadDoesNotRunItsOldImage) {
+  import(first_);
+  const std::string path = paths_under("store/names").at(0);
+  put_in_store("names/" + path.substr(path.rfind('/') + 1), R"({"format":2})");
+  restart();
+  EXPECT_THAT(pin().error().message, HasSubstr("a newer DSec wrote it"));
+}
+
+TEST_F(SharedStoreTest, AStoreThatHasGoneIsNotMadeAgain) {
+  const ImageInfo info = import(first_);
+  stop();
+  std::filesystem::rename(dir_ + "/store", dir_ + "/unmounted");
+  restart();
+  EXPECT_EQ(pin().value()->info.digest, info.digest);
+  EXPECT_THAT(try_import(second_).error().message, HasSubstr("is it mounted?"));
+  EXPECT_FALSE(give_up_claims(*metadata_));
+  ASSERT_FALSE(std::filesystem::exists(dir_ + "/store"));
+  std::filesystem::rename(dir_ + "/unmounted", dir_ + "/store");
+  EXPECT_TRUE(try_import(second_));
+}
+
 TEST_F(SharedStoreTest, StepsOfBuildsAreHiddenAndGoByAge) {
   import(first_, ".build/1f");
   EXPECT_THAT(block_on(catalog_->list(caller_)).value(), IsEmpty());
@@ -185,6 +226,19 @@ TEST_F(SharedStoreTest, NamesOfThePreviousReleaseMoveIntoTheStore) {
   EXPECT_EQ(pin("old").value()->info.digest, info.digest);
 }
 
+TEST_F(SharedStoreTest, AnOldNameDoesNotMoveIntoAStoreThatLacksItsLayers) {
+  const ImageInfo info = import(first_);
+  make_name_local("old:latest");
+  options_.store.location = dir_ + "/mistyped";
+  restart();
+  gc();
+  EXPECT_THAT(paths_under("mistyped/names"), IsEmpty());
+  options_.store.location = dir_ + "/store";
+  restart();
+  EXPECT_EQ(gc().layers_removed, 0);
+  EXPECT_EQ(pin("old").value()->info.digest, info.digest);
+}
+
 TEST_F(SharedStoreTest, AnOldNameThatIsTakenInTheStoreStaysThisNodes) {
   const ImageInfo ours = import(first_);
   make_name_local("old:latest");
@@ -193,9 +247,15 @@ TEST_F(SharedStoreTest, AnOldNameThatIsTakenInTheStoreStaysThisNodes) {
   ASSERT_TRUE(metadata_->put("images/default old:latest", record));
   restart();
   EXPECT_EQ(gc().layers_removed, 0);
-  EXPECT_EQ(pin("old").value()->info.digest, ours.digest);
+  const Pin pinned = pin("old").value();
+  EXPECT_EQ(pinned->info.digest, ours.digest);
+  EXPECT_TRUE(eventually([&] { return paths_under("store/claims").size() == 2; }));
+  ASSERT_TRUE(give_up_claims(*metadata_));
+  EXPECT_THAT(paths_under("store/claims"), ElementsAre(testing::EndsWith("-names")));
   remove("old");
   EXPECT_EQ(pin("old").value()->info.digest, theirs.digest);
+  gc();
+  EXPECT_THAT(paths_under("store/claims"), IsEmpty());
 }
 
 TEST_F(SharedStoreTest, InspectShowsWhoSharesALayer) {

@@ -72,6 +72,7 @@ class LayerServer {
     take_environment(request.environment);
     StoreOptions reader = request.options.store;
     reader.writer.clear();
+    reader.must_exist = true;
     DSEC_ASSIGN(std::shared_ptr<ObjectStore> store, open_store(reader));
     link_.set(std::move(store), request.options.store_timeout);
     inventory_.set_limit(request.options.limit_bytes);

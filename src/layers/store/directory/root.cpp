@@ -96,7 +96,9 @@ Result<std::optional<struct stat>> Root::status(const std::string& key) const {
 Result<> Root::check_present() const {
   if (access(path_to(drafts_folder).c_str(), F_OK) == 0) return {};
   if (const int error = errno; error != ENOENT) return system_failure(quote(path_), error);
-  return platform_fault(concat("there is no store at ", quote(path_), " now; is it mounted?"));
+  return platform_fault(concat("there is no store at ", quote(path_),
+                               " now; is it mounted? To start a new one, make ",
+                               quote(path_to(drafts_folder))));
 }
 
 }  // namespace dsec::layers::directory

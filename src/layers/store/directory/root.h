@@ -26,8 +26,8 @@ class Root {
   const std::string& path() const { return path_; }
   std::string path_to(std::string_view key) const;
 
-  // For a file system that is down, it is the longest of any.
-  double settle_seconds() const { return settle_seconds_of(type()); }
+  // Never blocks. Until the file system has answered, it is the longest of any.
+  double settle_seconds() const { return settle_seconds_of(type_); }
 
   // These see past the kernel's cache of names where they can. They give nothing if `key` is
   // missing, but an error if the whole store is.
@@ -35,9 +35,9 @@ class Root {
   Result<std::optional<struct stat>> status(const std::string& key) const;
 
   Result<> check_present() const;
+  int64_t type() const;
 
  private:
-  int64_t type() const;
   void forget_cached_name(const std::string& key) const;
 
   std::string path_;

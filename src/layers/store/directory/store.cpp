@@ -1,8 +1,12 @@
 #include "layers/store/directory/store.h"
 
+#include <sys/vfs.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <future>
 #include <mutex>
+#include <thread>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -15,6 +19,8 @@
 
 namespace dsec::layers::directory {
 namespace {
+
+constexpr auto first_answer_patience = std::chrono::seconds(5);
 
 // Asks for no length, which another host may know better.
 Result<std::string> read_range(int file, uint64_t offset, size_t count, size_t first_step) {
@@ -72,15 +78,19 @@ bool is_leftover(std::string_view name) {
 
 class DirectoryStore final : public ObjectStore {
  public:
-  DirectoryStore(std::string path, std::string writer)
-      : root_(std::make_shared<Root>(std::move(path))), writer_(std::move(writer)) {}
+  DirectoryStore(std::shared_ptr<const Root> root, const StoreOptions& options)
+      : root_(std::move(root)), writer_(options.writer), must_exist_(options.must_exist) {}
 
   // Succeeds once, before this process has any draft.
   Result<> prepare() {
     const std::scoped_lock lock(preparing_);
     if (prepared_) return {};
-    DSEC_TRY(make_dir(AT_FDCWD, root_->path(), 0700));
-    DSEC_TRY(make_dir(AT_FDCWD, root_->path_to(drafts_folder)));
+    if (!must_exist_) {
+      DSEC_TRY(make_dir(AT_FDCWD, root_->path(), 0700));
+      DSEC_TRY(make_dir(AT_FDCWD, root_->path_to(drafts_folder)));
+    }
+    DSEC_TRY(root_->check_present());
+    root_->type();
     if (!writer_.empty()) DSEC_TRY(remove_drafts_of(writer_));
     prepared_ = true;
     return {};
@@ -172,6 +182,7 @@ class DirectoryStore final : public ObjectStore {
 
   std::shared_ptr<const Root> root_;
   std::string writer_;
+  bool must_exist_;
   std::mutex preparing_;
   bool prepared_ = false;
 };
@@ -182,13 +193,29 @@ bool is_outage(const Error& error) {
   return std::ranges::find(outages, error.system_errno) != outages.end();
 }
 
+// A hard NFS mount whose server is away blocks a call for ever, so the call is left behind.
+Result<> check_answers(const std::shared_ptr<const Root>& root) {
+  std::packaged_task ask([root] {
+    struct statfs about{};
+    statfs(root->path().c_str(), &about);
+  });
+  const std::future<void> answer = ask.get_future();
+  std::thread(std::move(ask)).detach();
+  if (answer.wait_for(first_answer_patience) == std::future_status::ready) return {};
+  return system_failure(quote(root->path()), ETIMEDOUT);
+}
+
 }  // namespace
 
 Result<std::unique_ptr<ObjectStore>> open_store(const StoreOptions& options) {
-  auto store =
-      std::make_unique<DirectoryStore>(std::filesystem::absolute(options.location), options.writer);
-  if (const auto prepared = store->prepare(); !prepared) {
-    if (!is_outage(prepared.error())) return Failure(prepared.error());
+  const auto root = std::make_shared<const Root>(std::filesystem::absolute(options.location));
+  auto store = std::make_unique<DirectoryStore>(root, options);
+  if (options.must_exist && options.writer.empty()) return store;
+  Result<> prepared = check_answers(root);
+  if (prepared) prepared = store->prepare();
+  if (!prepared) {
+    const bool is_unmounted = options.must_exist && prepared.error().system_errno == 0;
+    if (!is_unmounted && !is_outage(prepared.error())) return Failure(prepared.error());
     log_warning("the store is down, but may come back: " + prepared.error().message);
   }
   return store;

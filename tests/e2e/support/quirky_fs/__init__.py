@@ -1,6 +1,8 @@
 """A FUSE file system with the quirks of 3FS, mounted twice, as on two hosts."""
 
+import contextlib
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -32,6 +34,15 @@ class QuirkyFS:
     def opened(self):
         """The name of the file, for each open for reading."""
         return (self.folder / "opened").read_text().splitlines()
+
+    @contextlib.contextmanager
+    def hanging(self):
+        """Every call blocks, as on a hard NFS mount whose server is away."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def close(self):
         self._process.communicate()
