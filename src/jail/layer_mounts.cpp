@@ -8,11 +8,13 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "jail/mount.h"
+#include "jail/read_ahead.h"
 
 namespace dsec::jail {
 namespace {
 
 constexpr size_t most_unheld = 512;
+constexpr off_t large_data = 32 * MiB;
 
 // `data` is closed for a layer with no file contents.
 Result<Fd> mount_from(const Fd& metadata, const Fd& data, bool direct) {
@@ -103,7 +105,10 @@ Result<Fd> LayerMounts::mount_erofs(const LayerFiles& layer) {
               layer.data_path.empty() ? Fd() : open_at(AT_FDCWD, layer.data_path, O_RDONLY));
   // Newer kernels mount plain files, with direct I/O so that pages are cached once. Others need
   // loop devices for that.
-  if (Result<Fd> from_files = mount_from(metadata, data, true)) return from_files;
+  auto mount_files = [&] { return mount_from(metadata, data, true); };
+  const bool is_large = !layer.is_lazy && lseek(data.get(), 0, SEEK_END) >= large_data;
+  Result<Fd> from_files = is_large ? mount_with_wide_read_ahead(mount_files) : mount_files();
+  if (from_files) return from_files;
   DSEC_ASSIGN(metadata, loops_.attach(metadata));
   DSEC_ASSIGN(data, data.is_open() ? loops_.attach(data) : Fd());
   return mount_from(metadata, data, false);

@@ -15,6 +15,7 @@ struct LayerFiles {
   std::string metadata_path;
   std::string data_path;  // may be empty
   std::string witness;    // a file whose removal says that the mount is of no more use
+  bool is_lazy = false;   // what the kernel reads ahead would have to be fetched
 };
 
 struct MountedLayer {

@@ -15,6 +15,7 @@ struct MountSource {
   std::string data_path;
   std::string witness;               // once this file is gone, an idle mount is of no more use
   std::shared_ptr<const void> keep;  // the paths are good while this is held
+  bool is_lazy = false;              // a read of the data may go to the store
 };
 
 // A layer on this node: EROFS metadata whose one extra device is its data.

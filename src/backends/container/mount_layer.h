@@ -12,7 +12,8 @@ namespace dsec::backends {
 inline Result<jail::LayerMounts::Held> mount_layer(jail::LayerMounts& mounts,
                                                    const layers::LocalCopy& layer) {
   DSEC_ASSIGN(const layers::MountSource source, layers::source_of(*layer));
-  auto held = mounts.hold({source.key, source.metadata_path, source.data_path, source.witness});
+  auto held = mounts.hold(
+      {source.key, source.metadata_path, source.data_path, source.witness, source.is_lazy});
   // From the layer server, since the kernel's own limit on open files does not bind root.
   if (failed_with(held, ENFILE)) {
     return overloaded(concat("the node has ", layers::most_lazy_mounts,

@@ -75,7 +75,8 @@ std::optional<MountSource> ServedHold::source_in(const std::shared_ptr<const Sup
                        .metadata_path = folder.metadata(),
                        .data_path = concat(path_of(run->root.get()), "/", folder.name()),
                        .witness = folder.manifest(digest),
-                       .keep = run};
+                       .keep = run,
+                       .is_lazy = true};
   }
   if (!exists(folder.metadata()) || (place.has_data && !exists(folder.data()))) return std::nullopt;
   return MountSource{digest, folder.metadata(), place.has_data ? folder.data() : "",
