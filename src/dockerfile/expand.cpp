@@ -115,7 +115,7 @@ class Reader {
           concat("the modifier ", quote(rest_.substr(0, 1)), " of ${", name, "} is not supported"));
     }
     const char modifier = take();
-    DSEC_ASSIGN(const std::string word, read_to_brace(Mode::word));
+    DSEC_ASSIGN(std::string word, read_to_brace(Mode::word));
     if (modifier == '+') return counts ? word : "";
     if (counts) return value;
     if (modifier == '-') return word;

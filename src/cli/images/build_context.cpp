@@ -25,7 +25,7 @@ std::optional<std::string> name_within(const fs::path& root, const fs::path& fil
   if (file == "-" || !fs::is_regular_file(fs::symlink_status(file, error))) return std::nullopt;
   const fs::path relative = fs::relative(file, root, error);
   if (relative.empty() || *relative.begin() == "..") return std::nullopt;
-  return relative;
+  return relative.string();
 }
 
 std::optional<fs::path> find_ignore_file(const fs::path& root, const fs::path& recipe) {
