@@ -27,9 +27,8 @@ def _ask(port: int, method: str, path: str, body: bytes | None = None) -> tuple[
 
 
 @contextlib.contextmanager
-def _serving(
-    link: Link, command: list[str], folder: Path, up: Callable[[], bool]
-) -> Iterator[None]:
+def _serving(link: Link, command: list[str], folder: Path, up: Callable[[], bool]) -> Iterator[int]:
+    """Gives the server's pid."""
     log = folder / "log"
     with link.far_side(), log.open("w") as output:
         process = subprocess.Popen(
@@ -50,7 +49,7 @@ def _serving(
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
             time.sleep(0.1)
-        yield
+        yield process.pid
     finally:
         process.kill()
         process.wait()
@@ -60,6 +59,7 @@ def _serving(
 class Store:
     """Nodes use S3. The benchmark looks in through SeaweedFS's filer, which needs no signature."""
 
+    pid: int
     env: dict[str, str]
     config = f'store = "s3://{BUCKET}?endpoint=http://{FAR}:{S3_PORT}"'
 
@@ -77,9 +77,6 @@ class Store:
         """Of all layers: their blobs, their manifests and the index."""
         folders = ("objects", "layers", "index")
         return sum(entry["FileSize"] for folder in folders for entry in self._entries(folder))
-
-    def manifest(self, layer: str) -> Any:
-        return json.loads(self._filer("GET", f"layers/{layer.removeprefix('sha256:')}") or b"")
 
     def has_profiles(self) -> bool:
         return bool(self._entries("profiles"))
@@ -109,13 +106,14 @@ def seaweedfs(link: Link, program: Path, folder: Path) -> Iterator[Store]:
         writes = (_ask(FILER_PORT, "PUT", f"/buckets/{BUCKET}/ready", b"x") for _ in range(2))
         return _ask(S3_PORT, "GET", "/")[0] == 403 and all(status == 201 for status, _ in writes)
 
-    with _serving(link, command, folder, up):
+    with _serving(link, command, folder, up) as pid:
         yield Store(
+            pid,
             {
                 "AWS_ACCESS_KEY_ID": keys["accessKey"],
                 "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
                 "AWS_REGION": "us-east-1",
-            }
+            },
         )
 
 

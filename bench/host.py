@@ -2,8 +2,8 @@
 
 import os
 import re
-import subprocess
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,12 @@ def proc_table(path: str) -> dict[str, float]:
     """The sizes in a file such as /proc/meminfo, in MiB."""
     rows = re.findall(r"^(\S+):\s+(\d+) kB$", Path(path).read_text(), re.MULTILINE)
     return {name: int(kib) / 1024 for name, kib in rows}
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, in the kernel too."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def reset_peak_memory(pid: int) -> None:
@@ -73,9 +79,8 @@ class Disk:
         return int((whole / "queue/read_ahead_kb").read_text())
 
 
-def allocated_bytes(folder: Path) -> int:
-    usage = subprocess.check_output(["du", "--summarize", "--one-file-system", "-B1", folder])
-    return int(usage.split()[0])
+def allocated_bytes(files: Iterable[Path]) -> int:
+    return sum(file.stat().st_blocks for file in files) * 512
 
 
 def free_loop_devices() -> int:

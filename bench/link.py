@@ -93,6 +93,7 @@ def _seconds_to_get(connection: socket.socket, size: int) -> float:
 @dataclass(frozen=True)
 class Link:
     _far: int
+    wire_pid: int
 
     def far_side(self) -> contextlib.AbstractContextManager[None]:
         return _entering(self._far)
@@ -134,4 +135,4 @@ def near_side_of_link() -> Iterator[Link]:
             start_new_session=True,
         )
         stack.enter_context(wire)
-        yield Link(far)
+        yield Link(far, wire.pid)

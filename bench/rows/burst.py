@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from bench.corpus import CHECKSUMS
-from bench.host import MB, Disk
+from bench.host import MB, Disk, cpu_seconds
 from bench.report import Row, Series
 from bench.server import Server
 from bench.site import TESTS, Site, in_registry, run
@@ -22,14 +22,19 @@ class Bursts:
         self._site = site
         self.time = Series(f"{len(site.inputs.tasks)} tasks at once, {kind}", "s")
         self.written = Series(f"Disk writes, {kind}", "MB")
+        self.far_cpu = Series(f"CPU time of the store and the wire, {kind}", "s")
+
+    def _far_cpu_seconds(self) -> float:
+        return cpu_seconds(self._site.store.pid) + cpu_seconds(self._site.link.wire_pid)
 
     @contextlib.contextmanager
     def _measuring(self) -> Iterator[None]:
         disk = Disk(self._site.lab.scratch)
         os.sync()
-        before = disk.bytes_written()
+        before, cpu_before = disk.bytes_written(), self._far_cpu_seconds()
         with self.time.timing():
             yield
+        self.far_cpu.samples.append(self._far_cpu_seconds() - cpu_before)
         os.sync()
         self.written.samples.append((disk.bytes_written() - before) / MB)
 
@@ -67,6 +72,7 @@ async def measure(site: Site) -> list[Row]:
     docker.sample_docker()
     return [
         Row(cold.time, cached.time, at_most=1.1),
+        Row(cold.far_cpu, cached.far_cpu),
         Row(cold.time, docker.time),
         Row(cold.written, docker.written, at_most=0.25),
         Row(cold.written, cached.written),

@@ -5,7 +5,6 @@ import contextlib
 import os
 import time
 
-import libdsec
 from bench.bytes_read import bytes_read
 from bench.docker_peer import Docker
 from bench.host import MB, allocated_bytes
@@ -18,10 +17,8 @@ from bench.site import TESTS, Site, in_registry, run
 class Starts:
     """Cold starts of one kind."""
 
-    def __init__(self, site: Site, image: libdsec.ImageInfo, kind: str) -> None:
+    def __init__(self, site: Site, kind: str) -> None:
         self._site = site
-        metadata = [site.store.manifest(layer.digest)["metadata"] for layer in image.layers]
-        self._metadata_size = sum(blob["size"] for blob in metadata)
         self.time = Series(f"Cold node to the suite's result, {kind}", "s")
         self.received = Series(f"Bytes on the link, metadata included, {kind}", "MB")
         self.fetched = Series(f"Data fetched, uncompressed, {kind}", "MB")
@@ -34,8 +31,7 @@ class Starts:
             await asyncio.sleep(1.5)  # Lets read-ahead end, and the profile take in the last reads.
             self.received.samples.append((site.link.received() - before) / MB)
             os.sync()
-            cached = allocated_bytes(node.state / "cache")
-            self.fetched.samples.append((cached - self._metadata_size) / MB)
+            self.fetched.samples.append(allocated_bytes(node.state.glob("cache/*/data")) / MB)
             await _wait_for_profile(site)
 
 
@@ -68,8 +64,8 @@ def _pull_and_run(site: Site, docker: Docker, series: Series, pulled: Series) ->
 async def measure(site: Site) -> list[Row]:
     counts = site.lab.counts
     image = await site.publish()
-    first = Starts(site, image, "no start profile")
-    later = Starts(site, image, "with another node's profile")
+    first = Starts(site, "no start profile")
+    later = Starts(site, "with another node's profile")
     cached = Series("The same with every layer cached", "s")
     pull = Series(f"Docker's pull and run of {image.size / MB:,.0f} MB", "s")
     pulled = Series("Bytes on the link for Docker's pull", "MB")
@@ -98,6 +94,6 @@ async def measure(site: Site) -> list[Row]:
         *(Row(each.time, pull, at_most=1 / 10) for each in (first, later)),
         Row(cached, docker_cached),
         *(Row(each.received, pulled, at_most=0.1) for each in (first, later)),
-        *(Row(each.fetched, read, at_most=2.5) for each in (first, later)),
+        *(Row(each, read, at_most=2.5) for each in (first.received, first.fetched, later.fetched)),
         Row(first.fetched, from_disk),
     ]
