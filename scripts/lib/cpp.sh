@@ -9,7 +9,7 @@ install_toolchain() {
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev" \
     libssl-dev libarchive-dev libzstd-dev libseccomp-dev libsqlite3-dev libcli11-dev \
     libtomlplusplus-dev libspdlog-dev libfmt-dev zlib1g-dev \
-    libcurl4-openssl-dev libfuse3-dev libpugixml-dev \
+    libcurl4-openssl-dev libfuse3-dev libpugixml-dev libbpf-dev libc-ares-dev libgit2-dev \
     e2fsprogs # The server runs mke2fs.
 }
 

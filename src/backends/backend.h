@@ -20,6 +20,13 @@ struct Launch {
   Deadline deadline = never;  // for work that has not begun
 };
 
+// The counts are since the instance started.
+struct LimitsHit {
+  int64_t memory_kills = 0;
+  int64_t refused_forks = 0;
+  bool disk_is_full = false;
+};
+
 // One way to isolate a guest. A handle names an instance, to this server and to later ones.
 class Backend {
  public:
@@ -43,6 +50,9 @@ class Backend {
   // instant. False if that is nothing. `halt` and `remove` wait for its pause to end.
   virtual Result<bool> snapshot(const Handle& handle, const SnapshotJob& job,
                                 layers::erofs::Tree& tree, layers::erofs::DataSink& data) = 0;
+
+  // Blocking, briefly. Nothing for an instance that has ended.
+  virtual LimitsHit limits_hit(const Handle& handle) = 0;
 
   // Ends the processes and keeps the disk.
   virtual Task<Result<>> halt(const Handle& handle) = 0;

@@ -184,6 +184,11 @@ Result<> CgroupTree::limit_cell(const std::string& cell, const Limits& limits) c
   return write_control(root_of("pids").dir.get(), cell + "/pids.max", concat(limits.pids));
 }
 
+Result<std::string> CgroupTree::read_control(const std::string& cell, std::string_view controller,
+                                             const std::string& file) const {
+  return read_file(root_of(controller).dir.get(), concat(cell, "/", file));
+}
+
 Result<> CgroupTree::remove_cell(const std::string& cell) const {
   // The guest is PID 1, so the kernel ends the rest of the sandbox before it.
   // Exiting takes CPU time, of which a large workload under a small limit gets too little.

@@ -48,6 +48,9 @@ class CgroupTree {
 
   Result<CellCgroups> make_cell(const std::string& cell) const;
   Result<> limit_cell(const std::string& cell, const Limits& limits) const;
+  // A control file of the cell, from the hierarchy that has `controller`.
+  Result<std::string> read_control(const std::string& cell, std::string_view controller,
+                                   const std::string& file) const;
   // Ends its processes. Succeeds for a cell that is partly made, or gone.
   Result<> remove_cell(const std::string& cell) const;
   Result<std::vector<std::string>> list_cells() const;

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/result.h"
 #include "model/fields.h"
+#include "model/protection.h"
 
 // Messages with descriptors, over SOCK_SEQPACKET, between the server and its helper processes.
 namespace dsec::jail {
@@ -40,10 +41,12 @@ struct SpawnOrder {
 struct LaunchOrder {
   int64_t cpu_count = 0;
   int64_t shm_size_mb = 0;
+  ProtectedPaths protected_paths;
 
   static void fields(auto& self, auto&& visit) {
     visit("cpu_count", self.cpu_count);
     visit("shm_size_mb", self.shm_size_mb);
+    visit("protected_paths", self.protected_paths);
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "model/fields.h"
+#include "model/network.h"
+#include "model/protection.h"
 
 namespace dsec {
 
@@ -27,7 +29,9 @@ struct SandboxSpec {
   std::optional<int64_t> shm_size_mb;  // unset: 64, or half the memory limit if that is less
   std::optional<double> ttl_running_stop = 1800;  // idle seconds; null: never
   std::optional<double> max_lifetime;
-  std::map<std::string, bool> network_rules;
+  std::map<std::string, bool> network_rules;  // services by name: the short form of `network`
+  std::optional<NetworkRules> network;
+  ProtectedPaths protected_paths;
   std::optional<std::string> init_user;  // unset: the image's USER
   std::optional<std::string> workdir;    // unset: the image's WORKDIR
   StringMap env;
@@ -50,6 +54,8 @@ struct SandboxSpec {
     visit("ttl_running_stop", self.ttl_running_stop);
     visit("max_lifetime", self.max_lifetime);
     visit("network_rules", self.network_rules);
+    visit("network", self.network);
+    visit("protected_paths", self.protected_paths);
     visit("init_user", self.init_user);
     visit("workdir", self.workdir);
     visit("env", self.env);

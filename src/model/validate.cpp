@@ -74,6 +74,9 @@ Result<> check_spec(const SandboxSpec& spec) {
   DSEC_TRY(in_range("the number of toolkits", spec.toolkits.size(), 0, 128));
   DSEC_TRY(in_range("the number of network_rules", spec.network_rules.size(), 0, 256));
   for (const auto& rule : spec.network_rules) DSEC_TRY(validate_name("a service", rule.first));
+  if (spec.network && !spec.network_rules.empty()) {
+    return invalid_request("give network_rules or network, not both");
+  }
   DSEC_TRY(check_name("init_user", spec.init_user));
   DSEC_TRY(check_name("job", spec.job));
   if (spec.workdir) DSEC_TRY(check_path("workdir", *spec.workdir));

@@ -141,6 +141,7 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   plan.health = {&catalog_, plan.launch.layers.images, unix_seconds()};
   Defer give_places_back([&] { admission_.release(request.count); });
 
+  DSEC_CO_TRY(networks_.add_to(plan, caller));
   DSEC_CO_ASSIGN(const std::vector<std::string> handles,
                  co_await start_group(backend_, plan, request.count, attempt.abandoned));
   std::vector<Record> records;

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "node/lifecycle.h"
+#include "node/network.h"
 #include "node/plan.h"
 #include "node/snapshots.h"
 
@@ -18,14 +19,15 @@ class Creator {
   using Infos = std::vector<SandboxInfo>;
 
   Creator(std::string node, layers::Catalog& catalog, backends::Backend& backend, Records& records,
-          Admission& admission, Lifecycle& lifecycle, Snapshots& snapshots)
+          Admission& admission, Lifecycle& lifecycle, Snapshots& snapshots, Networks& networks)
       : node_(std::move(node)),
         catalog_(catalog),
         backend_(backend),
         records_(records),
         admission_(admission),
         lifecycle_(lifecycle),
-        snapshots_(snapshots) {}
+        snapshots_(snapshots),
+        networks_(networks) {}
 
   Task<Result<Infos>> create(const Caller& caller, const CreateRequest& request);
   Task<Result<Infos>> fork(const Caller& caller, const std::string& parent,
@@ -74,6 +76,7 @@ class Creator {
   Admission& admission_;
   Lifecycle& lifecycle_;
   Snapshots& snapshots_;
+  Networks& networks_;
 
   std::mutex mutex_;
   std::map<Name, Attempt> by_request_id_;

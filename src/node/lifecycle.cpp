@@ -52,7 +52,7 @@ void Lifecycle::enrol(const SandboxPtr& sandbox) {
   detach(loops_.next(), watch(sandbox));
 }
 
-Task<Result<SandboxInfo>> Lifecycle::info(const Caller& caller, const std::string& id) {
+Task<Result<Record>> Lifecycle::record_of(const Caller& caller, const std::string& id) {
   std::optional<Record> record;
   if (const SandboxPtr sandbox = registry_.find(id)) {
     record = sandbox->record();
@@ -62,7 +62,39 @@ Task<Result<SandboxInfo>> Lifecycle::info(const Caller& caller, const std::strin
   }
   if (!record || record->project != caller.project)
     co_return not_found(concat("no sandbox ", quote(id)));
-  co_return std::move(record->info);
+  co_return std::move(*record);
+}
+
+Task<Result<SandboxInfo>> Lifecycle::info(const Caller& caller, const std::string& id) {
+  DSEC_CO_ASSIGN(Record record, co_await record_of(caller, id));
+  co_return std::move(record.info);
+}
+
+Task<Result<>> Lifecycle::amend(SandboxPtr sandbox, const std::function<void(Record&)>& change) {
+  // On the records' thread, so that it cannot overwrite the record of an end.
+  auto write = [&]() -> Result<> {
+    DSEC_ASSIGN(const Record record, sandbox->amend(change));
+    return records_.update(record);
+  };
+  co_return co_await with_records(write);
+}
+
+Task<Result<EventLog>> Lifecycle::events(const Caller& caller, const std::string& id,
+                                         int64_t after) {
+  DSEC_CO_ASSIGN(const Record record, co_await record_of(caller, id));
+  auto read = [&] {
+    if (!record.info.end_reason) observer_.note_limits(record.handle);
+    return observer_.journal().read(record.handle, after);
+  };
+  co_return co_await observers_.run(read);
+}
+
+Task<> Lifecycle::observe(const std::function<void(const Observer&)>& note) {
+  auto work = [&] {
+    note(observer_);
+    return Result<>();
+  };
+  best_effort(co_await observers_.run(work));
 }
 
 Task<Result<SandboxPtr>> Lifecycle::find(const Caller& caller, const std::string& id) {
@@ -112,6 +144,10 @@ Task<Result<>> Lifecycle::end(SandboxPtr sandbox, EndReason reason,
 
 // The records are tried and no more: a full disk must not keep sandboxes from being removed.
 Task<Result<>> Lifecycle::tear_down(const Record& record) {
+  const std::function<void(const Observer&)> note = [&](const Observer& observer) {
+    observer.note_end(record.handle, record.info.end_reason);
+  };
+  co_await observe(note);
   auto write_intent = [&] { return records_.update(record); };
   Result<> recorded = co_await with_records(write_intent);
   if (record.keep_until) {

@@ -5,6 +5,7 @@
 #include "backends/backend.h"
 #include "model/caller.h"
 #include "node/admission.h"
+#include "node/observer.h"
 #include "node/records.h"
 #include "node/registry.h"
 
@@ -13,8 +14,13 @@ namespace dsec::node {
 // A sandbox from the moment that it is whole: finding it, watching it, and ending it.
 class Lifecycle {
  public:
-  Lifecycle(Loops& loops, backends::Backend& backend, Records& records, Admission& admission)
-      : loops_(loops), backend_(backend), records_(records), admission_(admission) {}
+  Lifecycle(Loops& loops, backends::Backend& backend, Records& records, Admission& admission,
+            const Observer& observer)
+      : loops_(loops),
+        backend_(backend),
+        records_(records),
+        admission_(admission),
+        observer_(observer) {}
 
   // Blocking, and first. Adopts the sandboxes of the previous server, and starts the sweep.
   Result<> recover(layers::Catalog& catalog, PrivateLayers& private_layers);
@@ -27,6 +33,13 @@ class Lifecycle {
   Task<Result<SandboxInfo>> info(const Caller& caller, const std::string& id);
   Task<Result<std::vector<SandboxInfo>>> list(const Caller& caller, const SandboxFilter& filter);
   const Registry& registry() const { return registry_; }
+
+  // Changes a running sandbox's record, durably.
+  Task<Result<>> amend(SandboxPtr sandbox, const std::function<void(Record&)>& change);
+
+  Task<Result<EventLog>> events(const Caller& caller, const std::string& id, int64_t after);
+  // Runs `note` where it may block, with what records events.
+  Task<> observe(const std::function<void(const Observer&)>& note);
 
   // Returns when it is removed, or with `keep_for`, when only its disk is left.
   Task<Result<>> end(SandboxPtr sandbox, EndReason reason, std::optional<double> keep_for = {});
@@ -45,9 +58,11 @@ class Lifecycle {
   void shut_down() {
     record_keeper_.stop();
     chores_.stop();
+    observers_.stop();
   }
 
  private:
+  Task<Result<Record>> record_of(const Caller& caller, const std::string& id);
   Task<> end_and_log(SandboxPtr sandbox, EndReason reason);
   Task<Result<>> tear_down(const Record& record);
   Task<> watch(SandboxPtr sandbox);
@@ -60,9 +75,11 @@ class Lifecycle {
   backends::Backend& backend_;
   Records& records_;
   Admission& admission_;
+  const Observer& observer_;
   Registry registry_;
   WorkerPool record_keeper_{1};
   WorkerPool chores_{2};  // long reads, which must not hold up the writes
+  WorkerPool observers_{2};
 };
 
 // With no server running: records every sandbox as stopped.

@@ -12,6 +12,9 @@ namespace {
 constexpr double sweep_seconds = 0.2;
 constexpr int tidies_per_prune = 600;
 
+// Longer than an ended sandbox's record.
+constexpr double events_kept_seconds = 26 * 3600;
+
 // The guest is outside the sandbox's limits, so only sabotage or the platform holds it this long.
 constexpr double answer_seconds = 120;
 
@@ -109,7 +112,12 @@ Task<> Lifecycle::sweep() {
 }
 
 Task<> Lifecycle::housekeep() {
-  auto prune = [&] { return records_.prune(unix_seconds()); };
+  auto prune = [&]() -> Result<> {
+    DSEC_TRY(records_.prune(unix_seconds()));
+    std::set<std::string> live;
+    for (const SandboxPtr& sandbox : registry_.all()) live.insert(sandbox->handle());
+    return observer_.journal().prune(live, unix_seconds() - events_kept_seconds);
+  };
   for (int round = 0;; round = (round + 1) % tidies_per_prune) {
     Result<> done = co_await backend_.tidy();
     if (done && round == 0) done = co_await chores_.run(prune);

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/grading.h"
 #include "model/validate.h"
 #include "node/creator.h"
+#include "node/grading/grading.h"
 #include "node/guest_streams.h"
 
 namespace dsec::node {
@@ -24,10 +26,17 @@ class LocalNode final : public Node {
         private_layers_(options.state_dir),
         snapshots_(catalog, backend, private_layers_),
         admission_(options.max_sandboxes, options.max_queued),
-        lifecycle_(loops, backend, records, admission_),
-        creator_(id_, catalog, backend, records, admission_, lifecycle_, snapshots_) {}
+        observer_(options.state_dir, backend),
+        lifecycle_(loops, backend, records, admission_, observer_),
+        networks_(backend, lifecycle_, records),
+        creator_(id_, catalog, backend, records, admission_, lifecycle_, snapshots_, networks_),
+        grading_({*this, catalog, backend, lifecycle_, snapshots_, private_layers_, creator_,
+                  observer_.journal()}) {}
 
-  Result<> recover() { return lifecycle_.recover(catalog_, private_layers_); }
+  Result<> recover() {
+    DSEC_TRY(lifecycle_.recover(catalog_, private_layers_));
+    return networks_.recover();
+  }
   void shut_down() override {
     snapshots_.shut_down();
     private_layers_.shut_down();
@@ -74,6 +83,33 @@ class LocalNode final : public Node {
   Task<Result<std::vector<SandboxInfo>>> fork(const Caller& caller, Id sandbox,
                                               const ForkRequest& request) override {
     return creator_.fork(caller, sandbox, request);
+  }
+
+  Task<Result<>> set_network(const Caller& caller, Id sandbox, const NetworkRules& rules) override {
+    return networks_.set(caller, sandbox, rules);
+  }
+
+  Task<Result<>> set_endpoint(const Caller& caller, Id job, Id name,
+                              const EndpointRequest& request) override {
+    return networks_.set_endpoint(caller, job, name, request);
+  }
+
+  Task<Result<>> set_baseline(const Caller& caller, Id sandbox) override {
+    return grading_.set_baseline(caller, sandbox);
+  }
+
+  Task<Result<Changes>> changes(const Caller& caller, Id sandbox,
+                                const ChangesRequest& request) override {
+    return grading_.changes(caller, sandbox, request);
+  }
+
+  Task<Result<GradeResult>> grade(const Caller& caller, Id sandbox,
+                                  const GradeRequest& request) override {
+    return grading_.grade(caller, sandbox, request);
+  }
+
+  Task<Result<EventLog>> events(const Caller& caller, Id sandbox, int64_t after) override {
+    return lifecycle_.events(caller, sandbox, after);
   }
 
   Task<Result<CommandResult>> run(const Caller& caller, Id sandbox,
@@ -262,8 +298,11 @@ class LocalNode final : public Node {
   PrivateLayers private_layers_;
   Snapshots snapshots_;
   Admission admission_;
+  Observer observer_;
   Lifecycle lifecycle_;
+  Networks networks_;
   Creator creator_;
+  Grading grading_;
 };
 
 }  // namespace

@@ -55,6 +55,13 @@ Record Sandbox::record() const {
   return record_;
 }
 
+Result<Record> Sandbox::amend(const std::function<void(Record&)>& change) {
+  const std::lock_guard lock(mutex_);
+  DSEC_TRY(check_running_locked());
+  change(record_);
+  return record_;
+}
+
 Result<LayerStack> Sandbox::stack() const {
   const std::lock_guard lock(mutex_);
   DSEC_TRY(check_running_locked());

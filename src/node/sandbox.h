@@ -23,6 +23,8 @@ class Sandbox {
   const std::string& request_id() const { return request_id_; }
   const LayerHealth& health() const { return health_; }
   Record record() const;
+  // Changes the record in memory, and gives the result. `Lifecycle::amend` also stores it.
+  Result<Record> amend(const std::function<void(Record&)>& change);
   // Fails as `check_running` does.
   Result<LayerStack> stack() const;
 

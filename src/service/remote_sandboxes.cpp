@@ -2,6 +2,8 @@
 #include <charconv>
 
 #include "base/text.h"
+#include "model/event_log.h"
+#include "model/grading.h"
 #include "service/remote.h"
 #include "service/remote_streams.h"
 
@@ -73,6 +75,39 @@ class RemoteSandboxes final : public Sandboxes {
                                               const ForkRequest& request) override {
     return remote_.fetch_items<SandboxInfo>("POST", sandbox_target(sandbox, {"fork"}),
                                             json::dump(request));
+  }
+
+  Task<Result<>> set_network(const Caller& /*caller*/, Id sandbox,
+                             const NetworkRules& rules) override {
+    return remote_.perform("PUT", sandbox_target(sandbox, {"network"}), json::dump(rules));
+  }
+
+  Task<Result<>> set_endpoint(const Caller& /*caller*/, Id job, Id name,
+                              const EndpointRequest& request) override {
+    return remote_.perform("PUT", {.segments = {"jobs", job, "endpoints", name}},
+                           json::dump(request));
+  }
+
+  Task<Result<>> set_baseline(const Caller& /*caller*/, Id sandbox) override {
+    return remote_.perform("POST", sandbox_target(sandbox, {"baseline"}), "{}");
+  }
+
+  Task<Result<Changes>> changes(const Caller& /*caller*/, Id sandbox,
+                                const ChangesRequest& request) override {
+    return remote_.fetch<Changes>("POST", sandbox_target(sandbox, {"changes"}),
+                                  json::dump(request));
+  }
+
+  Task<Result<GradeResult>> grade(const Caller& /*caller*/, Id sandbox,
+                                  const GradeRequest& request) override {
+    return remote_.fetch<GradeResult>("POST", sandbox_target(sandbox, {"grade"}),
+                                      json::dump(request));
+  }
+
+  Task<Result<EventLog>> events(const Caller& /*caller*/, Id sandbox, int64_t after) override {
+    Target target = sandbox_target(sandbox, {"events"});
+    target.query.push_back({"after", concat(after)});
+    return remote_.fetch<EventLog>("GET", std::move(target));
   }
 
   Task<Result<CommandResult>> run(const Caller& /*caller*/, Id sandbox,

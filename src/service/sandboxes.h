@@ -15,6 +15,13 @@
 
 namespace dsec {
 
+// In model/grading.h and model/event_log.h, which few of this header's users need.
+struct Changes;
+struct ChangesRequest;
+struct EventLog;
+struct GradeRequest;
+struct GradeResult;
+
 // A process's output as it comes. Dropping it leaves the process running.
 class OutputStream {
  public:
@@ -55,6 +62,20 @@ class Sandboxes {
   // `cancel_create` ends it, as it does a create.
   virtual Task<Result<std::vector<SandboxInfo>>> fork(const Caller& caller, Id sandbox,
                                                       const ForkRequest& request) = 0;
+
+  // Returns once connections that the rules do not allow have been cut.
+  virtual Task<Result<>> set_network(const Caller& caller, Id sandbox,
+                                     const NetworkRules& rules) = 0;
+  virtual Task<Result<>> set_endpoint(const Caller& caller, Id job, Id name,
+                                      const EndpointRequest& request) = 0;
+
+  virtual Task<Result<>> set_baseline(const Caller& caller, Id sandbox) = 0;
+  virtual Task<Result<Changes>> changes(const Caller& caller, Id sandbox,
+                                        const ChangesRequest& request) = 0;
+  virtual Task<Result<GradeResult>> grade(const Caller& caller, Id sandbox,
+                                          const GradeRequest& request) = 0;
+  // Those numbered above `after`. Answers for an ended sandbox too.
+  virtual Task<Result<EventLog>> events(const Caller& caller, Id sandbox, int64_t after) = 0;
 
   virtual Task<Result<CommandResult>> run(const Caller& caller, Id sandbox,
                                           const CommandSpec& spec) = 0;

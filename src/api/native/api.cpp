@@ -34,8 +34,9 @@ struct Pattern {
 class Router {
  public:
   explicit Router(const Services& services) : services_(services) {
-    for (const auto routes : {process_routes, sandbox_routes, file_routes, port_routes,
-                              image_routes, import_routes, build_routes, service_routes}) {
+    for (const auto routes :
+         {process_routes, sandbox_routes, snapshot_routes, guard_routes, file_routes, port_routes,
+          image_routes, import_routes, build_routes, service_routes}) {
       for (const Route& route : routes()) {
         patterns_.push_back({route, split(route.path.substr(1), '/')});
       }

@@ -53,12 +53,6 @@ Task<Result<>> stop(Call& call) {
   co_return co_await call.reply_done(std::move(done));
 }
 
-Task<Result<>> pack(Call& call) {
-  DSEC_CO_ASSIGN(const auto request, co_await call.read_json<PackRequest>());
-  auto image = co_await call.services.sandboxes.pack_diff(call.caller, call.sandbox(), request);
-  co_return co_await call.reply_json(std::move(image), 201);
-}
-
 Task<Result<>> fork_sandbox(Call& call) {
   DSEC_CO_ASSIGN(const auto request, co_await call.read_json<ForkRequest>());
   auto made = co_await call.services.sandboxes.fork(call.caller, call.sandbox(), request);
@@ -74,7 +68,6 @@ std::vector<Route> sandbox_routes() {
       {"GET", "/v1/sandboxes", list, {"job", "state", "label"}},
       {"GET", "/v1/sandboxes/{id}", info},
       {"DELETE", "/v1/sandboxes/{id}", stop, {"keep_for"}},
-      {"POST", "/v1/sandboxes/{id}/pack", pack},
       {"POST", "/v1/sandboxes/{id}/fork", fork_sandbox},
   };
 }

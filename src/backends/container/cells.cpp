@@ -93,8 +93,9 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
                                            .cpu_cores = spec.cpu_cores_limit,
                                            .pids = spec.pids_limit,
                                            .favoured = spec.qos == Qos::latency_sensitive}));
-  DSEC_TRY(cell.process.launch(
-      root, {.cpu_count = launch.cpu_count, .shm_size_mb = spec.shm_size_mb.value_or(1)}));
+  DSEC_TRY(cell.process.launch(root, {.cpu_count = launch.cpu_count,
+                                      .shm_size_mb = spec.shm_size_mb.value_or(1),
+                                      .protected_paths = spec.protected_paths}));
   undo.cancel();
   const std::lock_guard lock(mutex_);
   layers_in_use_[cell.name] = std::move(held);

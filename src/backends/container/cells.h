@@ -42,6 +42,8 @@ class Cells {
                         layers::erofs::DataSink& data);
   Result<> thaw(const std::string& cell) const;
 
+  LimitsHit limits_hit(const std::string& cell) const;
+
   // For a cell that an earlier server launched, so that later ones go on sharing its mounts.
   void hold_layers_again(const std::string& cell);
 

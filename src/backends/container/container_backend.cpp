@@ -50,6 +50,8 @@ class ContainerBackend final : public Backend {
     return cells_->snapshot(handle, job, tree, data);
   }
 
+  LimitsHit limits_hit(const Handle& handle) override { return cells_->limits_hit(handle); }
+
   Task<Result<>> halt(const Handle& handle) override {
     auto work = [&] { return cells_->halt(handle); };
     co_return co_await removers_.run(work);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/syscall.h"
 #include "jail/helper/namespaces.h"
+#include "jail/helper/protected_paths.h"
 #include "jail/helper/roles.h"
 #include "jail/helper/system_mounts.h"
 #include "wire/codec.h"
@@ -64,6 +65,7 @@ Result<> set_up(const Message& order, const CpuViews& cpus, uid_t owner, int& so
   DSEC_TRY(resize_shm(launch.shm_size_mb));
   DSEC_TRY(show_cpu_count(cpus, launch.cpu_count, dev.covered_dir));
   DSEC_TRY(enter_root(message.descriptors[0]));
+  DSEC_TRY(protect_paths(message.descriptors[0], launch.protected_paths));
   DSEC_TRY(become_sandbox_root(user_namespace, sysctls));
   if (Result<> failed = become_guest(order, dev, epoll, socket); !failed) {
     // Here, before a stale Fd closes the socket's new number.

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "http/loopback.h"
 #include "json/json.h"
+#include "model/event_log.h"
+#include "model/grading.h"
 #include "service/admin.h"
 #include "service/images.h"
 #include "service/sandboxes.h"
@@ -60,6 +62,24 @@ class FakeNode final : public Sandboxes, public Images, public Admin {
   }
   Task<Result<std::vector<SandboxInfo>>> fork(const Caller&, Id id, const ForkRequest& r) override {
     return answer(describe("fork", id, r), std::vector<SandboxInfo>(r.count, {.forked_from = id}));
+  }
+  Task<Result<>> set_network(const Caller&, Id id, const NetworkRules& r) override {
+    return done(describe("set_network", id, r));
+  }
+  Task<Result<>> set_endpoint(const Caller&, Id job, Id name, const EndpointRequest& r) override {
+    return done(describe("set_endpoint", job, name, r));
+  }
+  Task<Result<>> set_baseline(const Caller&, Id id) override {
+    return done(describe("set_baseline", id));
+  }
+  Task<Result<Changes>> changes(const Caller&, Id id, const ChangesRequest& r) override {
+    return answer(describe("changes", id, r), Changes());
+  }
+  Task<Result<GradeResult>> grade(const Caller&, Id id, const GradeRequest& r) override {
+    return answer(describe("grade", id, r), GradeResult{.result = result});
+  }
+  Task<Result<EventLog>> events(const Caller&, Id id, int64_t after) override {
+    return answer(describe("events", id, after), EventLog());
   }
   Task<Result<CommandResult>> run(const Caller&, Id id, const CommandSpec& spec) override {
     return answer(describe("run", id, spec), result);

@@ -14,7 +14,12 @@ from ._errors import (
     QuotaExceeded,
     SandboxGone,
 )
+from ._events import Event, Events
+from ._grading import Change, Changes, GradeFlag, GradeResult
 from ._images import Images
+from ._job import Job
+from ._leaks import Leak
+from ._network import NetworkRules, ServiceRule
 from ._process import Process
 from ._results import (
     BuildProgress,
@@ -37,14 +42,20 @@ from ._tcp import TcpConnection
 
 __all__ = [
     "BuildProgress",
+    "Change",
+    "Changes",
     "CommandFailed",
     "CommandResult",
     "DSecClient",
     "DSecContainerRunArgs",
     "DSecError",
     "DSecWarning",
+    "Event",
+    "Events",
     "FileInfo",
     "GcReport",
+    "GradeFlag",
+    "GradeResult",
     "ImageConfig",
     "ImageInfo",
     "Images",
@@ -52,7 +63,10 @@ __all__ = [
     "ImportProgress",
     "ImportReport",
     "InvalidRequest",
+    "Job",
     "LayerInfo",
+    "Leak",
+    "NetworkRules",
     "NodeStatus",
     "NotFound",
     "OutputChunk",
@@ -65,5 +79,6 @@ __all__ = [
     "Sandbox",
     "SandboxGone",
     "SandboxInfo",
+    "ServiceRule",
     "TcpConnection",
 ]

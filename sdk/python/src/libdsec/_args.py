@@ -12,6 +12,9 @@ from typing import Any, Literal
 
 from ._encoding import StrPath
 from ._errors import InvalidRequest
+from ._network import AnyNetworkRules, NetworkRules, network_from
+
+Protection = Literal["read_only", "hidden"]
 
 
 class _Unset(enum.Enum):
@@ -33,7 +36,9 @@ class DSecContainerRunArgs:
     pids_limit: int | None = None
     ttl_running_stop: float | _Unset | None = _Unset.SERVER_DEFAULT  # idle seconds; None: never
     max_lifetime: float | None = None
-    network_rules: Mapping[str, bool] | None = field(default_factory=dict)
+    network_rules: AnyNetworkRules = field(default_factory=dict)
+    # Those in a list are read-only.
+    protected_paths: Mapping[Any, Protection] | Sequence[StrPath] | None = None
     init_user: str | None = None  # unset: the image's USER
     workdir: StrPath | None = None  # unset: the image's WORKDIR
     env: Mapping[str, str] | None = field(default_factory=dict)
@@ -67,7 +72,8 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "pids_limit": _COUNT,
     "ttl_running_stop": ((int, float, _Unset), "a number or None"),
     "max_lifetime": _NUMBER,
-    "network_rules": _MAPPING,
+    "network_rules": ((Mapping, NetworkRules), "a dict or NetworkRules"),
+    "protected_paths": ((Mapping, list, tuple), "a dict or a list"),
     "init_user": _TEXT,
     "workdir": ((str, os.PathLike), "a path"),
     "env": _MAPPING,
@@ -98,4 +104,18 @@ def spec_from(args: DSecContainerRunArgs | str | None, fields: Mapping[str, Any]
         spec["main_command"] = spec.pop("entrypoint")
     if isinstance(args.ready_command, str):
         spec["ready_command"] = ["/bin/sh", "-c", args.ready_command]
+    rules = args.network_rules or {}
+    if not (isinstance(rules, Mapping) and all(isinstance(each, bool) for each in rules.values())):
+        spec["network"] = network_from(spec.pop("network_rules"))
+    if args.protected_paths is not None:
+        spec["protected_paths"] = _protections(args.protected_paths)
     return spec
+
+
+def _protections(paths: Mapping[Any, Protection] | Sequence[StrPath]) -> dict[str, Protection]:
+    protections: dict[str, Protection] = {}
+    for path in paths:
+        if not isinstance(path, (str, os.PathLike)):
+            raise InvalidRequest(f"protected_paths must hold paths, not {path!r}")
+        protections[os.fspath(path)] = paths[path] if isinstance(paths, Mapping) else "read_only"
+    return protections

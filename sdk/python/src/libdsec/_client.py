@@ -10,6 +10,7 @@ from ._args import DSecContainerRunArgs, spec_from
 from ._creation import create
 from ._encoding import with_query
 from ._images import Images
+from ._job import Job
 from ._results import NodeStatus, SandboxState, record_from
 from ._sandbox import Sandbox
 from ._transport import Transport
@@ -76,6 +77,10 @@ class DSecClient:
         request = {"spec": spec_from(args, fields), "count": count}
         ids = await create(self._transport, "/v1/sandboxes", request, timeout, key)
         return [Sandbox(self._transport, id) for id in ids]
+
+    def job(self, name: str) -> Job:
+        """A handle on the sandboxes that have, or will have, this `job`."""
+        return Job(self._transport, name)
 
     async def attach(self, id: str) -> Sandbox:
         """A handle on a sandbox that any client made."""

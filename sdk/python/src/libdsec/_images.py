@@ -136,6 +136,10 @@ class Images:
         route = f"/v1/exports/{escape('name', name)}"
         await _image_streams.export(self._transport, route, os.fspath(local_path))
 
+    async def audit(self) -> None: ...
+
+    async def scrub(self) -> None: ...
+
     async def gc(
         self,
         *,

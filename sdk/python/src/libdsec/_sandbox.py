@@ -10,8 +10,10 @@ from typing import Any
 
 from . import _transfer
 from ._creation import create
-from ._encoding import StrPath, escape, items_of, to_bytes, to_json, with_query
+from ._encoding import StrPath, escape, items_of, to_bytes, to_json, with_query, without_unset
 from ._errors import CommandFailed, InvalidRequest
+from ._events import Events, events_from
+from ._network import AnyNetworkRules, network_from
 from ._process import Process, find_process, list_processes
 from ._results import (
     CommandResult,
@@ -68,12 +70,16 @@ class Sandbox:
         route = with_query(self._route, [("keep_for", None if keep_for is None else str(keep_for))])
         await self._transport.call("DELETE", route, repeatable=True)
 
-    async def pack_diff(self, name: str, *, exclude: StrPath | Iterable[StrPath] = ()) -> ImageInfo:
+    async def pack_diff(
+        self, name: str, *, exclude: StrPath | Iterable[StrPath] = (), scrub: bool = False
+    ) -> ImageInfo:
         """Makes an image of the disk as it is at one instant, with the changes as a new layer.
 
-        `exclude` is globs of absolute paths, whose changes are left out. The sandbox runs on.
+        `exclude` is globs of absolute paths, whose changes are left out. `scrub` cleans the image
+        as `images.scrub` does. The sandbox runs on, as it was.
         """
-        body = to_json({"name": name, "exclude": items_of("exclude", exclude)})
+        fields = {"name": name, "exclude": items_of("exclude", exclude), "scrub": scrub or None}
+        body = to_json(without_unset(fields))
         return image_from(await self._transport.call("POST", f"{self._route}/pack", body))
 
     async def fork(
@@ -85,6 +91,28 @@ class Sandbox:
         """
         ids = await create(self._transport, f"{self._route}/fork", {"count": count}, timeout, key)
         return [Sandbox(self._transport, id) for id in ids]
+
+    async def set_network(self, rules: AnyNetworkRules) -> None:
+        """Replaces the rules at once, and cuts the connections that they do not allow."""
+        body = to_json(network_from(rules))
+        await self._transport.call("PUT", f"{self._route}/network", body, repeatable=True)
+
+    async def set_baseline(self, *, scrub: bool = False) -> None:
+        """Marks the end of set-up: `changes` and `grade` start from the disk as it is now.
+
+        `scrub` first cleans the sandbox as `images.scrub` cleans an image.
+        """
+        body = to_json(without_unset({"scrub": scrub or None}))
+        await self._transport.call("POST", f"{self._route}/baseline", body)
+
+    async def changes(self) -> None: ...
+
+    async def grade(self) -> None: ...
+
+    async def events(self, *, after: int = 0) -> Events:
+        """Denials and limits met, numbered above `after`. Answers for an ended sandbox too."""
+        route = f"{self._route}/events?after={operator.index(after)}"
+        return events_from(await self._transport.call("GET", route))
 
     async def exec(
         self,

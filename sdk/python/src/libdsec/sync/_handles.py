@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from .. import _client, _images, _process, _sandbox, _tcp
+from .. import _client, _images, _job, _process, _sandbox, _tcp
 from .._results import OutputChunk
 from .._waiting import run_blocking
 from ._loop_thread import LoopThread
@@ -119,6 +119,11 @@ class Sandbox(_Face[_sandbox.Sandbox]):
     stop = _blocking(_sandbox.Sandbox.stop)
     pack_diff = _blocking(_sandbox.Sandbox.pack_diff)
     fork = _blocking_as(_sandboxes, _sandbox.Sandbox.fork)
+    set_network = _blocking(_sandbox.Sandbox.set_network)
+    set_baseline = _blocking(_sandbox.Sandbox.set_baseline)
+    changes = _blocking(_sandbox.Sandbox.changes)
+    grade = _blocking(_sandbox.Sandbox.grade)
+    events = _blocking(_sandbox.Sandbox.events)
     exec = _blocking(_sandbox.Sandbox.exec)
     run_shell = _blocking(_sandbox.Sandbox.run_shell)
     spawn = _blocking_as(Process, _sandbox.Sandbox.spawn)
@@ -170,6 +175,18 @@ class Images(_Face[_images.Images]):
     build = _blocking(_images.Images.build)
     export = _blocking(_images.Images.export)
     gc = _blocking(_images.Images.gc)
+    audit = _blocking(_images.Images.audit)
+    scrub = _blocking(_images.Images.scrub)
+
+
+class Job(_Face[_job.Job]):
+    """The blocking form of `libdsec.Job`."""
+
+    set_endpoint = _blocking(_job.Job.set_endpoint)
+
+    @property
+    def name(self) -> str:
+        return self._inner.name
 
 
 class DSecClient(_Face[_client.DSecClient]):
@@ -186,6 +203,9 @@ class DSecClient(_Face[_client.DSecClient]):
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         super().__init__(_client.DSecClient(url, token))
         self.images = Images(self._inner.images)
+
+    def job(self, name: str) -> Job:
+        return Job(self._inner.job(name))
 
     def __enter__(self) -> DSecClient:
         self.open()

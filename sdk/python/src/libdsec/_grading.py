@@ -1,0 +1,13 @@
+"""What a sandbox has changed, and how a verifier judged it."""
+
+
+class Change: ...
+
+
+class Changes: ...
+
+
+class GradeFlag: ...
+
+
+class GradeResult: ...

@@ -1,0 +1,4 @@
+"""What an image gives away."""
+
+
+class Leak: ...

@@ -1,0 +1,1 @@
+dsec_component(events PUBLIC dsec_model PRIVATE dsec_json)
