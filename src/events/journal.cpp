@@ -127,7 +127,7 @@ Result<> Journal::write(const std::string& handle, const Occurrence& what, bool 
 Result<EventLog> Journal::read(const std::string& handle, int64_t after) const {
   const Result<Fd> file = open_at(AT_FDCWD, file_of(handle), O_RDONLY);
   if (failed_with(file, ENOENT)) return EventLog();
-  DSEC_TRY(file);
+  if (!file) return Failure(file.error());
   DSEC_ASSIGN(const Summary summary, lock_and_read_summary(*file, LOCK_SH));
   DSEC_ASSIGN(const std::string lines, read_lines(*file, summary));
   EventLog log = {.counts = summary.counts,

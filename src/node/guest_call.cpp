@@ -6,6 +6,12 @@ namespace {
 // Long enough to remove or merge a large tree under a small CPU limit.
 constexpr double stall_seconds = 300;
 
+// Limits and ends have events of their own.
+bool shows_wreck(const Error& error) {
+  return error.cause == Cause::sandbox && error.code != ErrorCode::quota_exceeded &&
+         error.code != ErrorCode::sandbox_gone;
+}
+
 }  // namespace
 
 GuestCall::GuestCall(Lifecycle& lifecycle, SandboxPtr sandbox, wire::FrameType type, GuestLink link)
@@ -36,8 +42,15 @@ Task<Error> GuestCall::explain(Error error) {
   const TimeSpan span = {opened_at_, unix_seconds()};
   Error diagnosed = co_await lifecycle_.diagnose(sandbox_, std::move(error), by_worker_);
   if (!reads_files_ && !gave_up) co_return diagnosed;
-  co_return judge_error(std::move(diagnosed), gave_up, sandbox_->health().trouble(span),
-                        sandbox_->was_paused_since(span.from));
+  Error judged = judge_error(std::move(diagnosed), gave_up, sandbox_->health().trouble(span),
+                             sandbox_->was_paused_since(span.from));
+  if (reads_files_ && shows_wreck(judged)) {
+    const Lifecycle::Note note = [&](const Observer& observer) {
+      observer.note_wreck(sandbox_->handle(), judged.message);
+    };
+    co_await lifecycle_.observe(note);
+  }
+  co_return judged;
 }
 
 Result<CommandResult> GuestCall::judged(wire::CommandReport report) const {

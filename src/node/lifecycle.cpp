@@ -89,7 +89,7 @@ Task<Result<EventLog>> Lifecycle::events(const Caller& caller, const std::string
   co_return co_await observers_.run(read);
 }
 
-Task<> Lifecycle::observe(const std::function<void(const Observer&)>& note) {
+Task<> Lifecycle::observe(const Note& note) {
   auto work = [&] {
     note(observer_);
     return Result<>();
@@ -144,7 +144,7 @@ Task<Result<>> Lifecycle::end(SandboxPtr sandbox, EndReason reason,
 
 // The records are tried and no more: a full disk must not keep sandboxes from being removed.
 Task<Result<>> Lifecycle::tear_down(const Record& record) {
-  const std::function<void(const Observer&)> note = [&](const Observer& observer) {
+  const Note note = [&](const Observer& observer) {
     observer.note_end(record.handle, record.info.end_reason);
   };
   co_await observe(note);

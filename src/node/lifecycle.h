@@ -39,7 +39,8 @@ class Lifecycle {
 
   Task<Result<EventLog>> events(const Caller& caller, const std::string& id, int64_t after);
   // Runs `note` where it may block, with what records events.
-  Task<> observe(const std::function<void(const Observer&)>& note);
+  using Note = std::function<void(const Observer&)>;
+  Task<> observe(const Note& note);
 
   // Returns when it is removed, or with `keep_for`, when only its disk is left.
   Task<Result<>> end(SandboxPtr sandbox, EndReason reason, std::optional<double> keep_for = {});

@@ -118,7 +118,10 @@ class LocalNode final : public Node {
     if (spec.open_stdin || spec.lossless || spec.terminal) {
       co_return invalid_request("open_stdin, lossless and terminal are for a spawned process");
     }
-    co_return co_await await_result(caller, sandbox, FrameType::run, wire::encode(spec));
+    DSEC_CO_ASSIGN(CommandResult result,
+                   co_await await_result(caller, sandbox, FrameType::run, wire::encode(spec)));
+    if (Observer::is_notable(result)) co_await note_result(sandbox, spec, result);
+    co_return result;
   }
 
   Task<Result<ProcessInfo>> spawn(const Caller& caller, Id sandbox,
@@ -248,6 +251,15 @@ class LocalNode final : public Node {
                    co_await begin(caller, sandbox, type, std::move(payload)));
     DSEC_CO_ASSIGN(wire::CommandReport report, co_await call->reply<wire::CommandReport>());
     co_return call->judged(std::move(report));
+  }
+
+  Task<> note_result(Id sandbox, const CommandSpec& spec, const CommandResult& result) {
+    const SandboxPtr found = lifecycle_.registry().find(sandbox);
+    if (!found) co_return;
+    const Lifecycle::Note note = [&](const Observer& observer) {
+      observer.note_result(found->handle(), result, spec.script.value_or(join(spec.argv, " ")));
+    };
+    co_await lifecycle_.observe(note);
   }
 
   // A process for which `wait` gives a platform fault is listed with no outcome and no exit code.
