@@ -19,8 +19,10 @@ from bench.rows import (
     cold_start,
     command,
     create,
+    download,
     files,
     fork,
+    guards,
     image_import,
     memory,
     pack,
@@ -38,6 +40,7 @@ RUNTIME = {
     "import": image_import.measure,
     "files": files.measure,
 }
+GUARDS = {"policy": guards.measure, "download": download.measure}
 ENVIRONMENTS = {
     "cold": cold_start.measure,
     "workspace": workspace.measure,
@@ -48,8 +51,8 @@ ENVIRONMENTS = {
 }
 # Crowds come last: they leave the kernel in a state that would colour the other rows.
 CROWDS = {"memory": memory.measure, "sustained": sustained.measure}
-ROWS = [*RUNTIME, *ENVIRONMENTS, *CROWDS]
-GROUPS = {"runtime": [*RUNTIME, *CROWDS], "environments": [*ENVIRONMENTS]}
+ROWS = [*RUNTIME, *GUARDS, *ENVIRONMENTS, *CROWDS]
+GROUPS = {"runtime": [*RUNTIME, *CROWDS], "guards": [*GUARDS], "environments": [*ENVIRONMENTS]}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -104,7 +107,7 @@ def main() -> None:
     )
     run = Run(args.rows)
     try:
-        run.measure(RUNTIME, lab)
+        run.measure(RUNTIME | GUARDS, lab)
         if ENVIRONMENTS.keys() & args.rows:
             with open_site(lab, args.toolchains, args.weed, args.registry) as site:
                 run.measure(ENVIRONMENTS, site)

@@ -70,10 +70,13 @@ class Docker:
 
 
 @contextlib.contextmanager
-def docker_daemon(folder: Path, programs: Path, registry: str | None = None) -> Iterator[Docker]:
+def docker_daemon(
+    folder: Path, programs: Path, registry: str | None = None, *, bridge: bool = False
+) -> Iterator[Docker]:
     """`programs` is a tar whose bin/ holds Docker, containerd and runc.
 
-    To reach a `registry` it shares the caller's network namespace, which must not be the host's.
+    To reach a `registry`, or have a `bridge`, it shares the caller's network namespace, which must
+    not be the host's.
     """
     folder.mkdir()
     subprocess.run(["tar", "-xf", programs, "-C", folder], check=True)
@@ -85,7 +88,7 @@ def docker_daemon(folder: Path, programs: Path, registry: str | None = None) -> 
         "containerd": "/run/containerd/containerd.sock",
         "storage-driver": "overlay2",
         "exec-opts": ["native.cgroupdriver=cgroupfs"],
-        "bridge": "none",
+        "bridge": "" if bridge else "none",
         "iptables": False,
         "insecure-registries": [registry] if registry else [],
         "log-level": "warn",
@@ -99,7 +102,8 @@ def docker_daemon(folder: Path, programs: Path, registry: str | None = None) -> 
         "container": "dsec-bench",  # So that it loads no AppArmor profile into the host.
     }
     log = folder / "log"
-    with log.open("w") as output, Enclosure("docker", own_network=not registry) as enclosure:
+    enclosed = Enclosure("docker", own_network=not (registry or bridge))
+    with log.open("w") as output, enclosed as enclosure:
         process = enclosure.start(DAEMONS, output, env)
         deadline = time.monotonic() + 60
         while not socket.exists():

@@ -24,6 +24,7 @@ class Counts:
     imports: int
     copies: int
     file_mib: int
+    downloads: int
     idle_sandboxes: int
     idle_containers: int
     cycles: int
@@ -46,6 +47,7 @@ FULL = Counts(
     imports=5,
     copies=5,
     file_mib=1024,
+    downloads=9,
     idle_sandboxes=1000,
     idle_containers=100,
     cycles=2000,
@@ -67,6 +69,7 @@ QUICK = Counts(
     imports=1,
     copies=1,
     file_mib=64,
+    downloads=1,
     idle_sandboxes=50,
     idle_containers=8,
     cycles=48,

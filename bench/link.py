@@ -43,7 +43,7 @@ def _open(path: str, flags: int = os.O_RDONLY) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def _entering(namespace: int | None) -> Iterator[None]:
+def entering(namespace: int | None) -> Iterator[None]:
     """Moves this thread, and so what it starts, to a network namespace. None is a new one."""
     with _open("/proc/thread-self/ns/net") as before:
         if namespace is None:
@@ -96,7 +96,7 @@ class Link:
     wire_pid: int
 
     def far_side(self) -> contextlib.AbstractContextManager[None]:
-        return _entering(self._far)
+        return entering(self._far)
 
     def received(self) -> int:
         """The bytes that have reached the near side, with the headers of HTTP."""
@@ -122,10 +122,10 @@ class Link:
 def near_side_of_link() -> Iterator[Link]:
     """This thread, and whatever it starts, is on the near side until the end."""
     with contextlib.ExitStack() as stack:
-        with _entering(None):
+        with entering(None):
             far = stack.enter_context(_open("/proc/thread-self/ns/net"))
             ends = [stack.enter_context(_device(FAR, NEAR))]
-        stack.enter_context(_entering(None))
+        stack.enter_context(entering(None))
         ends.append(stack.enter_context(_device(NEAR, FAR)))
         arguments = map(str, (*ends, BITS_PER_SECOND, ROUND_TRIP / 2))
         wire = subprocess.Popen(
