@@ -96,6 +96,10 @@ Result<Fd> open_upper_dir(const Keeper& keeper, const std::string& disk) {
   return opened_in(keeper, [&] { return open_dir(AT_FDCWD, disk + "/upper"); });
 }
 
+Result<Fd> open_layer(const Keeper& keeper, const LayerMounts::Held& layer) {
+  return opened_in(keeper, [&] { return open_dir(AT_FDCWD, layer->name); });
+}
+
 Result<Fd> open_lower_view(const Keeper& keeper, const LowerLayers& layers,
                            const std::string& disk) {
   const std::string lower = lower_dirs(layers);

@@ -21,6 +21,9 @@ Result<Fd> mount_overlay(const Keeper& keeper, const LowerLayers& layers, const 
 // The directory that holds the changes.
 Result<Fd> open_upper_dir(const Keeper& keeper, const std::string& disk);
 
+// One layer by itself, with its whiteouts showing.
+Result<Fd> open_layer(const Keeper& keeper, const LayerMounts::Held& layer);
+
 // The root as it would be without those changes.
 Result<Fd> open_lower_view(const Keeper& keeper, const LowerLayers& layers,
                            const std::string& disk);

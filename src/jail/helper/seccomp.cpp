@@ -70,6 +70,8 @@ Result<> install_argument_filter() {
     // The kernel ignores the upper half of the request.
     DSEC_TRY(refuse(EPERM, SCMP_SYS(ioctl), {1, SCMP_CMP_MASKED_EQ, UINT32_MAX, request}));
   }
+  for (const uint16_t request : policy::forbidden_file_system_ioctls)
+    DSEC_TRY(refuse(EPERM, SCMP_SYS(ioctl), {1, SCMP_CMP_MASKED_EQ, UINT16_MAX, request}));
   return check("load", seccomp_load(filter.get()));
 }
 

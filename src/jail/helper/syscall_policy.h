@@ -96,12 +96,22 @@ inline constexpr std::string_view without_effect = "sync";
 // Others, such as AF_VSOCK and AF_ALG, are not confined by a network namespace.
 inline constexpr std::array socket_families = {AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, AF_PACKET};
 
-inline constexpr std::array<uint32_t, 5> forbidden_ioctls = {
-    TIOCSTI,     // types into a terminal
-    TIOCLINUX,   // likewise
-    TIOCSETD,    // loads a line discipline
-    0xC0C0586D,  // XFS_IOC_SWAPEXT
-    0xC028660F,  // EXT4_IOC_MOVE_EXT
+inline constexpr std::array<uint32_t, 3> forbidden_ioctls = {
+    TIOCSTI,    // types into a terminal
+    TIOCLINUX,  // likewise
+    TIOCSETD,   // loads a line discipline
+};
+
+// These move blocks between files, or stop a file system. Each is only a request's type and number,
+// since the size in its upper half differs for 32-bit programs.
+inline constexpr std::array<uint16_t, 7> forbidden_file_system_ioctls = {
+    0x586D,  // XFS_IOC_SWAPEXT
+    0x587D,  // XFS_IOC_GOINGDOWN, EXT4_IOC_SHUTDOWN
+    0x5881,  // XFS_IOC_EXCHANGE_RANGE
+    0x5883,  // XFS_IOC_COMMIT_RANGE
+    0x660F,  // EXT4_IOC_MOVE_EXT
+    0x6611,  // EXT4_IOC_SWAP_BOOT
+    0xF509,  // F2FS_IOC_MOVE_RANGE
 };
 
 }  // namespace dsec::jail::policy

@@ -82,6 +82,16 @@ Result<> mount_devpts() {
   return failed_with(mounted, EINVAL) ? with_group(static_cast<int32_t>(tty_group)) : mounted;
 }
 
+Result<> move_into(const Fd& root_mount) {
+  for (const char* name : {"proc", "sys", "dev"}) {
+    DSEC_TRY(DSEC_SYS(concat("move /", name),
+                      move_mount(AT_FDCWD, concat("/", name).c_str(), root_mount.get(), name, 0)));
+  }
+  DSEC_TRY(DSEC_SYS("fchdir", fchdir(root_mount.get())));
+  DSEC_TRY(DSEC_SYS("chroot", chroot(".")));
+  return {};
+}
+
 }  // namespace
 
 Result<> make_shared_mounts() {
@@ -148,13 +158,14 @@ Result<> show_cpu_count(const CpuViews& cpus, size_t count, const Fd& covered_di
 // beneath is the spawner's read-only tmpfs, with no host path in it.
 Result<> enter_root(const Fd& root_mount) {
   DSEC_TRY(attach(root_mount, "/"));
-  for (const char* name : {"proc", "sys", "dev"}) {
-    DSEC_TRY(DSEC_SYS(concat("move /", name),
-                      move_mount(AT_FDCWD, concat("/", name).c_str(), root_mount.get(), name, 0)));
-  }
-  DSEC_TRY(DSEC_SYS("fchdir", fchdir(root_mount.get())));
-  DSEC_TRY(DSEC_SYS("chroot", chroot(".")));
-  return {};
+  return move_into(root_mount);
+}
+
+Result<> enter_copy_of_root() {
+  DSEC_TRY(bind_mount("/", "/"));
+  // "/" is still the covered mount, and ".." leads to the top of the stack.
+  DSEC_ASSIGN(const Fd copy, open_dir(AT_FDCWD, "/.."));
+  return move_into(copy);
 }
 
 }  // namespace dsec::jail

@@ -30,4 +30,7 @@ Result<> show_cpu_count(const CpuViews& cpus, size_t count, const Fd& covered_di
 // Makes `root_mount` the root for good, with the three in it.
 Result<> enter_root(const Fd& root_mount);
 
+// After that: does the same with a second mount of the root, which covers the first.
+Result<> enter_copy_of_root();
+
 }  // namespace dsec::jail
