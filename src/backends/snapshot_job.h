@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "base/result.h"
@@ -16,10 +17,21 @@ struct RootLayers {
   std::vector<layers::LocalCopy> snapshots;
 };
 
+class Comparison;
+
+// Has a snapshot's layer made by the caller, from how the disk differs from an earlier state.
+struct Baseline {
+  std::vector<layers::LocalCopy> snapshots;  // that state, over the same images
+  // Called once, while the disk stands still. The layer holds what this puts in it, and no more.
+  std::function<Result<>(Comparison& disk)> examine;
+};
+
 struct SnapshotJob {
   RootLayers layers;           // those that the instance was launched with
   layers::LeaveOut leave_out;  // may be empty
   uint64_t most_bytes = 0;     // of data and metadata
+  std::optional<Baseline> baseline;
+  bool is_halted = false;  // so there is no pause; only with `baseline`
 
   // Asked often. Its failure ends the snapshot, and it must fail before the instance is halted.
   std::function<Result<>()> may_go_on;

@@ -4,8 +4,10 @@
 
 #include "async/for_each.h"
 #include "base/defer.h"
+#include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "jail/helper/protected_paths.h"
 #include "json/json.h"
 #include "model/validate.h"
 #include "node/group_start.h"
@@ -24,6 +26,7 @@ std::string Creator::Order::essence() const {
 
 Task<Result<Creator::Infos>> Creator::create(const Caller& caller, const CreateRequest& request) {
   DSEC_CO_TRY(validate(request));
+  DSEC_CO_TRY(jail::check_protected_paths(request.spec.protected_paths));
   const Order order = {.request = request};
   co_return co_await attend(caller, order);
 }
@@ -38,6 +41,29 @@ Task<Result<Creator::Infos>> Creator::fork(const Caller& caller, const std::stri
   order.request.key = request.key;
   order.parent = parent;
   co_return co_await attend(caller, order);
+}
+
+Caller Creator::owner_of_graders(const Caller& caller) {
+  return {caller.principal, "graders of " + caller.project};
+}
+
+Task<Result<std::string>> Creator::start_grader(const Caller& caller, const PlanGrader& plan,
+                                                const std::optional<std::string>& request_id,
+                                                double timeout) {
+  Order order = {.grader = plan};
+  order.request.timeout = timeout;
+  order.request.request_id = request_id;
+  DSEC_CO_ASSIGN(const Infos made, co_await attend(caller, order));
+  co_return made.at(0).id;
+}
+
+Task<> Creator::end_grader(std::string id) {
+  if (const SandboxPtr grader = lifecycle_.registry().find(id)) {
+    // The sweep tries again.
+    const Result<> ended = co_await lifecycle_.end(grader, EndReason::stopped);
+    if (!ended) log_error("could not remove a grading sandbox: " + ended.error().message);
+  }
+  graders_.release(1);
 }
 
 Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& order) {
@@ -126,10 +152,19 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const std::string& p
   co_return plan;
 }
 
+// It waits only for other graders: a node may be full of sandboxes that all wait to be graded.
+Task<Result<Plan>> Creator::plan_grader(const PlanGrader& plan, const Attempt& attempt) {
+  DSEC_CO_TRY(co_await graders_.acquire(1, attempt.deadline, attempt.wake));
+  Result<Plan> planned = co_await plan(attempt.deadline, attempt.abandoned);
+  planned ? admission_.take_over() : graders_.release(1);
+  co_return planned;
+}
+
 Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Order& order,
                                                  const Attempt& attempt) {
   const CreateRequest& request = order.request;
-  Task<Result<Plan>> planning = order.parent
+  Task<Result<Plan>> planning = order.grader ? plan_grader(order.grader, attempt)
+                                : order.parent
                                     ? plan_fork(caller, *order.parent, request.count, attempt)
                                     : plan_create(caller, request, attempt);
   Result<Plan> planned = co_await std::move(planning);
@@ -139,17 +174,22 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   plan.launch.deadline = attempt.deadline;
   plan.timeout = request.timeout;
   plan.health = {&catalog_, plan.launch.layers.images, unix_seconds()};
-  Defer give_places_back([&] { admission_.release(request.count); });
+  Defer give_places_back([&] {
+    admission_.release(request.count);
+    if (order.grader) graders_.release(1);
+  });
 
   DSEC_CO_TRY(networks_.add_to(plan, caller));
-  DSEC_CO_ASSIGN(const std::vector<std::string> handles,
-                 co_await start_group(backend_, plan, request.count, attempt.abandoned));
+  const auto started = co_await start_group(backend_, plan, request.count, attempt.abandoned);
+  if (!started) co_return Failure(jail::blame_unprotectable_path(started.error()));
+  const std::vector<std::string>& handles = *started;
   std::vector<Record> records;
   records.reserve(handles.size());
   for (const std::string& handle : handles)
     records.push_back(record_for(caller, order, plan, handle));
   auto write = [&] { return records_.add(records, request.key ? order.essence() : ""); };
-  const Result<> recorded = co_await lifecycle_.with_records(write);
+  Result<> recorded;
+  if (!order.grader) recorded = co_await lifecycle_.with_records(write);
   if (!recorded) {
     co_await discard_group(backend_, handles);
     co_return Failure(recorded.error());
@@ -167,10 +207,12 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
 
 Record Creator::record_for(const Caller& caller, const Order& order, const Plan& plan,
                            std::string handle) const {
-  Record record = {.project = caller.project,
+  Record record = {.project = (order.grader ? owner_of_graders(caller) : caller).project,
                    .handle = std::move(handle),
                    .key = order.request.key,
                    .mounted_at = plan.health.mounted_at,
+                   .snapshots = digests_of(plan.stack.snapshots),
+                   .baseline = digests_of(plan.stack.baseline),
                    .info = {.id = random_hex(24) + node_,
                             .node = node_,
                             .backend = std::string(backend_.name()),
@@ -181,7 +223,6 @@ Record Creator::record_for(const Caller& caller, const Order& order, const Plan&
                             .forked_from = order.parent}};
   for (const auto& image : plan.stack.images)
     record.info.image_digests.push_back(image->info.digest);
-  for (const PrivateLayer& layer : plan.stack.snapshots) record.snapshots.push_back(layer->digest);
   return record;
 }
 
@@ -208,8 +249,10 @@ Task<Result<>> Creator::cancel(const Caller& caller, const std::string& request_
 
   // It may have finished first, with its reply unread.
   std::vector<SandboxPtr> made = lifecycle_.registry().all();
+  const std::string graders = owner_of_graders(caller).project;
   std::erase_if(made, [&](const SandboxPtr& sandbox) {
-    return sandbox->request_id() != request_id || sandbox->project() != caller.project;
+    return sandbox->request_id() != request_id ||
+           (sandbox->project() != caller.project && sandbox->project() != graders);
   });
   Result<> outcome;
   const std::function<Task<>(size_t)> stop = [&](size_t index) -> Task<> {

@@ -27,18 +27,32 @@ class Creator {
         admission_(admission),
         lifecycle_(lifecycle),
         snapshots_(snapshots),
-        networks_(networks) {}
+        networks_(networks),
+        graders_(admission.usage().capacity, most_queued_graders) {}
 
   Task<Result<Infos>> create(const Caller& caller, const CreateRequest& request);
   Task<Result<Infos>> fork(const Caller& caller, const std::string& parent,
                            const ForkRequest& request);
   Task<Result<>> cancel(const Caller& caller, const std::string& request_id);
 
+  // A grader is a sandbox that lasts for one call. It belongs to a project that no caller has, so
+  // no listing shows it, and it has no record, so the next server removes it. `cancel` ends it.
+  // Each that starts must be given to `end_grader`.
+  using PlanGrader = std::function<Task<Result<Plan>>(Deadline deadline, Event abandoned)>;
+  Task<Result<std::string>> start_grader(const Caller& caller, const PlanGrader& plan,
+                                         const std::optional<std::string>& request_id,
+                                         double timeout);
+  Task<> end_grader(std::string id);
+  static Caller owner_of_graders(const Caller& caller);
+
  private:
-  // A create, or with a parent a fork, whose spec is not used.
+  static constexpr size_t most_queued_graders = 65536;
+
+  // A create; or a fork, with a parent, or a grader, with a plan. Those two do not use the spec.
   struct Order {
     CreateRequest request;
     std::optional<std::string> parent;
+    PlanGrader grader;
 
     static void fields(auto& self, auto&& visit) {
       CreateRequest::fields(self.request, visit);
@@ -59,11 +73,12 @@ class Creator {
   Task<Result<Infos>> attend(const Caller& caller, const Order& order);
   Task<Result<std::optional<Infos>>> find_earlier(const Caller& caller, const Order& order);
 
-  // Each of these two has the group's places in admission if it succeeds.
+  // Each of these three has the group's places in admission if it succeeds.
   Task<Result<Plan>> plan_create(const Caller& caller, const CreateRequest& request,
                                  const Attempt& attempt);
   Task<Result<Plan>> plan_fork(const Caller& caller, const std::string& parent, int64_t count,
                                const Attempt& attempt);
+  Task<Result<Plan>> plan_grader(const PlanGrader& plan, const Attempt& attempt);
 
   Task<Result<Infos>> make_group(const Caller& caller, const Order& order, const Attempt& attempt);
   Record record_for(const Caller& caller, const Order& order, const Plan& plan,
@@ -77,6 +92,7 @@ class Creator {
   Lifecycle& lifecycle_;
   Snapshots& snapshots_;
   Networks& networks_;
+  Admission graders_;
 
   std::mutex mutex_;
   std::map<Name, Attempt> by_request_id_;

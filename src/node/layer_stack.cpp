@@ -49,6 +49,13 @@ backends::RootLayers LayerStack::to_mount() const {
   return root;
 }
 
+std::vector<std::string> digests_of(const std::vector<PrivateLayer>& layers) {
+  std::vector<std::string> digests;
+  digests.reserve(layers.size());
+  for (const PrivateLayer& layer : layers) digests.push_back(layer->digest);
+  return digests;
+}
+
 Task<Result<LayerStack>> pin_images(layers::Catalog& catalog, const Caller& caller,
                                     const SandboxSpec& spec, Deadline deadline, Event over) {
   const auto job = std::make_shared<Pinning>();
@@ -69,6 +76,8 @@ LayerStack adopt_stack(layers::Catalog& catalog, PrivateLayers& private_layers,
     stack.images.push_back(catalog.pin_again(record.project, digest, role_at(stack.images.size())));
   for (const std::string& digest : record.snapshots)
     stack.snapshots.push_back(private_layers.adopt(digest));
+  for (const std::string& digest : record.baseline)
+    stack.baseline.push_back(private_layers.adopt(digest));
   return stack;
 }
 

@@ -14,9 +14,13 @@ namespace dsec::node {
 struct LayerStack {
   std::vector<layers::Pin> images;  // base, workspace, toolkits; null where Catalog::pin_again is
   std::vector<PrivateLayer> snapshots;  // what its ancestors changed, lowest first
+  // What they and it had changed when the baseline was set. It is not mounted beneath this sandbox.
+  std::vector<PrivateLayer> baseline;
 
   backends::RootLayers to_mount() const;
 };
+
+std::vector<std::string> digests_of(const std::vector<PrivateLayer>& layers);
 
 // Sets `over` when it returns, and returns at once if someone else does.
 Task<Result<LayerStack>> pin_images(layers::Catalog& catalog, const Caller& caller,

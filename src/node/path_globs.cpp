@@ -77,6 +77,20 @@ bool matches_start(const std::vector<std::string>& glob, std::span<const std::st
   return true;
 }
 
+bool may_match_beneath(const std::vector<std::string>& glob,
+                       std::span<const std::string_view> names) {
+  for (size_t at = 0; at < std::min(glob.size(), names.size()) && glob[at] != any_names; ++at) {
+    if (!name_matches(glob[at], names[at])) return false;
+  }
+  return true;
+}
+
+std::vector<std::string_view> names_in(std::string_view path) {
+  std::vector<std::string_view> names = split(path, '/');
+  std::erase(names, "");
+  return names;
+}
+
 }  // namespace
 
 Result<PathGlobs> PathGlobs::parse(std::string_view field, std::span<const std::string> globs) {
@@ -96,10 +110,15 @@ Result<PathGlobs> PathGlobs::parse(std::string_view field, std::span<const std::
 
 bool PathGlobs::covers(std::string_view path) const {
   if (globs_.empty()) return false;
-  std::vector<std::string_view> names = split(path, '/');
-  std::erase(names, "");
+  const std::vector<std::string_view> names = names_in(path);
   if (names.empty()) return false;
   return std::ranges::any_of(globs_, [&](const auto& glob) { return matches_start(glob, names); });
+}
+
+bool PathGlobs::may_cover_beneath(std::string_view directory) const {
+  const std::vector<std::string_view> names = names_in(directory);
+  return std::ranges::any_of(globs_,
+                             [&](const auto& glob) { return may_match_beneath(glob, names); });
 }
 
 }  // namespace dsec::node

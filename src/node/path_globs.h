@@ -18,6 +18,10 @@ class PathGlobs {
 
   // Whether one matches this absolute path, or a directory above it.
   bool covers(std::string_view path) const;
+  // Whether one could cover something in this directory.
+  bool may_cover_beneath(std::string_view directory) const;
+
+  bool empty() const { return globs_.empty(); }
 
  private:
   std::vector<std::vector<std::string>> globs_;  // each as its names

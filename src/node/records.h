@@ -21,6 +21,7 @@ struct Record {
   std::optional<double> keep_until;    // of a stopped sandbox's disk, in Unix seconds
   std::optional<double> mounted_at;    // just before its root was; older servers did not note it
   std::vector<std::string> snapshots;  // the digests of its private layers, lowest first
+  std::vector<std::string> baseline;   // likewise, of those that it had at `set_baseline`
   SandboxInfo info;
 
   static void fields(auto& self, auto&& visit) {
@@ -31,6 +32,7 @@ struct Record {
     visit("keep_until", self.keep_until);
     visit("mounted_at", self.mounted_at);
     visit("snapshots", self.snapshots);
+    visit("baseline", self.baseline);
     visit("info", self.info);
   }
 };

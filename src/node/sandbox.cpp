@@ -64,8 +64,22 @@ Result<Record> Sandbox::amend(const std::function<void(Record&)>& change) {
 
 Result<LayerStack> Sandbox::stack() const {
   const std::lock_guard lock(mutex_);
-  DSEC_TRY(check_running_locked());
+  if (!is_kept_locked()) DSEC_TRY(check_running_locked());
   return stack_;
+}
+
+Result<std::vector<PrivateLayer>> Sandbox::exchange_baseline(std::vector<PrivateLayer> baseline) {
+  const std::lock_guard lock(mutex_);
+  DSEC_TRY(check_running_locked());
+  record_.baseline = digests_of(baseline);
+  return std::exchange(stack_.baseline, std::move(baseline));
+}
+
+bool Sandbox::is_kept_locked() const { return record_.keep_until && !teardown_; }
+
+bool Sandbox::is_kept() const {
+  const std::lock_guard lock(mutex_);
+  return is_kept_locked();
 }
 
 bool Sandbox::lifetime_is_over() const {

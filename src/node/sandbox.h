@@ -25,8 +25,13 @@ class Sandbox {
   Record record() const;
   // Changes the record in memory, and gives the result. `Lifecycle::amend` also stores it.
   Result<Record> amend(const std::function<void(Record&)>& change);
-  // Fails as `check_running` does.
+  // Fails as `check_running` does, unless only the disk is kept.
   Result<LayerStack> stack() const;
+  // In the stack and in the record in memory. Gives the one before.
+  Result<std::vector<PrivateLayer>> exchange_baseline(std::vector<PrivateLayer> baseline);
+
+  // Whether it has been stopped with `keep_for`, and its disk is not yet being removed.
+  bool is_kept() const;
 
   // Fails as sandbox_gone once it has ended, or its lifetime is over.
   Result<> check_running() const;
@@ -57,6 +62,7 @@ class Sandbox {
 
  private:
   Result<> check_running_locked() const;
+  bool is_kept_locked() const;
   bool lifetime_is_over() const;
 
   std::string id_;

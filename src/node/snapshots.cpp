@@ -76,11 +76,26 @@ Task<Result<LayerStack>> Snapshots::stack_for_forks(SandboxPtr sandbox, Deadline
   co_return stack;
 }
 
+Task<Result<LayerStack>> Snapshots::compare(SandboxPtr sandbox, const Inquiry& inquiry,
+                                            Deadline deadline, Event abandoned) {
+  const Order order = {.sandbox = sandbox,
+                       .deadline = deadline,
+                       .abandoned = abandoned,
+                       .inquiry = &inquiry,
+                       .is_halted = sandbox->is_kept()};
+  co_return co_await take(order);
+}
+
+Result<> Snapshots::check_disk(const Order& order) {
+  if (order.is_halted && order.sandbox->is_kept()) return {};
+  return order.sandbox->check_running();
+}
+
 Result<> Snapshots::may_go_on(const Order& order) const {
   if (stopping_) return layers::abandoned();
   if (order.abandoned.is_set()) return invalid_request("the fork was cancelled");
   if (Clock::now() > order.deadline) return overloaded("the snapshot was not done by the timeout");
-  return order.sandbox->check_running();
+  return check_disk(order);
 }
 
 Task<Result<>> Snapshots::on_worker(const Order& order, const Work& work) {
@@ -106,8 +121,9 @@ Task<Result<LayerStack>> Snapshots::take(const Order& order) {
   const Work work = [&] { return add_snapshot(order, stack); };
   const Result<> added = co_await on_worker(order, work);
   if (added) co_return stack;
-  DSEC_CO_TRY(sandbox.check_running());
-  const Error error = with_context(added.error(), "cannot take a snapshot").error();
+  DSEC_CO_TRY(check_disk(order));
+  Error error = added.error();
+  if (order.inquiry == nullptr) error = with_context(error, "cannot take a snapshot").error();
   co_return Failure(
       judge_error(error, failed_with(added, ETIMEDOUT), sandbox.health().trouble_since(asked_at)));
 }
@@ -127,15 +143,24 @@ Result<> Snapshots::add_snapshot(const Order& order, LayerStack& stack) {
     sandbox.note_paused(false);
     clock_stopper.reset();
   };
+  if (order.inquiry != nullptr) {
+    stack.snapshots = stack.baseline;
+    job.most_bytes += order.inquiry->own_bytes;
+    job.is_halted = order.is_halted;
+  }
   bool changed = false;
   auto contents = [&](layers::erofs::Tree& tree, layers::erofs::DataSink& data) -> Result<> {
+    auto examine = [&](backends::Comparison& disk) {
+      return order.inquiry->examine(disk, tree, data);
+    };
+    if (order.inquiry != nullptr) job.baseline = {stack.baseline, examine};
     DSEC_TRY(limit_next_layer(stack.snapshots, job.most_bytes, tree, data));
     DSEC_ASSIGN(changed, backend_.snapshot(sandbox.handle(), job, tree, data));
     return {};
   };
   DSEC_ASSIGN(PrivateLayer layer, private_layers_.write(contents));
   if (changed) stack.snapshots.push_back(std::move(layer));
-  return {};
+  return order.inquiry != nullptr ? order.inquiry->conclude(job.may_go_on) : Result<>();
 }
 
 size_t Snapshots::longest_chain_for(const LayerStack& stack) const {

@@ -19,6 +19,19 @@ class Snapshots {
   // What a fork of it starts on. Gives up at the deadline, or once `abandoned` is set.
   Task<Result<LayerStack>> stack_for_forks(SandboxPtr sandbox, Deadline deadline, Event abandoned);
 
+  // Both steps block, and the first runs while the sandbox is frozen.
+  struct Inquiry {
+    std::function<Result<>(backends::Comparison& disk, layers::erofs::Tree& tree,
+                           layers::erofs::DataSink& data)>
+        examine;
+    std::function<Result<>(const std::function<Result<>()>& may_go_on)> conclude;
+    uint64_t own_bytes = 0;  // that `examine` adds to the layer, beside the sandbox's
+  };
+  // Shows its disk beside its baseline, even if it is stopped and kept. Gives that baseline, with
+  // the layer that `examine` made on top.
+  Task<Result<LayerStack>> compare(SandboxPtr sandbox, const Inquiry& inquiry, Deadline deadline,
+                                   Event abandoned);
+
   // Blocking. Ends those under way, so that their sandboxes run again.
   void shut_down();
 
@@ -28,11 +41,14 @@ class Snapshots {
     layers::LeaveOut leave_out;
     Deadline deadline = never;
     Event abandoned;
+    const Inquiry* inquiry = nullptr;
+    bool is_halted = false;
   };
   using Work = std::function<Result<>()>;
 
   Task<Result<LayerStack>> take(const Order& order);
   Task<Result<>> on_worker(const Order& order, const Work& work);
+  static Result<> check_disk(const Order& order);
   Result<> may_go_on(const Order& order) const;
   size_t longest_chain_for(const LayerStack& stack) const;
   // These two block.

@@ -1,13 +1,11 @@
 #include "backends/container/change_reader.h"
 
-#include <linux/openat2.h>
-
 #include <algorithm>
 #include <climits>
 #include <tuple>
 
 #include "backends/container/file_attributes.h"
-#include "base/file.h"
+#include "backends/container/file_lookup.h"
 #include "base/syscall.h"
 #include "base/text.h"
 
@@ -16,59 +14,10 @@ namespace {
 
 namespace erofs = layers::erofs;
 
-Failure too_deep(std::string_view path) {
-  return invalid_request(
-      concat("the tree is too deep: a path passes ", PATH_MAX - 1, " bytes, in ", quote(path)));
-}
-
-Result<Fd> open_beneath(const Fd& root, const std::string& path) {
-  if (path.size() >= PATH_MAX) return too_deep(path);
-  return open_resolved(root.get(), path.empty() ? "." : path.substr(1), O_RDONLY | O_DIRECTORY,
-                       RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-}
-
-Result<struct stat> status_of(const Fd& dir, const std::string& name) {
-  struct stat status{};
-  DSEC_TRY(DSEC_SYS("stat", fstatat(dir.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW)));
-  return status;
-}
-
-// 0 if there is no such file, or `dir` is closed.
-Result<mode_t> mode_of(const Fd& dir, const std::string& name) {
-  if (!dir.is_open()) return 0;
-  const Result<struct stat> status = status_of(dir, name);
-  if (failed_with(status, ENOENT)) return 0;
-  DSEC_TRY(status);
-  return status->st_mode;
-}
-
-// In order, so that the same tree gives the same layer.
-Result<std::vector<std::string>> sorted_names(const Fd& dir) {
-  DSEC_ASSIGN(std::vector<std::string> names, list_names(dir.get(), "."));
-  std::ranges::sort(names);
-  return names;
-}
-
 Result<erofs::Attributes> root_attributes(const Fd& root) {
   DSEC_ASSIGN(const struct stat status, status_of(root, "."));
   DSEC_ASSIGN(erofs::Attributes attributes, attributes_of(root, ".", status));
   return erofs::make_storable(std::move(attributes));
-}
-
-std::string overlay_mark(const erofs::Attributes& attributes, std::string_view name) {
-  const auto found = attributes.xattrs.find(concat("trusted.overlay.", name));
-  return found == attributes.xattrs.end() ? "" : found->second;
-}
-
-bool is_mount_point(std::string_view path) {
-  return path == "/proc" || path == "/sys" || path == "/dev";
-}
-
-// What a layer cannot hold is the sandbox's doing, not the caller's.
-Result<> blamed_on_sandbox(Result<> result) {
-  if (!result && result.error().code == ErrorCode::invalid_request)
-    result.error().cause = Cause::sandbox;
-  return result;
 }
 
 }  // namespace
@@ -109,13 +58,12 @@ Result<> ChangeReader::read_upper_directory(const Fd& upper_root, Directory dire
 
 Result<> ChangeReader::add_upper_entry(const Directory& parent, const Fd& upper, const Fd& lower,
                                        const std::string& name, const struct stat& status) {
-  const bool is_whiteout = S_ISCHR(status.st_mode) && status.st_rdev == 0;
-  if (!S_ISDIR(status.st_mode) && !S_ISSOCK(status.st_mode) && !is_whiteout)
+  if (!S_ISDIR(status.st_mode) && !S_ISSOCK(status.st_mode) && !is_whiteout(status))
     return copier_.copy(upper, name, status, *parent.inode);
 
-  DSEC_ASSIGN(const mode_t below, mode_of(lower, name));
+  DSEC_ASSIGN(const struct stat below, status_if_any(lower, name));
   // Nothing of a moved directory's lower entries is in the layer unless we put it there.
-  const bool must_hide = below != 0 && !parent.is_moved;
+  const bool must_hide = below.st_mode != 0 && !parent.is_moved;
   // A socket is left out, but what it replaced stays deleted.
   if (!S_ISDIR(status.st_mode))
     return must_hide ? tree_.hide_child(*parent.inode, name) : Result<>();
@@ -132,7 +80,7 @@ Result<> ChangeReader::add_upper_entry(const Directory& parent, const Fd& upper,
   } else if (!redirect.empty()) {
     child.inode->opaque = child.is_moved = true;
     child.lower_path = redirect.starts_with('/') ? redirect : concat(lower_parent, "/", redirect);
-  } else if (S_ISDIR(below)) {
+  } else if (S_ISDIR(below.st_mode)) {
     child.lower_path = concat(lower_parent, "/", name);
   }
   return enqueue(unread_, std::move(child));

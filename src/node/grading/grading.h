@@ -6,6 +6,8 @@
 
 namespace dsec::node {
 
+struct GradeRules;
+
 // Baselines, what has changed since, and verifiers that run on those changes.
 class Grading {
  public:
@@ -22,13 +24,17 @@ class Grading {
 
   explicit Grading(const Parts& parts) : parts_(parts) {}
 
-  Task<Result<>> set_baseline(const Caller& caller, const std::string& sandbox);
-  Task<Result<Changes>> changes(const Caller& caller, const std::string& sandbox,
+  Task<Result<>> set_baseline(const Caller& caller, const std::string& id);
+  Task<Result<Changes>> changes(const Caller& caller, const std::string& id,
                                 const ChangesRequest& request);
-  Task<Result<GradeResult>> grade(const Caller& caller, const std::string& sandbox,
+  Task<Result<GradeResult>> grade(const Caller& caller, const std::string& id,
                                   const GradeRequest& request);
 
  private:
+  // Also fills in the `left_out` and `flags` of `graded`.
+  Task<Result<Plan>> plan_grader(SandboxPtr sandbox, const GradeRules& rules, GradeResult& graded,
+                                 Deadline deadline, Event abandoned);
+
   Parts parts_;
 };
 

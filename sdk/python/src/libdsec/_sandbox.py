@@ -9,10 +9,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _transfer
+from ._args import Protection, _protections
 from ._creation import create
 from ._encoding import StrPath, escape, items_of, to_bytes, to_json, with_query, without_unset
 from ._errors import CommandFailed, InvalidRequest
 from ._events import Events, events_from
+from ._grading import Changes, GradeResult, changes_from, grade_from, placed_files
 from ._network import AnyNetworkRules, network_from
 from ._process import Process, find_process, list_processes
 from ._results import (
@@ -105,9 +107,72 @@ class Sandbox:
         body = to_json(without_unset({"scrub": scrub or None}))
         await self._transport.call("POST", f"{self._route}/baseline", body)
 
-    async def changes(self) -> None: ...
+    async def changes(
+        self,
+        *,
+        include: StrPath | Iterable[StrPath] | None = None,
+        exclude: StrPath | Iterable[StrPath] | None = None,
+        patch: bool = False,
+        relative_to: StrPath = "/",
+    ) -> Changes:
+        """Every path added, changed or deleted since the baseline, read from outside.
 
-    async def grade(self) -> None: ...
+        `include` and `exclude` are globs of absolute paths. With `patch`, the result's `.patch` has
+        the changes beneath `relative_to`, for `git apply` in that directory.
+        """
+        fields = {**_globs(include, exclude), "patch": patch, "relative_to": relative_to}
+        route = f"{self._route}/changes"
+        reply = await self._transport.call("POST", route, to_json(fields), repeatable=True)
+        return changes_from(reply, patch)
+
+    async def grade(
+        self,
+        command: str | Sequence[StrPath],
+        *,
+        include: StrPath | Iterable[StrPath] | None = None,
+        exclude: StrPath | Iterable[StrPath] | None = None,
+        trust: StrPath | Iterable[StrPath] = (),
+        files: Mapping[Any, bytes | str] | None = None,
+        fetch: StrPath | Iterable[StrPath] = (),
+        network_rules: AnyNetworkRules = None,
+        protected_paths: Mapping[Any, Protection] | Sequence[StrPath] = (),
+        timeout: float | None = None,
+        fork: bool = False,
+        env: Mapping[str, str] | None = None,
+        cwd: StrPath | None = None,
+        user: str | None = None,
+        merge_stderr: bool = False,
+        max_output_bytes: int | None = None,
+    ) -> GradeResult:
+        """Runs a verifier in a fresh sandbox: the baseline, the allowed changes, then `files`.
+
+        A change is allowed if it is in `include` (by default the workdir) and not in `exclude`.
+        Changes to tests, their configuration, interpreters and start-up hooks stay out unless they
+        are also in `trust`. With `fork`, all but `exclude` is let in. `fetch` names files to read
+        afterwards. A str `command` is run by the baseline's shell, and takes no `cwd` or `user`.
+        `timeout` is the verifier's, an hour by default. Cancelling the call ends it.
+        """
+        spec = _program([] if isinstance(command, str) else command, cwd, env, user, None)
+        spec.update(script=command if isinstance(command, str) else None, timeout=timeout)
+        spec.update(merge_stderr=merge_stderr, max_output_bytes=max_output_bytes)
+        request_id = os.urandom(16).hex()
+        fields = {
+            "command": without_unset(spec),
+            **_globs(include, exclude),
+            "trust": items_of("trust", trust),
+            "files": placed_files({} if files is None else files),
+            "fetch": items_of("fetch", fetch),
+            "network": network_from(network_rules),
+            "protected_paths": _protections(protected_paths),
+            "fork": fork,
+            "request_id": request_id,
+        }
+        body = to_json(fields)
+        try:
+            return grade_from(await self._transport.call("POST", f"{self._route}/grade", body))
+        except CANCELLATIONS:
+            await self._transport.undo(f"/v1/creates/{request_id}")
+            raise
 
     async def events(self, *, after: int = 0) -> Events:
         """Denials and limits met, numbered above `after`. Answers for an ended sandbox too."""
@@ -288,6 +353,16 @@ class Sandbox:
         except CANCELLATIONS:
             await self._transport.undo(f"{self._route}/processes/{spec['id']}")
             raise
+
+
+def _globs(include: object, exclude: object) -> dict[str, list[object]]:
+    globs = {
+        name: items_of(name, value)
+        for name, value in (("include", include), ("exclude", exclude))
+        if value is not None
+    }
+    # The API takes an empty list for its default, which would be the opposite.
+    return {"exclude": ["/**"]} if globs.get("include") == [] else globs
 
 
 def _program(

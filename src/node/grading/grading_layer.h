@@ -1,0 +1,20 @@
+#pragma once
+
+#include "layers/erofs/file_writer.h"
+#include "layers/erofs/tree.h"
+#include "model/sandbox.h"
+#include "node/grading/grade_rules.h"
+
+namespace dsec::backends {
+class Comparison;
+}
+
+namespace dsec::node {
+
+// Blocking. Makes the layer that a grading sandbox has over the baseline: the changes that are let
+// in, and the task's own files. Gives a result that has only `left_out` and `flags`.
+Result<GradeResult> write_grading_layer(backends::Comparison& disk, const GradeRules& rules,
+                                        const SandboxSpec& spec, layers::erofs::Tree& tree,
+                                        layers::erofs::DataSink& data);
+
+}  // namespace dsec::node
