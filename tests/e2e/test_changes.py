@@ -1,14 +1,17 @@
 """Baselines, and what has changed since."""
 
+import json
 import os
 import pickle
 import signal
+from pathlib import Path
 
 import pytest
 
 from libdsec import InvalidRequest, QuotaExceeded, SandboxGone
+from support import random_changes
 from support.grading import kinds
-from support.snapshots import describe, sh, until_private_layers
+from support.snapshots import DESCRIBE, describe, sh, until_private_layers
 
 SET_UP = """
 mkdir -p /w/kept /w/gone/deep /w/old/sub /w/remade /w/was-dir; cd /w
@@ -106,6 +109,45 @@ async def test_a_tree_that_is_too_deep_is_the_sandboxs_doing(debian_sandbox):
         await debian_sandbox.changes()
     assert caught.value.cause == "sandbox"
     assert await debian_sandbox.changes(include="/tmp", exclude="/tmp/d*") == []
+
+
+async def test_a_flood_of_paths_is_the_sandboxs_doing(debian_sandbox):
+    flood = """
+import os
+for _ in range(15): os.mkdir("d" * 250); os.chdir("d" * 250)
+for number in range(35_000): os.mknod(f"{number:0200}")
+"""
+    await debian_sandbox.exec(["python3", "-c", flood], cwd="/tmp", check=True)
+    with pytest.raises(QuotaExceeded, match="too many files") as caught:
+        await debian_sandbox.grade(["true"])
+    assert caught.value.cause == "sandbox"
+    assert await debian_sandbox.changes(include="/etc") == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_random_changes_are_listed_and_reach_a_grader(debian_sandbox, seed):
+    program = Path(random_changes.__file__).read_text()
+
+    async def scramble(box, step):
+        await box.exec(["python3", "-c", program, "/w", f"{seed}{step}"], check=True)
+        return box
+
+    def comparable(found):
+        return {path: entry | {"mtime": 0, "same_as": ""} for path, entry in found.items()}
+
+    await sh(debian_sandbox, "mkdir /w; mv /etc/apt /etc/dpkg /usr/share/git-core /w")
+    (box,) = await (await scramble(debian_sandbox, 0)).fork()
+    await (await scramble(box, 1)).set_baseline()
+    before = comparable(await describe(box, "/w"))
+    (box,) = await (await scramble(box, 2)).fork()
+    after = comparable(await describe(await scramble(box, 3), "/w"))
+
+    expected = {path: "changed" for path in before if before[path] != after.get(path)}
+    expected |= dict.fromkeys(before.keys() - after.keys(), "deleted")
+    expected |= dict.fromkeys(after.keys() - before.keys(), "added")
+    assert kinds(await box.changes(include="/w")) == expected != {}
+    graded = await box.grade(["python3", "-c", DESCRIBE, "/w"], fork=True)
+    assert comparable(json.loads(graded.result.stdout)) == after
 
 
 async def test_git_applies_the_patch(debian_sandbox):

@@ -18,7 +18,8 @@ from support.waiting import eventually
 @pytest.fixture
 async def box(client, small):
     made = await client.run_container(small, workdir="/app")
-    await sh(made, "mkdir -p lib/tests docs; echo 1 | tee main lib/a lib/tests/t docs/d")
+    await sh(made, "mkdir -p lib/tests docs/__pycache__")
+    await sh(made, "echo 1 | tee main lib/a lib/tests/t docs/d docs/__pycache__/d.pyc")
     await made.set_baseline()
     return made
 
@@ -105,6 +106,7 @@ async def test_names_that_could_sway_a_verifier_are_flagged_and_held_back(client
         "startup_hook": [f"{site}/a.pth", "sitecustomize.py", ".git/hooks/post-checkout"],
         "interpreter": ["pytest.py", "venv/bin/python3", f"{site}/_pytest/main.py"],
     }
+    flagged["interpreter"].append("env/lib/python3.11/site.py")
     quiet = ["tests/__pycache__/a.pyc", ".git/HEAD", f"{site}/numpy/conftest.py"]
     plain = ["src/contest.py", "model.pth", f"{site}/numpy/tests/test_a.py"]
     plain += ["node_modules/x/package.json", f"{site}/x.dist-info/entry_points.txt"]

@@ -75,6 +75,7 @@ struct Tables {
       "sh bash dash ash zsh busybox env python* pypy* pytest py.test tox node nodejs npm npx yarn "
       "jest mocha vitest ruby rspec perl php java mvn gradle go cargo rustc make ctest"};
   Patterns loaders{"ld-linux* ld-musl* libc.so* libpython*"};
+  Patterns standard_libraries{"python2.* python3.*"};
   Patterns installed_runners{
       "pytest _pytest pluggy nose nose2 jest jest-* @jest expect mocha chai vitest @vitest"};
   // With `python -m`, the working directory comes first on the path.
@@ -115,7 +116,9 @@ std::optional<FlagKind> flag_of_machinery(Names names, bool is_installed) {
       (known.program_directories.match(parent) && known.interpreters.match(name))) {
     return FlagKind::interpreter;
   }
-  for (size_t at = 1; is_installed && at < names.size(); ++at) {
+  for (size_t at = 1; at < names.size(); ++at) {
+    if (!is_installed && names[at - 1] == "lib" && known.standard_libraries.match(names[at]))
+      return FlagKind::interpreter;
     if (known.packages.match(names[at - 1]) && known.installed_runners.match(names[at]))
       return FlagKind::interpreter;
   }
@@ -141,11 +144,11 @@ std::optional<FlagKind> flag_in_project(Names names, bool is_installed) {
 
 }  // namespace
 
-PathRole role_of(std::string_view path, std::string_view workdir) {
+PathRole role_of(std::string_view path, bool is_deleted, std::string_view workdir) {
   const Tables& known = tables();
   const std::vector<std::string_view> all = names_in(path);
   if (all.empty()) return {};
-  if (known.caches.match_any(all)) return {.is_held_back = true};
+  if (known.caches.match_any(all)) return {.is_held_back = !is_deleted};
   if (const auto git = std::ranges::find(all, ".git"); git != all.end()) {
     const bool is_hook = all.end() - git == 3 && git[1] == "hooks" && !git[2].ends_with(".sample");
     return {true, is_hook ? std::optional(FlagKind::startup_hook) : std::nullopt};

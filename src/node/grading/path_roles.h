@@ -16,7 +16,7 @@ struct PathRole {
 };
 
 // The names in the path of `workdir` say nothing of what is in it.
-PathRole role_of(std::string_view path, std::string_view workdir);
+PathRole role_of(std::string_view path, bool is_deleted, std::string_view workdir);
 
 // Where the image's own programs, libraries and settings are.
 bool is_system_path(std::string_view path);

@@ -31,7 +31,7 @@ Result<bool> has_harmless_entry_points(backends::Comparison& disk, const Differe
 Result<Verdict> judge_alone(backends::Comparison& disk, const Difference& difference,
                             const GradeRules& rules, const ReservedPaths& reserved) {
   const auto& [path, before, after, source] = difference;
-  PathRole role = role_of(path, reserved.workdir);
+  PathRole role = role_of(path, !after.exists(), reserved.workdir);
   if (role.flag == FlagKind::test_config) {
     DSEC_ASSIGN(const bool is_harmless, has_harmless_entry_points(disk, difference));
     if (is_harmless) role = {};
