@@ -132,6 +132,91 @@ paths:
         "201": {$ref: "#/components/responses/Sandboxes"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{id}/network:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    put:
+      operationId: setNetwork
+      summary: Replace the network rules, and cut the connections that they do not allow
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NetworkRules"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job}/endpoints/{name}:
+    parameters:
+      - {name: job, in: path, required: true, schema: {type: string}}
+      - {name: name, in: path, required: true, schema: {type: string}}
+    put:
+      operationId: setEndpoint
+      summary: Repoint one of the operator's named endpoints, for this job's sandboxes
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EndpointRequest"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/baseline:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: setBaseline
+      summary: Mark the end of set-up
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/BaselineRequest"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/changes:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: listChanges
+      summary: Compare the disk with the baseline
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ChangesRequest"}}}
+      responses:
+        "200":
+          description: The changes, sorted by path.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/grade:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: grade
+      summary: Run a verifier in a new sandbox, on the changes that are let in
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/GradeRequest"}}}
+      responses:
+        "200":
+          description: How the verifier ended. A failed verifier is a result, not an error.
+          content: {application/json: {schema: {$ref: "#/components/schemas/GradeResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/events:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    get:
+      operationId: listEvents
+      summary: What the sandbox tried, and the limits that it met
+      description: Answers for an ended sandbox too.
+      parameters:
+        - {name: after, in: query, description: Only events with a higher number., schema: {type: integer}}
+      responses:
+        "200":
+          description: The events.
+          content: {application/json: {schema: {$ref: "#/components/schemas/EventLog"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{id}/exec:
     parameters:
       - $ref: "#/components/parameters/Sandbox"
@@ -696,7 +781,10 @@ components:
         network_rules:
           type: object
           additionalProperties: {type: boolean}
-          description: Accepted with a warning. The network is loopback only.
+          description: Services by name. The short form of `network`; give one or the other.
+        network:
+          oneOf: [{$ref: "#/components/schemas/NetworkRules"}, {type: "null"}]
+        protected_paths: {$ref: "#/components/schemas/ProtectedPaths"}
         init_user: {type: [string, "null"], description: "If null, the image's USER."}
         workdir: {type: [string, "null"], description: "If null, the image's WORKDIR."}
         env: {$ref: "#/components/schemas/StringMap", description: Merged over the image's.}
@@ -741,6 +829,129 @@ components:
         exclude:
           $ref: "#/components/schemas/Strings"
           description: Globs of absolute paths, whose changes are left out.
+        scrub: {type: boolean, default: false, description: Clean the image of leaks.}
+
+    NetworkRules:
+      type: object
+      description: All that is not named here is denied.
+      properties:
+        services: {type: object, additionalProperties: {$ref: "#/components/schemas/ServiceRule"}}
+        domains: {$ref: "#/components/schemas/Strings"}
+        cidrs: {$ref: "#/components/schemas/Strings"}
+        internet: {type: boolean, default: false}
+
+    ServiceRule:
+      type: object
+      properties:
+        allow: {type: boolean, default: true, description: False denies its names in any case.}
+        deny_packages: {$ref: "#/components/schemas/Strings", description: For pypi and npm.}
+        before:
+          type: [string, "null"]
+          description: For pypi and npm. Releases after this date or time are hidden.
+
+    EndpointRequest:
+      type: object
+      properties:
+        address: {type: [string, "null"], description: "IP:PORT. If null, the operator's own."}
+
+    ProtectedPaths:
+      type: object
+      description: By absolute path.
+      additionalProperties: {enum: [read_only, hidden]}
+
+    BaselineRequest:
+      type: object
+      properties:
+        scrub: {type: boolean, default: false, description: First clean the sandbox of leaks.}
+
+    ChangesRequest:
+      type: object
+      properties:
+        include: {$ref: "#/components/schemas/Strings", description: "Globs. If empty, every path."}
+        exclude: {$ref: "#/components/schemas/Strings"}
+        patch: {type: boolean, default: false}
+        relative_to: {type: string, default: /, description: Where the patch applies.}
+
+    ChangeKind:
+      enum: [added, changed, deleted]
+
+    Change:
+      type: object
+      description: Describes the file as it is now, or as it was if it is deleted.
+      properties:
+        path: {type: string}
+        path_base64: {$ref: "#/components/schemas/Base64"}
+        kind: {$ref: "#/components/schemas/ChangeKind"}
+        file_kind: {enum: [file, directory, symlink, other]}
+        mode: {type: integer}
+        size: {type: integer}
+
+    Changes:
+      type: object
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        patch: {type: string, description: For `git apply`. Empty unless asked for.}
+        patch_base64: {$ref: "#/components/schemas/Base64"}
+
+    PlacedFile:
+      type: object
+      properties:
+        path: {type: string}
+        content: {type: string}
+        content_base64: {$ref: "#/components/schemas/Base64"}
+
+    GradeRequest:
+      type: object
+      required: [command]
+      properties:
+        command: {$ref: "#/components/schemas/CommandSpec"}
+        include:
+          $ref: "#/components/schemas/Strings"
+          description: Globs of what may be let in. If empty, the workdir.
+        exclude: {$ref: "#/components/schemas/Strings"}
+        trust: {$ref: "#/components/schemas/Strings", description: Let in although flagged.}
+        files: {type: array, items: {$ref: "#/components/schemas/PlacedFile"}, description: Placed last.}
+        fetch: {$ref: "#/components/schemas/Strings", description: Files to read afterwards.}
+        network: {$ref: "#/components/schemas/NetworkRules"}
+        protected_paths: {$ref: "#/components/schemas/ProtectedPaths"}
+        fork: {type: boolean, default: false, description: Let in the whole disk.}
+        request_id: {type: [string, "null"], description: Cancels it as it would a create.}
+
+    GradeFlag:
+      type: object
+      properties:
+        path: {type: string}
+        path_base64: {$ref: "#/components/schemas/Base64"}
+        kind: {enum: [test, test_config, startup_hook, interpreter, reward_file]}
+        change: {$ref: "#/components/schemas/ChangeKind"}
+        let_in: {type: boolean}
+
+    GradeResult:
+      type: object
+      properties:
+        result: {$ref: "#/components/schemas/CommandResult"}
+        files: {type: array, items: {$ref: "#/components/schemas/PlacedFile"}}
+        left_out: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        flags: {type: array, items: {$ref: "#/components/schemas/GradeFlag"}}
+
+    Event:
+      type: object
+      properties:
+        number: {type: integer, description: Counts from 1.}
+        time: {type: number, description: Unix seconds.}
+        kind: {type: string}
+        subject: {type: string, description: The sandbox may have chosen it.}
+        detail: {type: string}
+
+    EventLog:
+      type: object
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        counts:
+          type: object
+          additionalProperties: {type: integer}
+          description: By kind, with those that were not stored.
+        not_stored: {type: integer}
 
     SandboxInfo:
       type: object

@@ -115,7 +115,7 @@ def test_a_builds_request_is_the_first_line_of_its_body(api):
 
 
 def test_real_replies_match_the_file(api, small, tmp_path):
-    names = {"port": 80, "request_id": "unused", "name": "described%2Fimage"}
+    names = {"port": 80, "request_id": "unused", "job": "any", "name": "described%2Fimage"}
     tried = set()
 
     def call(method, path, query="", body=None):
@@ -180,6 +180,16 @@ def test_real_replies_match_the_file(api, small, tmp_path):
         "PUT", SANDBOX + "/archive", "?path=/e", call("GET", SANDBOX + "/archive", "?path=/d").body
     )
     call("DELETE", SANDBOX + "/files", "?path=/e&recursive=true")
+
+    call("PUT", SANDBOX + "/network", body={})
+    call("PUT", "/v1/jobs/{job}/endpoints/{name}", body={})
+    call("POST", SANDBOX + "/baseline", body={})
+    call("PUT", SANDBOX + "/files", "?path=/d/conftest.py", b"content")
+    assert call("POST", SANDBOX + "/changes", body={"patch": True}).json["items"]
+    verifier = {"command": {"script": "echo 1 >/d/reward"}, "fetch": ["/d/reward"]}
+    graded = call("POST", SANDBOX + "/grade", body=verifier).json
+    assert all(graded[part] for part in ("files", "left_out", "flags"))
+    assert call("GET", SANDBOX + "/events").json["items"]
 
     call("DELETE", SANDBOX)
     call("GET", SANDBOX)
