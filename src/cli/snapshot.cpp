@@ -7,14 +7,20 @@
 #include "cli/output.h"
 #include "cli/signal_guard.h"
 #include "json/json.h"
+#include "service/leak_client.h"
 
 namespace dsec::cli {
 
 Result<int> run_pack(const PackOptions& options) {
   const PackRequest request = {.name = options.name, .exclude = options.exclude};
-  DSEC_ASSIGN(Client client, connect());
+  if (!options.scrub && !options.keep.empty()) return invalid_request("--keep goes with --scrub");
+  DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
+  Client client(endpoint);
   DSEC_ASSIGN(const std::string sandbox, find_sandbox(client, options.sandbox));
-  DSEC_ASSIGN(const ImageInfo image, block_on(client.sandboxes().pack_diff(me, sandbox, request)));
+  DSEC_ASSIGN(const ImageInfo image,
+              options.scrub
+                  ? block_on(LeakClient(endpoint).pack_diff(sandbox, {request, true, options.keep}))
+                  : block_on(client.sandboxes().pack_diff(me, sandbox, request)));
   return print_new_image(image, options.json);
 }
 

@@ -13,6 +13,8 @@ struct PackOptions {
   std::string sandbox;
   std::string name;
   std::vector<std::string> exclude;
+  bool scrub = false;
+  std::vector<std::string> keep;
   bool json = false;
 };
 

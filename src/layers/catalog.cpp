@@ -5,6 +5,7 @@
 #include "layers/export_stream.h"
 #include "layers/gc/collector.h"
 #include "layers/housekeeper.h"
+#include "layers/import/unbury.h"
 #include "layers/membership.h"
 #include "layers/names/image_name.h"
 #include "layers/resolver.h"
@@ -39,12 +40,13 @@ class ProgressBox {
   std::vector<ImportProgress> unread_;
 };
 
-class StoreCatalog final : public Catalog {
+class StoreCatalog final : public Catalog, public ImageLayers {
  public:
   StoreCatalog(const Options& options, std::unique_ptr<ObjectStore> objects,
                std::unique_ptr<Cache> cache, std::unique_ptr<Registries> registries,
                meta::Store& metadata)
       : node_(options.node),
+        merge_under_(options.merge_under),
         objects_(std::move(objects)),
         settle_seconds_(options.settle_seconds.value_or(objects_->settle_seconds())),
         cache_(std::move(cache)),
@@ -58,7 +60,8 @@ class StoreCatalog final : public Catalog {
         resolver_(names_, maker_, options.default_registry, options.concurrent_imports,
                   stop_.get_token()),
         importers_(options.concurrent_imports),
-        packers_(options.concurrent_imports) {}
+        packers_(options.concurrent_imports),
+        unburiers_(options.concurrent_imports) {}
   StoreCatalog(const StoreCatalog&) = delete;
   StoreCatalog& operator=(const StoreCatalog&) = delete;
   ~StoreCatalog() override { StoreCatalog::shut_down(); }
@@ -143,6 +146,32 @@ class StoreCatalog final : public Catalog {
            .write = write});
     };
     co_return co_await stream_from(exporters_, stop_.get_token(), produce);
+  }
+
+  Task<Result<std::vector<BuriedFile>>> list_buried(const Caller& caller, const std::string& name,
+                                                    const Matters& matters) override {
+    DSEC_CO_ASSIGN(const RecordPtr record, co_await find(caller, name));
+    const std::function<Result<std::vector<BuriedFile>>()> job = [this, record, matters] {
+      Work work = new_work();
+      return Unburier{store_, repository_, work}.list(*record, matters);
+    };
+    co_return co_await unburiers_.run(job);
+  }
+
+  Task<Result<ImageInfo>> drop_buried(const Caller& caller, const Rewrite& rewrite) override {
+    DSEC_CO_ASSIGN(const RecordPtr original, co_await find(caller, rewrite.original));
+    DSEC_CO_ASSIGN(const RecordPtr source, co_await find(caller, rewrite.source));
+    const std::function<Result<ImageInfo>()> job = [this, original, source,
+                                                    rewrite]() -> Result<ImageInfo> {
+      DSEC_ASSIGN(const std::string name, full_image_name(rewrite.name));
+      Work work = new_work();
+      const Unburier unburier = {store_, repository_, work, merge_under_};
+      DSEC_ASSIGN(ImageRecord record, unburier.drop(*original, *source, rewrite));
+      record.info.name = name;
+      DSEC_TRY(names_.put(record));
+      return std::move(record.info);
+    };
+    co_return co_await unburiers_.run(job);
   }
 
   Task<Result<GcReport>> collect_garbage(const Caller& /*caller*/,
@@ -230,7 +259,8 @@ class StoreCatalog final : public Catalog {
     if (!stop_.request_stop()) return;
     if (batches_) batches_->shut_down();
     resolver_.close();
-    for (JobPool* pool : {&importers_, &packers_, &exporters_, &collectors_, &chores_, &listers_}) {
+    for (JobPool* pool :
+         {&importers_, &packers_, &unburiers_, &exporters_, &collectors_, &chores_, &listers_}) {
       pool->close();
     }
     if (housekeeper_) housekeeper_->stop();
@@ -250,6 +280,7 @@ class StoreCatalog final : public Catalog {
   }
 
   std::string node_;
+  int64_t merge_under_;
   std::stop_source stop_;
   std::unique_ptr<ObjectStore> objects_;
   double settle_seconds_;
@@ -269,6 +300,7 @@ class StoreCatalog final : public Catalog {
   SharedJobs<Pin> fetches_{concurrent_fetches};
   JobPool importers_;
   JobPool packers_;
+  JobPool unburiers_;
   JobPool exporters_{concurrent_exports};
   JobPool collectors_{1};
   JobPool chores_{concurrent_chores};

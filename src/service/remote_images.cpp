@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "service/leak_client.h"
 #include "service/prefixed_source.h"
 #include "service/protocol.h"
 #include "service/remote.h"
@@ -46,20 +47,24 @@ std::string import_body(const ImportRequest& request) {
   return json::dump(StringMap{{"source", request.source}, {"name", request.name}});
 }
 
+Task<Result<ImageInfo>> post_import(const Remote& remote, std::string body,
+                                    const Images::OnProgress& on_progress) {
+  http::Target target = {.segments = {"images"}};
+  DSEC_CO_ASSIGN(const auto call, co_await remote.open("POST", std::move(target), std::move(body)));
+  const OnLine<ImportProgress> report = [&](const ImportProgress& progress) -> Task<Result<>> {
+    if (on_progress) co_await on_progress(progress);
+    co_return Result<>();
+  };
+  co_return co_await until_image(*call, report);
+}
+
 class RemoteImages final : public Images {
  public:
   explicit RemoteImages(const Remote& remote) : remote_(remote) {}
 
   Task<Result<ImageInfo>> import(const Caller& /*caller*/, const ImportRequest& request,
                                  const OnProgress& on_progress) override {
-    http::Target target = {.segments = {"images"}};
-    DSEC_CO_ASSIGN(const auto call,
-                   co_await remote_.open("POST", std::move(target), import_body(request)));
-    const OnLine<ImportProgress> report = [&](const ImportProgress& progress) -> Task<Result<>> {
-      if (on_progress) co_await on_progress(progress);
-      co_return Result<>();
-    };
-    co_return co_await until_image(*call, report);
+    return post_import(remote_, import_body(request), on_progress);
   }
 
   Task<Result<std::vector<ImageInfo>>> list(const Caller& /*caller*/) override {
@@ -124,6 +129,34 @@ Task<Result<ImageInfo>> remote_build(const Remote& remote, const BuildRequest& r
   http::Target target = {.segments = {"builds"}};
   DSEC_CO_ASSIGN(const auto call, co_await remote.open("POST", std::move(target), body));
   co_return co_await until_image(*call, on_progress);
+}
+
+LeakClient::LeakClient(Endpoint endpoint)
+    : remote_(std::make_shared<Remote>(std::move(endpoint))) {}
+
+Task<Result<std::vector<Leak>>> LeakClient::audit(const AuditRequest& request) const {
+  return remote_->fetch_items<Leak>("POST", {.segments = {"audits"}}, json::dump(request));
+}
+
+Task<Result<ScrubResult>> LeakClient::scrub(const ScrubRequest& request) const {
+  return remote_->fetch<ScrubResult>("POST", {.segments = {"scrubs"}}, json::dump(request));
+}
+
+Task<Result<ImageInfo>> LeakClient::import(const WithScrub<ImportRequest>& request,
+                                           const Images::OnProgress& on_progress) const {
+  return post_import(*remote_, json::dump(request), on_progress);
+}
+
+Task<Result<ImageInfo>> LeakClient::pack_diff(const std::string& sandbox,
+                                              const WithScrub<PackRequest>& request) const {
+  return remote_->fetch<ImageInfo>("POST", {.segments = {"sandboxes", sandbox, "pack"}},
+                                   json::dump(request));
+}
+
+Task<Result<>> LeakClient::set_baseline(const std::string& sandbox,
+                                        const WithScrub<Empty>& request) const {
+  return remote_->perform("POST", {.segments = {"sandboxes", sandbox, "baseline"}},
+                          json::dump(request));
 }
 
 }  // namespace dsec

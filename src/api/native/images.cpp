@@ -1,4 +1,5 @@
 #include "api/native/routes.h"
+#include "api/native/scrubbing.h"
 
 namespace dsec::api {
 namespace {
@@ -29,6 +30,20 @@ Task<Result<>> export_archive(Call& call) {
   co_return co_await call.reply_stream("application/x-tar", std::move(tar));
 }
 
+Task<Result<>> audit(Call& call) {
+  DSEC_CO_ASSIGN(const auto request, co_await call.read_json<AuditRequest>());
+  const leaks::Workshop workshop = workshop_for(call);
+  auto found = co_await leaks::audit(workshop, request);
+  co_return co_await call.reply_items(std::move(found));
+}
+
+Task<Result<>> scrub(Call& call) {
+  DSEC_CO_ASSIGN(const auto request, co_await call.read_json<ScrubRequest>());
+  const leaks::Workshop workshop = workshop_for(call);
+  auto result = co_await leaks::scrub(workshop, request);
+  co_return co_await call.reply_json(std::move(result), 201);
+}
+
 Task<Result<>> collect_garbage(Call& call) {
   DSEC_CO_ASSIGN(const auto request, co_await call.read_json<GcRequest>());
   auto report = co_await call.services.images.collect_garbage(call.caller, request);
@@ -45,6 +60,8 @@ std::vector<Route> image_routes() {
       {"DELETE", "/v1/images/{name}", remove},
       {"POST", "/v1/tags", tag},
       {"GET", "/v1/exports/{name}", export_archive},
+      {"POST", "/v1/audits", audit},
+      {"POST", "/v1/scrubs", scrub},
       {"POST", "/v1/gc", collect_garbage},
   };
 }

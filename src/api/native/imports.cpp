@@ -1,18 +1,32 @@
 #include "api/native/progress_reply.h"
 #include "api/native/routes.h"
+#include "api/native/scrubbing.h"
 
 namespace dsec::api {
 namespace {
 
+Task<Result<ImageInfo>> import_as_asked(Call& call, const WithScrub<ImportRequest>& body,
+                                        const Images::OnProgress& report) {
+  ImportRequest request = body.request;
+  const leaks::MakeImage import = [&](const std::string& name) {
+    request.name = name;
+    return call.services.images.import(call.caller, request, report);
+  };
+  if (!body.scrub) co_return co_await import(body.request.name);
+  const bool takes_reference = request.name.empty() && request.source.starts_with("docker://");
+  const std::string name = takes_reference ? request.source : request.name;
+  const leaks::Workshop workshop = workshop_for(call);
+  co_return co_await leaks::make_scrubbed(workshop, import, name, body.keep);
+}
+
 Task<Result<>> import_image(Call& call) {
-  DSEC_CO_ASSIGN(const auto request, co_await call.read_json<ImportRequest>());
+  DSEC_CO_ASSIGN(const auto body, co_await read_with_scrub<ImportRequest>(call));
   ProgressReply reply(call.exchange);
   // The import goes on whether or not the client is there to read.
   const Images::OnProgress report = [&](const ImportProgress& progress) -> Task<> {
     best_effort(co_await reply.report(progress));
   };
-  const Result<ImageInfo> image =
-      co_await call.services.images.import(call.caller, request, report);
+  const Result<ImageInfo> image = co_await import_as_asked(call, body, report);
   co_return co_await reply.finish(image);
 }
 

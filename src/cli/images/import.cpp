@@ -10,6 +10,7 @@
 #include "cli/images/manage.h"
 #include "cli/local_input.h"
 #include "layers/registry/reference.h"
+#include "service/leak_client.h"
 
 namespace dsec::cli {
 namespace {
@@ -32,13 +33,15 @@ Result<ImportRequest> request_for(const ImageImportOptions& options) {
   return request;
 }
 
-Result<ImageInfo> import_showing_progress(Client& client, const ImportRequest& request) {
+Result<ImageInfo> import_showing_progress(const WithScrub<ImportRequest>& order) {
+  DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
   ImportDisplay display;
   const Images::OnProgress on_progress = [&](const ImportProgress& progress) -> Task<> {
     display.show(progress);
     co_return;
   };
-  return block_on(client.images().import(me, request, on_progress));
+  if (order.scrub) return block_on(LeakClient(endpoint).import(order, on_progress));
+  return block_on(Client(endpoint).images().import(me, order.request, on_progress));
 }
 
 Result<int> import_list(const std::string& file, const ImageImportOptions& options) {
@@ -58,6 +61,12 @@ Result<int> run_image_import(const ImageImportOptions& options) {
   if (options.from_file.has_value() != options.source.empty()) {
     return invalid_request("import takes either a SOURCE or --from-file (see --help)");
   }
+  if (!options.scrub && !options.keep.empty()) return invalid_request("--keep goes with --scrub");
+  if (options.scrub && (options.from_file || options.dry_run || options.detach)) {
+    return invalid_request(
+        "--scrub does not go with --from-file, --dry-run or --detach; run `dsec image scrub` on "
+        "each image afterwards");
+  }
   if (options.from_file) return import_list(*options.from_file, options);
   DSEC_ASSIGN(const ImportRequest request, request_for(options));
   if (options.dry_run || options.detach) {
@@ -65,8 +74,8 @@ Result<int> run_image_import(const ImageImportOptions& options) {
     return run_batch({.images = {request}, .dry_run = options.dry_run, .refresh = true},
                      {.detach = options.detach, .json = options.json});
   }
-  DSEC_ASSIGN(Client client, connect());
-  DSEC_ASSIGN(const ImageInfo image, import_showing_progress(client, request));
+  DSEC_ASSIGN(const ImageInfo image,
+              import_showing_progress({request, options.scrub, options.keep}));
   return print_new_image(image, options.json);
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 
@@ -12,6 +13,8 @@ struct ImageImportOptions {
   std::string name;
   std::string path;
   std::optional<std::string> from_file;
+  bool scrub = false;
+  std::vector<std::string> keep;
   bool refresh = false;
   bool dry_run = false;
   bool detach = false;

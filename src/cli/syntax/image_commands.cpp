@@ -3,12 +3,18 @@
 #include "cli/images/build.h"
 #include "cli/images/export.h"
 #include "cli/images/import.h"
+#include "cli/images/leaks.h"
 #include "cli/images/manage.h"
 #include "cli/syntax/syntax.h"
 #include "model/build.h"
 
 namespace dsec::cli {
 namespace {
+
+void keep_option(const Syntax& command, Words* keep) {
+  command.option("--keep", "GLOB", keep,
+                 "Absolute paths, or a $NAME of the image, that are no leak; repeatable");
+}
 
 void add_import(const Syntax& image) {
   const auto [import, options] =
@@ -21,6 +27,8 @@ void add_import(const Syntax& image) {
                 "Where a tar's or a directory's files go in the image (/)");
   import.option("--from-file", "FILE|-", &options.from_file,
                 "Import a list, with REF or SOURCE NAME on each line");
+  import.flag("--scrub", &options.scrub, "Clean it as `dsec image scrub` does");
+  keep_option(import, &options.keep);
   import.flag("--refresh", &options.refresh, "Import even those of the list whose names exist");
   import.flag("--dry-run", &options.dry_run, "Only estimate the download and the space");
   import.flag("-d,--detach", &options.detach, "Print the batch's id and leave it running");
@@ -83,6 +91,24 @@ void add_export(const Syntax& image) {
   command.positional("FILE", &options.file, "A local file, or - for standard output");
 }
 
+void add_audit(const Syntax& image) {
+  const auto [audit, options] =
+      image.command("audit", "Find what may give away an answer or a secret", run_image_audit);
+  audit.positional("NAME", &options.name, "The image's name or digest");
+  keep_option(audit, &options.keep);
+  audit.json_flag(&options.json);
+  audit.footer("Exits with 1 if it finds something.");
+}
+
+void add_scrub(const Syntax& image) {
+  const auto [scrub, options] =
+      image.command("scrub", "Make an image without what an audit finds", run_image_scrub);
+  scrub.positional("SOURCE", &options.source, "The image's name or digest");
+  scrub.positional("NAME", &options.name, "What to call the cleaned one; it may be SOURCE");
+  keep_option(scrub, &options.keep);
+  scrub.json_flag(&options.json);
+}
+
 void add_rm(const Syntax& image) {
   const auto [rm, options] = image.command("rm", "Remove images", run_image_rm);
   rm.positional("NAME", &options.names, "Their names");
@@ -104,7 +130,7 @@ void add_gc(const Syntax& image) {
 void add_image_commands(const Syntax& dsec) {
   const Syntax image = dsec.group("image", "Import, build and manage images");
   for (const auto add : {add_import, add_imports, add_build, add_ls, add_inspect, add_tag,
-                         add_export, add_rm, add_gc}) {
+                         add_export, add_audit, add_scrub, add_rm, add_gc}) {
     add(image);
   }
 }

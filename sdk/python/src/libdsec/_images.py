@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from . import _batches, _image_streams, _import_list
 from ._encoding import StrPath, escape, items_of, to_json, without_unset
+from ._leaks import Keep, Leak, leak_from, scrub_fields
 from ._results import (
     BuildProgress,
     GcReport,
@@ -51,14 +52,18 @@ class Images:
         name: str | None = None,
         *,
         path: StrPath | None = None,
+        scrub: bool = False,
+        keep: Keep = (),
         on_progress: Callable[[ImportProgress], object] | None = None,
     ) -> ImageInfo:
         """Imports docker://REF, or oci:DIR, docker-archive:FILE, a tar or a directory.
 
         Files are on the server's machine. `name` defaults to REF. `path` is where the files of a
-        tar or a directory go in the image.
+        tar or a directory go in the image. With `scrub` the name goes only to a cleaned image, as
+        the method `scrub` makes one.
         """
         request = without_unset({"source": source, "name": name, "path": path})
+        request |= scrub_fields(scrub, keep)
         return await _image_streams.import_one(self._transport, request, on_progress)
 
     async def import_many(
@@ -136,9 +141,20 @@ class Images:
         route = f"/v1/exports/{escape('name', name)}"
         await _image_streams.export(self._transport, route, os.fspath(local_path))
 
-    async def audit(self) -> None: ...
+    async def audit(self, name: str, *, keep: Keep = ()) -> builtins.list[Leak]:
+        """Finds future commits, solutions, shell history, credentials and buried files.
 
-    async def scrub(self) -> None: ...
+        `keep` is what is there on purpose: globs of absolute paths, and `$NAME` for a variable.
+        """
+        body = to_json({"image": name, "keep": items_of("keep", keep)})
+        reply = await self._transport.call("POST", "/v1/audits", body, repeatable=True)
+        return [leak_from(item) for item in reply["items"]]
+
+    async def scrub(self, name: str, new_name: str, *, keep: Keep = ()) -> ImageInfo:
+        """Makes an image without what `audit` finds, in any layer. `new_name` may be `name`."""
+        body = to_json({"source": name, "name": new_name, "keep": items_of("keep", keep)})
+        reply = await self._transport.call("POST", "/v1/scrubs", body, repeatable=True)
+        return image_from(reply["image"])
 
     async def gc(
         self,

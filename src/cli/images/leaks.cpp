@@ -1,0 +1,42 @@
+#include "cli/images/leaks.h"
+
+#include "cli/images/manage.h"
+#include "cli/output.h"
+#include "json/json.h"
+#include "service/leak_client.h"
+
+namespace dsec::cli {
+namespace {
+
+Result<int> print_leaks(const std::vector<Leak>& leaks, const char* heading) {
+  if (leaks.empty()) return print_line("No leaks found");
+  std::vector<Row> rows = {{heading, "PATH", "DETAIL"}};
+  for (const Leak& leak : leaks) {
+    rows.push_back({std::string(name_of(leak.kind)), leak.path.data, leak.detail});
+  }
+  return print_table(std::move(rows));
+}
+
+}  // namespace
+
+Result<int> run_image_audit(const ImageAuditOptions& options) {
+  const AuditRequest request = {.image = options.name, .keep = options.keep};
+  DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
+  const LeakClient client(std::move(endpoint));
+  DSEC_ASSIGN(const std::vector<Leak> leaks, block_on(client.audit(request)));
+  DSEC_TRY(options.json ? print_line(json::dump(leaks)) : print_leaks(leaks, "KIND"));
+  return leaks.empty() ? 0 : 1;
+}
+
+Result<int> run_image_scrub(const ImageScrubOptions& options) {
+  const ScrubRequest request = {
+      .source = options.source, .name = options.name, .keep = options.keep};
+  DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
+  const LeakClient client(std::move(endpoint));
+  DSEC_ASSIGN(const ScrubResult result, block_on(client.scrub(request)));
+  if (options.json) return print_line(json::dump(result));
+  DSEC_TRY(print_leaks(result.removed, "REMOVED"));
+  return print_new_image(result.image, false);
+}
+
+}  // namespace dsec::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace dsec::cli {
+
+struct ImageAuditOptions {
+  std::string name;
+  std::vector<std::string> keep;
+  bool json = false;
+};
+
+struct ImageScrubOptions {
+  std::string source;
+  std::string name;
+  std::vector<std::string> keep;
+  bool json = false;
+};
+
+// Exits with 1 if it finds something.
+Result<int> run_image_audit(const ImageAuditOptions& options);
+Result<int> run_image_scrub(const ImageScrubOptions& options);
+
+}  // namespace dsec::cli
