@@ -1,6 +1,6 @@
 #include "cli/command_line.h"
 
-#include "cli/syntax/syntax.h"
+#include "cli/syntax/task_commands.h"
 
 namespace dsec::cli {
 
@@ -8,6 +8,7 @@ Result<int> run_command_line(Words arguments) {
   return Syntax::run(std::move(arguments), [](const Syntax& dsec) {
     add_sandbox_commands(dsec);
     add_image_commands(dsec);
+    add_task_commands(dsec);
     add_server_commands(dsec);
   });
 }

@@ -24,12 +24,12 @@ FORMS = {
     + CLONE.format("--filter=blob:none file://$here.up")
     + "; rewind; rm -r $here.up",
     "borrowing": "git gc -q; " + CLONE.format("--shared $here.up") + "; rewind",
-    "worktree": "rewind; git worktree add -q $PWD.old v1; echo x >$PWD.old/y; git -C $PWD.old add y",
+    "worktree": "rewind; git worktree add -q /old v1; cd /old; echo x >y; git add y",
     "separate": "git init -q --separate-git-dir $PWD.dir; rewind; git gc -q",
     "owned": "git gc -q; rewind; chown -R nobody .",
     "sha256": "git gc -q; rewind",
 }
-STATE = "git status --porcelain; git diff; git diff --cached; git log --format=%H; git describe"
+STATE = "git status -s; git diff; git diff --cached; git log --format=%H; git describe --always"
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +50,15 @@ def test_the_repository_works_as_before(sync_client, images, form):
     options = {"workdir": f"/{form}", "init_user": "nobody" if form == "owned" else "root"}
     before = sync_client.run_container("forms", **options)
     after = sync_client.run_container("forms:clean", **options)
-    state = STATE + " --always"
     assert ANSWER in shell(before, EVERY_OBJECT)
-    assert shell(after, state) == shell(before, state)
+    assert shell(after, STATE) == shell(before, STATE)
     assert ANSWER not in shell(after, EVERY_OBJECT)
-    assert shell(after, "git fsck --strict --unreachable --no-reflogs --no-progress") == ""
-    fix = shell(before, f"{EVERY_OBJECT}-check | grep commit | cut -d' ' -f1").split()
-    gone = set(fix) - set(shell(after, "git rev-list --all").split())
+    shell(after, "git fsck --strict")
+    stored = f"{EVERY_OBJECT}-check='%(objectname)' 2>/dev/null"
+    reached = "git rev-list --objects --no-object-names --all --indexed-objects --missing=allow-any"
+    left = set(shell(after, stored).split())
+    assert left <= set(shell(after, reached).split())
+    gone = set(shell(before, stored).split()) - left
     assert gone
     assert not after.exec(["grep", "-rF", "\n".join([*gone, "Fix add"]), "."]).stdout
     shell(after, "echo x >>calc.py; git commit -qam more")
@@ -82,9 +84,8 @@ def test_a_baseline_cleans_the_sandbox_itself(sync_client, debian):
     shell(sandbox, "git -C /upstream fetch -q origin")
     sandbox.set_baseline(scrub=True)
     assert ANSWER not in shell(sandbox, f"{EVERY_OBJECT}; cd part; {EVERY_OBJECT}")
-    assert (
-        shell(sandbox, "git status --porcelain; ls -A / /dev | grep -E 'upstream|dsec' || :") == ""
-    )
+    assert shell(sandbox, "git status --porcelain; test ! -e /upstream") == ""
+    assert "dsec" not in shell(sandbox, "ls -A / /dev")
     assert sandbox.changes() == []
 
 

@@ -1,14 +1,12 @@
 #include "cli/images/import_list.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <iomanip>
 #include <sstream>
 
 #include "base/text.h"
-#include "dockerfile/source_text.h"
+#include "cli/decode_text.h"
 #include "layers/registry/reference.h"
 
 namespace dsec::cli {
@@ -22,29 +20,6 @@ std::string_view file_scheme_of(std::string_view source) {
     if (source.starts_with(known)) return known;
   }
   return {};
-}
-
-// What PowerShell's ">" and Notepad's "Unicode" write.
-Result<std::string> from_utf16(std::string bytes) {
-  std::string text(2 * bytes.size(), '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) return system_failure("iconv_open", errno);
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  if (in_left == 0) return text;
-  return invalid_request(concat("line ", 1 + std::ranges::count(text, '\n'), ": broken UTF-16"));
-}
-
-Result<std::string> decode(std::string_view bytes) {
-  const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  if (!is_utf16) return dockerfile::plain_text(bytes);
-  DSEC_ASSIGN(const std::string text, from_utf16(std::string(bytes)));
-  return dockerfile::plain_text(text);
 }
 
 std::vector<std::string> words_of(std::string line) {
@@ -100,7 +75,7 @@ Result<ImportRequest> request_in(const std::vector<std::string>& words) {
 }  // namespace
 
 Result<ImportList> parse_import_list(std::string_view bytes) {
-  DSEC_ASSIGN(const std::string text, decode(bytes));
+  DSEC_ASSIGN(const std::string text, decode_text(bytes));
   ImportList list;
   std::vector<std::string> faults;
   int64_t number = 0;

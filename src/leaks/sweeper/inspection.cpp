@@ -108,7 +108,7 @@ Result<Repositories> open_repositories(const Survey& survey, const ProjectFiles&
     const bool is_sample = is_bare && !directory.contains("/.git/") && is_fixture(directory, scope);
     if (scope.keeps(directory) || project.has_repository(directory) || is_sample) continue;
     const std::optional<Suspicion> suspicion = suspicion_of(directory, scope);
-    if (suspicion && directory.ends_with("/.git")) {
+    if (suspicion && suspicion->kind == LeakKind::solution && directory.ends_with("/.git")) {
       plan.report(suspicion->kind, parent_of(directory), "a repository among solutions");
       plan.removals.emplace_back(parent_of(directory));
       continue;
