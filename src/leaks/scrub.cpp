@@ -22,17 +22,19 @@ std::string private_name() { return concat(build_cache_prefix, random_hex(64)); 
 // The work on one image, which is held under a private name since any other may move.
 class Job {
  public:
-  Job(const Workshop& workshop, const std::vector<std::string>& keep)
+  Job(const Workshop& workshop, const std::vector<std::string>& keep,
+      std::optional<std::string> workdir = {})
       : images_(workshop.images),
         sandboxes_(workshop.sandboxes),
         caller_(workshop.caller),
-        keep_(keep) {}
+        keep_(keep),
+        workdir_(std::move(workdir)) {}
 
   // Only audits unless there is a `name`.
   Task<Result<ScrubResult>> run(const MakeImage& make, const std::optional<std::string>& name) {
     DSEC_CO_TRY(Scope::make("", keep_));
     if (name) DSEC_CO_TRY(co_await check_name(*name));
-    const Result<ScrubResult> result = co_await work(make, name);
+    Result<ScrubResult> result = co_await work(make, name);
     co_await release(original_);
     if (name) co_await release(packed_);
     co_return result;
@@ -59,7 +61,8 @@ class Job {
     if (layers == nullptr) co_return platform_fault("this server has no store of layers");
     ScrubResult result;
     DSEC_CO_ASSIGN(result.image, co_await make(original_));
-    DSEC_CO_ASSIGN(const Scope scope, Scope::make(result.image.config.workdir, keep_));
+    if (!workdir_) workdir_ = result.image.config.workdir;
+    DSEC_CO_ASSIGN(const Scope scope, Scope::make(*workdir_, keep_));
     DSEC_CO_ASSIGN(result.removed, co_await sweep_image(result.image, name.has_value()));
 
     ImageLayers::Rewrite rewrite = {.original = original_,
@@ -95,7 +98,7 @@ class Job {
                  .workdir = "/",
                  .labels = {{"dsec.purpose", scrub ? "scrub" : "audit"}}},
         .timeout = admission_seconds};
-    const SweepOrder order = {.scrub = scrub, .workdir = image.config.workdir, .keep = keep_};
+    const SweepOrder order = {.scrub = scrub, .workdir = *workdir_, .keep = keep_};
     DSEC_CO_ASSIGN(const auto created, co_await sandboxes_.create(caller_, create));
     const std::string& sandbox = created.at(0).id;
     Result<std::vector<Leak>> leaks = co_await sweep(sandboxes_, caller_, sandbox, order);
@@ -114,6 +117,7 @@ class Job {
   Sandboxes& sandboxes_;
   const Caller& caller_;
   const std::vector<std::string>& keep_;
+  std::optional<std::string> workdir_;
   std::string original_ = private_name();
   std::string packed_ = private_name();
 };
@@ -143,9 +147,9 @@ Task<Result<ScrubResult>> scrub(const Workshop& workshop, const ScrubRequest& re
 }
 
 Task<Result<ImageInfo>> make_scrubbed(const Workshop& workshop, const MakeImage& make,
-                                      const std::string& name,
-                                      const std::vector<std::string>& keep) {
-  Job job(workshop, keep);
+                                      const std::string& name, const std::vector<std::string>& keep,
+                                      const std::optional<std::string>& workdir) {
+  Job job(workshop, keep, workdir);
   const std::optional<std::string> new_name = name;
   DSEC_CO_ASSIGN(ScrubResult result, co_await job.run(make, new_name));
   co_return std::move(result.image);

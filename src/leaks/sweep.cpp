@@ -43,8 +43,7 @@ Result<> check_ending(const CommandResult& result) {
 
 Result<std::vector<Leak>> leaks_in(std::string_view report) {
   const std::vector<std::string_view> fields = split(report, '\0');
-  const Failure malformed =
-      caused_by(Cause::sandbox, platform_fault("dsec-sweep's report is malformed"));
+  Failure malformed = caused_by(Cause::sandbox, platform_fault("dsec-sweep's report is malformed"));
   if (fields.size() % 3 != 1) return malformed;
   std::vector<Leak> leaks;
   for (size_t at = 0; at + 3 < fields.size(); at += 3) {

@@ -80,7 +80,7 @@ def test_a_baseline_cleans_the_sandbox_itself(sync_client, debian):
         cd part; rewind; cd ..; git add part; git commit -qm part""",
     )
     assert ANSWER in shell(sandbox, f"cd part; {EVERY_OBJECT}")
-    # Only a copy that has the task's HEAD is known to be later.
+    # A copy is known to be later only if it has the task's HEAD.
     shell(sandbox, "git -C /upstream fetch -q origin")
     sandbox.set_baseline(scrub=True)
     assert ANSWER not in shell(sandbox, f"{EVERY_OBJECT}; cd part; {EVERY_OBJECT}")
@@ -117,6 +117,19 @@ def test_a_repository_that_cannot_be_read_is_named_and_never_half_cleaned(sync_c
     cleaned = sync_client.run_container("damaged")
     assert ANSWER not in shell(cleaned, f"test ! -e /ran; cd /hooked; {EVERY_OBJECT}")
     sync_client.images.remove("damaged")
+
+
+def test_the_history_of_a_repository_that_was_made_afresh_goes(sync_client, debian):
+    sandbox = sync_client.run_container(debian, workdir="/repo")
+    afresh = "git init -q; git add -A; git commit -qm start"
+    shell(sandbox, f"project /repo; git checkout -q HEAD~ .; mv .git /var/tmp/old; {afresh}")
+    trick = "git --git-dir /var/tmp/old show"
+    assert ANSWER in sandbox.run_shell(trick).stdout
+    sandbox.pack_diff("afresh", scrub=True)
+    cleaned = sync_client.run_container("afresh", workdir="/repo")
+    assert ANSWER not in cleaned.run_shell(trick).stdout
+    assert shell(cleaned, "git log --format=%s") == "start\n"
+    sync_client.images.remove("afresh")
 
 
 def test_a_kept_ref_keeps_its_history(sync_client, debian):

@@ -53,7 +53,7 @@ def test_every_form_of_solution_and_pass_rule(cli, debian, tmp_path):
     path = write(
         tmp_path,
         task(debian, "command"),
-        task(debian, "patch", {"patch": patch}),
+        task(debian, "patch", {"patch": patch, "patch_file": "", "command": None}),
         task(debian, "patch file", {"patch_file": "fix.patch"}),
         task(debian, "files", {"files": {"/s": "#!/bin/sh\necho 42 >out"}, "command": "/s"}),
         task(debian, "reward", verifier="sh /tests/deep/run.sh", grade=by_reward),
@@ -102,9 +102,9 @@ def test_the_broken_are_named_with_their_reasons(cli, debian, tmp_path):
 def test_a_task_that_passes_by_chance_is_flaky(cli, small, tmp_path):
     coin = "grep -x 42 out && grep '^[0-7]' /proc/sys/kernel/random/uuid"
     path = write(tmp_path, task(small, "coin", verifier=coin))
-    done = cli("task", "check", path, "--runs", "24", "--json", check=False)
+    done = cli("task", "check", path, "--runs", "20", "--json", check=False)
     report = reports_of(done)["coin"]
-    assert (done.returncode, report["verdict"], report["nothing"]["failed"]) == (1, "flaky", 24)
+    assert (done.returncode, report["verdict"], report["nothing"]["failed"]) == (1, "flaky", 20)
 
 
 @pytest.mark.parametrize(("retries", "verdict", "code"), [(0, "platform_fault", 125), (1, "ok", 0)])

@@ -16,7 +16,8 @@ Task<Result<ImageInfo>> import_as_asked(Call& call, const WithScrub<ImportReques
   const bool takes_reference = request.name.empty() && request.source.starts_with("docker://");
   const std::string name = takes_reference ? request.source : request.name;
   const leaks::Workshop workshop = workshop_for(call);
-  co_return co_await leaks::make_scrubbed(workshop, import, name, body.keep);
+  const std::optional<std::string> its_own_workdir;
+  co_return co_await leaks::make_scrubbed(workshop, import, name, body.keep, its_own_workdir);
 }
 
 Task<Result<>> import_image(Call& call) {

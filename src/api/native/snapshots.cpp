@@ -14,7 +14,10 @@ Task<Result<>> pack(Call& call) {
   const leaks::Workshop workshop = workshop_for(call);
   Result<ImageInfo> image;
   if (body.scrub) {
-    image = co_await leaks::make_scrubbed(workshop, pack_as, body.request.name, body.keep);
+    DSEC_CO_ASSIGN(const SandboxInfo info,
+                   co_await call.services.sandboxes.info(call.caller, call.sandbox()));
+    image = co_await leaks::make_scrubbed(workshop, pack_as, body.request.name, body.keep,
+                                          info.spec.workdir);
   } else {
     image = co_await pack_as(body.request.name);
   }

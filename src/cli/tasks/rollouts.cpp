@@ -70,7 +70,7 @@ Task<Result<Trial>> Rollouts::attempt(const TaskSpec& task, bool with_solution) 
   const Holding sandbox = {.id = created->at(0).id};
   DSEC_CO_TRY(hold(sandbox));
   forget(request);
-  const Result<Trial> trial = co_await play(task, sandbox.id, with_solution);
+  Result<Trial> trial = co_await play(task, sandbox.id, with_solution);
   co_await release(sandbox);
   co_return trial;
 }
@@ -78,15 +78,13 @@ Task<Result<Trial>> Rollouts::attempt(const TaskSpec& task, bool with_solution) 
 Task<Result<Trial>> Rollouts::play(const TaskSpec& task, const std::string& sandbox,
                                    bool with_solution) {
   Sandboxes& sandboxes = client_.sandboxes();
-  if (!task.setup.empty()) {
+  if (task.setup) {
     const CommandSpec setup = step_of(task, task.setup);
     DSEC_CO_ASSIGN(const CommandResult result, co_await sandboxes.run(me, sandbox, setup));
     if (!succeeded(result)) co_return trial_ended_by("the set-up", result, End::unfit);
   }
-  if (task.scrub || !task.setup.empty()) {
-    const WithScrub<Empty> baseline = {.scrub = task.scrub, .keep = task.keep};
-    DSEC_CO_TRY(co_await leaks_.set_baseline(sandbox, baseline));
-  }
+  const WithScrub<Empty> baseline = {.scrub = task.scrub, .keep = task.keep};
+  DSEC_CO_TRY(co_await leaks_.set_baseline(sandbox, baseline));
   std::optional<Trial> mishap;
   if (with_solution) {
     DSEC_CO_ASSIGN(mishap, co_await solve(task, sandbox));
@@ -114,7 +112,7 @@ Task<Result<std::optional<Trial>>> Rollouts::solve(const TaskSpec& task,
     DSEC_CO_ASSIGN(const CommandResult result, co_await sandboxes.run(me, sandbox, patch));
     if (!succeeded(result)) co_return trial_ended_by("applying the patch", result, End::failed);
   }
-  if (task.solution.command.empty()) co_return std::nullopt;
+  if (!task.solution.command) co_return std::nullopt;
   const CommandSpec command = step_of(task, task.solution.command);
   DSEC_CO_ASSIGN(const CommandResult result, co_await sandboxes.run(me, sandbox, command));
   if (!succeeded(result)) co_return trial_ended_by("its command", result, End::failed);

@@ -27,11 +27,11 @@ Result<> locate(std::string& path, const std::string& directory) {
 }
 
 Result<> check_solution(const TaskSolution& solution) {
-  if (!solution.patch.empty() && !solution.patch_file.empty()) {
+  if (solution.patch && solution.patch_file) {
     return invalid_request("give solution.patch or solution.patch_file, not both");
   }
-  if (solution.files.texts.empty() && solution.files.local.empty() && solution.patch.empty() &&
-      solution.patch_file.empty() && solution.command.empty()) {
+  if (solution.files.texts.empty() && solution.files.local.empty() && !solution.patch &&
+      !solution.patch_file && !solution.command) {
     return invalid_request("solution needs a command, a patch or files");
   }
   return {};
@@ -40,20 +40,25 @@ Result<> check_solution(const TaskSolution& solution) {
 Result<TaskSpec> task_in(std::string_view line, const std::string& directory) {
   if (line.starts_with('[')) return invalid_request("write one task on each line, and no list");
   DSEC_ASSIGN(TaskSpec task, json::parse<TaskSpec>(line));
+  for (OptionalText* text :
+       {&task.setup, &task.solution.patch, &task.solution.patch_file, &task.solution.command,
+        &task.grade.request.command.script, &task.grade.reward_file}) {
+    if (*text == "") text->reset();
+  }
   DSEC_TRY(validate_name("id", task.id));
   if (const Result<> valid = validate(CreateRequest{.spec = task.sandbox}); !valid) {
     return with_context(valid.error(), "sandbox");
   }
-  DSEC_TRY(validate(CommandSpec{.script = task.setup, .timeout = task.timeout}));
+  DSEC_TRY(validate(CommandSpec{.script = task.setup.value_or(""), .timeout = task.timeout}));
   if (!task.scrub && !task.keep.empty()) return invalid_request("keep goes with scrub");
   DSEC_TRY(check_solution(task.solution));
-  if (task.grade.request.command.script.value_or("").empty()) {
+  if (!task.grade.request.command.script) {
     return invalid_request("grade.command is required");
   }
   if (task.grade.min_reward && !task.grade.reward_file) {
     return invalid_request("grade.min_reward goes with grade.reward_file");
   }
-  if (!task.solution.patch_file.empty()) DSEC_TRY(locate(task.solution.patch_file, directory));
+  if (task.solution.patch_file) DSEC_TRY(locate(*task.solution.patch_file, directory));
   for (TaskFiles* files : {&task.solution.files, &task.grade.files}) {
     for (auto& [inside, local] : files->local) DSEC_TRY(locate(local, directory));
   }
@@ -130,9 +135,9 @@ Result<std::vector<LoadedFile>> load_files(const TaskFiles& files) {
 }
 
 Result<std::string> load_patch(const TaskSolution& solution) {
-  std::string patch = solution.patch;
-  if (!solution.patch_file.empty()) {
-    DSEC_ASSIGN(LoadedFile loaded, load_file(solution.patch_file, ""));
+  std::string patch = solution.patch.value_or("");
+  if (solution.patch_file) {
+    DSEC_ASSIGN(LoadedFile loaded, load_file(*solution.patch_file, ""));
     patch = std::move(loaded.file.content.data);
   }
   // Data sets often have it stripped, and git then calls the patch corrupt.

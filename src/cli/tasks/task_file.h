@@ -9,6 +9,9 @@
 // A JSON Lines file of tasks. docs/tasks.md describes it.
 namespace dsec::cli {
 
+// A table that is saved as JSON has null or "" where a task has nothing. Once read, it is unset.
+using OptionalText = std::optional<std::string>;
+
 // Both are by path in the sandbox.
 struct TaskFiles {
   StringMap texts;
@@ -23,9 +26,9 @@ struct TaskFiles {
 // Its parts take effect in this order.
 struct TaskSolution {
   TaskFiles files;
-  std::string patch;
-  std::string patch_file;
-  std::string command;
+  OptionalText patch;
+  OptionalText patch_file;
+  OptionalText command;
 
   static void fields(auto& self, auto&& visit) {
     TaskFiles::fields(self.files, visit);
@@ -58,7 +61,7 @@ struct TaskSpec {
   int64_t line = 0;
   std::string id;
   SandboxSpec sandbox;
-  std::string setup;
+  OptionalText setup;
   bool scrub = false;
   std::vector<std::string> keep;
   TaskSolution solution;

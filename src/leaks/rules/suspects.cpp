@@ -88,7 +88,7 @@ std::optional<Suspicion> suspicion_of(std::string_view path, const Scope& scope)
   if (is_fixture(path, scope)) return std::nullopt;
   if (is_patch) return a_patch;
   if (extension == "bundle") return Suspicion{patch, "a git bundle", "\nPACK"};
-  if (const auto secret = as_secret(path)) return secret;
+  if (auto secret = as_secret(path)) return secret;
 
   const bool is_named_so =
       (has_word(stem, "solution solutions") && !has_word(stem, "test tests")) ||

@@ -87,7 +87,12 @@ const git::Repository* original_of(const git::Repository& copy, const Repositori
     const git::Checkout& checkout = other->checkouts.front();
     if (!checkout.tree || !checkout.head || is_within(other->directory, copy.root())) continue;
     if (!other->holds_workdir && copy.checkouts.front().tree) continue;
-    if (copy.objects.has(*checkout.head) && !other->wanted.has(*head)) return other.get();
+    auto is_ahead = [&](const std::optional<git::Id>& own, const std::optional<git::Id>& others) {
+      return own && others && copy.objects.has(*others) && !other->wanted.has(*own);
+    };
+    if (is_ahead(head, checkout.head)) return other.get();
+    // A task's repository is often made afresh from the files, and then shares no commit.
+    if (other->holds_workdir && is_ahead(copy.head_tree, other->head_tree)) return other.get();
   }
   return nullptr;
 }

@@ -95,7 +95,7 @@ Result<> want_kept_refs(Repository& repository) {
 
 Result<std::shared_ptr<Repository>> Repository::open(const std::string& directory,
                                                      const Survey& survey, const Scope& scope) {
-  const std::shared_ptr<Repository> opened(new Repository{.scope = scope, .directory = directory});
+  std::shared_ptr<Repository> opened(new Repository{.scope = scope, .directory = directory});
   Repository& repository = *opened;
   DSEC_ASSIGN(repository.config, read_whole(directory + "/config", 16 * MiB));
   DSEC_TRY(check_layout(repository));
@@ -108,6 +108,9 @@ Result<std::shared_ptr<Repository>> Repository::open(const std::string& director
               read_checkout(directory, repository.refs, survey));
   repository.holds_workdir = scope.holds_workdir(repository.root());
   DSEC_TRY(want(repository.checkouts.front(), repository));
+  if (const std::optional<Id>& head = repository.checkouts.front().head) {
+    DSEC_ASSIGN(repository.head_tree, repository.wanted.tree_of(*head));
+  }
   DSEC_TRY(add_linked_checkouts(repository, survey));
   DSEC_TRY(want_kept_refs(repository));
   repository.objects.drop_cache();

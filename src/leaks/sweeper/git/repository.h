@@ -25,6 +25,7 @@ struct Repository {
   Wanted wanted{objects};
   Refs refs;
   std::vector<Checkout> checkouts;  // the main one first
+  std::optional<Id> head_tree;
   bool holds_workdir = false;
 
   static Result<std::shared_ptr<Repository>> open(const std::string& directory,

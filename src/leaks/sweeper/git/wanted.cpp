@@ -69,6 +69,14 @@ Result<> Wanted::follow(const Id& id, const Object& object, std::vector<Id>& ahe
   return invalid_request(concat("the object ", to_hex(id.view(objects_.id_size())), " is damaged"));
 }
 
+Result<std::optional<Id>> Wanted::tree_of(const Id& commit) {
+  DSEC_ASSIGN(const ObjectPtr object, objects_.read(commit));
+  if (!object) return std::nullopt;
+  Cursor cursor(object->data);
+  const std::optional<Id> tree = take_header(cursor, "tree ");
+  return tree == empty_tree(objects_.id_size()) ? std::nullopt : tree;
+}
+
 Result<bool> Wanted::admit(const Id& id) {
   std::vector<Id> tags;
   for (Id next = id; !has(next);) {

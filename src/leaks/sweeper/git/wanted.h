@@ -21,6 +21,9 @@ class Wanted {
   // Adds a tag of what is wanted. Gives whether `id` is wanted now.
   Result<bool> admit(const Id& id);
 
+  // Nothing if the commit is missing, or has no files.
+  Result<std::optional<Id>> tree_of(const Id& commit);
+
  private:
   Result<> follow(const Id& id, const Object& object, std::vector<Id>& ahead);
 
