@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.leaky import SHELL
+from support.mock_server import json_reply
 from support.server import BINARY
 from support.waiting import PATIENCE, wait_until
 
@@ -71,6 +72,7 @@ def test_the_broken_are_named_with_their_reasons(cli, debian, tmp_path):
     protected = {"protected_paths": {"/app": "read_only"}}
     reward = {"reward_file": "/tmp/r", "min_reward": 0.75}
     half = "echo '{\"reward\": 0.5}' >/tmp/r"
+    paid = "echo 1 >/tmp/r; test -e out || sleep 99"
     cases = {
         "exited with 1": task(debian, "wrong", "echo 41 >out", "seq 99; grep -x 42 out"),
         "exited with 0": task(debian, "trivial", verifier="true"),
@@ -82,6 +84,7 @@ def test_the_broken_are_named_with_their_reasons(cli, debian, tmp_path):
         "/app/conftest.py": task(debian, "held", "touch conftest.py", "test -e conftest.py"),
         "applying the patch": task(debian, "patch", {"patch": "nonsense"}),
         "the reward was 0.5": task(debian, "low", verifier=half, grade=reward),
+        "the reward was 1": task(debian, "paid", verifier=paid, grade={**reward, "timeout": 1}),
         "holds no number": task(debian, "word", verifier="echo yes >/tmp/r", grade=reward),
         "its command exited with 1": task(debian, "cheat", *copy_fix, setup=rewound, scrub=True),
     }
@@ -92,7 +95,8 @@ def test_the_broken_are_named_with_their_reasons(cli, debian, tmp_path):
     for line, (reason, each) in enumerate(cases.items(), 1):
         report = reports[each["id"]]
         assert (report["verdict"], report["line"]) == ("broken", line), report
-        assert reason in report["nothing" if each["id"] == "trivial" else "solution"]["reason"]
+        wrong_half = "nothing" if each["id"] in ("trivial", "paid") else "solution"
+        assert reason in report[wrong_half]["reason"]
 
     text = cli("task", "check", path, "--only", "wrong", "-n", "2", check=False).stdout
     assert text.startswith("broken  wrong (line 1)\n  the solution passed 0 of 2 runs: ")
@@ -121,6 +125,14 @@ def test_a_lost_sandbox_is_tried_again_and_never_broken(
             sync_client.list()[0].write_file("/go", b"")
         (report,) = json.loads(check.communicate(timeout=PATIENCE)[0])
     assert (report["verdict"], check.returncode) == (verdict, code)
+
+
+def test_a_full_store_is_not_the_fault_of_the_task(mock, tmp_path):
+    full = {"code": "quota_exceeded", "cause": "caller", "message": "the store is full"}
+    mock.replies = [json_reply({}), *[json_reply({"error": full}, 429), json_reply({})] * 2]
+    path = write(tmp_path, task("docker://example.com/x", "pulled"))
+    code, output, _ = mock.cli("task", "check", path, "-n1", "-j1", "--retries=0")
+    assert (code, "the store is full" in output) == (125, True), output
 
 
 def test_ctrl_c_leaves_nothing(server, sync_client, small, tmp_path):

@@ -71,7 +71,7 @@ Trial by_reward(const TaskGrade& grade, const GradeResult& graded, Trial trial) 
   if (const std::optional<double> reward = reward_in(file->content.data)) {
     trial.end = *reward >= grade.min_reward.value_or(1) ? End::passed : End::failed;
     trial.reason = concat("the reward was ", *reward);
-  } else {
+  } else if (graded.result.outcome == Outcome::exited) {
     trial.end = End::unfit;
     trial.reason = concat(quote(file->path), " holds no number, but ", quote(file->content.data));
   }
@@ -97,8 +97,10 @@ Trial trial_ended_by(std::string_view command, const CommandResult& result, End 
 }
 
 Trial trial_ended_by(const Error& error) {
+  // Such as a store too full to pull the image.
+  const bool lacks_room = error.code == ErrorCode::quota_exceeded && error.cause != Cause::sandbox;
   const bool says_nothing_of_the_task =
-      error.cause == Cause::platform || error.code == ErrorCode::overloaded ||
+      error.cause == Cause::platform || lacks_room || error.code == ErrorCode::overloaded ||
       error.code == ErrorCode::unauthenticated || error.reason == EndReason::stopped;
   return {says_nothing_of_the_task ? End::fault : End::unfit, error.message};
 }
@@ -106,7 +108,8 @@ Trial trial_ended_by(const Error& error) {
 Trial judge(const TaskGrade& grade, const GradeResult& graded) {
   const CommandResult& result = graded.result;
   Trial trial = trial_ended_by("the verifier", result, End::failed);
-  if (result.outcome == Outcome::exited && grade.reward_file) {
+  // A trainer gets the file, and pays, even if the verifier then hangs or is killed.
+  if (grade.reward_file) {
     trial = by_reward(grade, graded, std::move(trial));
   } else if (result.outcome == Outcome::exited && result.exit_code == 0) {
     trial.end = End::passed;
