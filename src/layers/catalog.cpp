@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "layers/batches/batches.h"
+#include "layers/catalog_layers.h"
 #include "layers/export_stream.h"
 #include "layers/gc/collector.h"
 #include "layers/housekeeper.h"
@@ -321,5 +322,7 @@ Result<std::unique_ptr<Catalog>> Catalog::open(const Options& options, meta::Sto
   DSEC_TRY(catalog->start(filled, metadata));
   return catalog;
 }
+
+ImageLayers& image_layers_of(Catalog& catalog) { return static_cast<StoreCatalog&>(catalog); }
 
 }  // namespace dsec::layers

@@ -22,9 +22,9 @@ std::string private_name() { return concat(build_cache_prefix, random_hex(64)); 
 // The work on one image, which is held under a private name since any other may move.
 class Job {
  public:
-  Job(const Workshop& workshop, const std::vector<std::string>& keep,
-      std::optional<std::string> workdir = {})
+  Job(const Workshop& workshop, const std::vector<std::string>& keep, std::string workdir)
       : images_(workshop.images),
+        layers_(workshop.layers),
         sandboxes_(workshop.sandboxes),
         caller_(workshop.caller),
         keep_(keep),
@@ -32,7 +32,11 @@ class Job {
 
   // Only audits unless there is a `name`.
   Task<Result<ScrubResult>> run(const MakeImage& make, const std::optional<std::string>& name) {
-    DSEC_CO_TRY(Scope::make("", keep_));
+    if (layers_ == nullptr) co_return platform_fault("this server has no store of layers");
+    if (!workdir_.empty() && !workdir_.starts_with('/')) {
+      co_return invalid_request(concat("workdir ", quote(workdir_), " is not an absolute path"));
+    }
+    DSEC_CO_TRY(Scope::make(workdir_, keep_));
     if (name) DSEC_CO_TRY(co_await check_name(*name));
     Result<ScrubResult> result = co_await work(make, name);
     co_await release(original_);
@@ -57,12 +61,10 @@ class Job {
   }
 
   Task<Result<ScrubResult>> work(const MakeImage& make, const std::optional<std::string>& name) {
-    auto* const layers = dynamic_cast<ImageLayers*>(&images_);
-    if (layers == nullptr) co_return platform_fault("this server has no store of layers");
     ScrubResult result;
     DSEC_CO_ASSIGN(result.image, co_await make(original_));
-    if (!workdir_) workdir_ = result.image.config.workdir;
-    DSEC_CO_ASSIGN(const Scope scope, Scope::make(*workdir_, keep_));
+    if (workdir_.empty()) workdir_ = result.image.config.workdir;
+    DSEC_CO_ASSIGN(const Scope scope, Scope::make(workdir_, keep_));
     DSEC_CO_ASSIGN(result.removed, co_await sweep_image(result.image, name.has_value()));
 
     ImageLayers::Rewrite rewrite = {.original = original_,
@@ -71,7 +73,7 @@ class Job {
                                     .config = result.image.config};
     rewrite.matters = [scope](std::string_view path) { return scope.minds_old_version(path); };
     DSEC_CO_ASSIGN(const auto buried,
-                   co_await layers->list_buried(caller_, original_, rewrite.matters));
+                   co_await layers_->list_buried(caller_, original_, rewrite.matters));
     std::ranges::move(clean_variables(rewrite.config.env, scope),
                       std::back_inserter(result.removed));
     std::ranges::move(lower_layer_leaks(buried), std::back_inserter(result.removed));
@@ -80,7 +82,7 @@ class Job {
       const TagRequest tag = {.source = original_, .name = *name};
       DSEC_CO_ASSIGN(result.image, co_await images_.tag(caller_, tag));
     } else {
-      DSEC_CO_ASSIGN(result.image, co_await layers->drop_buried(caller_, rewrite));
+      DSEC_CO_ASSIGN(result.image, co_await layers_->drop_buried(caller_, rewrite));
     }
     co_return result;
   }
@@ -98,7 +100,7 @@ class Job {
                  .workdir = "/",
                  .labels = {{"dsec.purpose", scrub ? "scrub" : "audit"}}},
         .timeout = admission_seconds};
-    const SweepOrder order = {.scrub = scrub, .workdir = *workdir_, .keep = keep_};
+    const SweepOrder order = {.scrub = scrub, .workdir = workdir_, .keep = keep_};
     DSEC_CO_ASSIGN(const auto created, co_await sandboxes_.create(caller_, create));
     const std::string& sandbox = created.at(0).id;
     Result<std::vector<Leak>> leaks = co_await sweep(sandboxes_, caller_, sandbox, order);
@@ -114,10 +116,11 @@ class Job {
   }
 
   Images& images_;
+  ImageLayers* layers_;
   Sandboxes& sandboxes_;
   const Caller& caller_;
   const std::vector<std::string>& keep_;
-  std::optional<std::string> workdir_;
+  std::string workdir_;
   std::string original_ = private_name();
   std::string packed_ = private_name();
 };
@@ -132,7 +135,7 @@ MakeImage another_name_for(const Workshop& workshop, const std::string& image) {
 }  // namespace
 
 Task<Result<std::vector<Leak>>> audit(const Workshop& workshop, const AuditRequest& request) {
-  Job job(workshop, request.keep);
+  Job job(workshop, request.keep, request.workdir);
   const MakeImage make = another_name_for(workshop, request.image);
   const std::optional<std::string> no_name;
   DSEC_CO_ASSIGN(ScrubResult result, co_await job.run(make, no_name));
@@ -140,7 +143,7 @@ Task<Result<std::vector<Leak>>> audit(const Workshop& workshop, const AuditReque
 }
 
 Task<Result<ScrubResult>> scrub(const Workshop& workshop, const ScrubRequest& request) {
-  Job job(workshop, request.keep);
+  Job job(workshop, request.keep, request.workdir);
   const MakeImage make = another_name_for(workshop, request.source);
   const std::optional<std::string> name = request.name;
   co_return co_await job.run(make, name);
@@ -149,7 +152,7 @@ Task<Result<ScrubResult>> scrub(const Workshop& workshop, const ScrubRequest& re
 Task<Result<ImageInfo>> make_scrubbed(const Workshop& workshop, const MakeImage& make,
                                       const std::string& name, const std::vector<std::string>& keep,
                                       const std::optional<std::string>& workdir) {
-  Job job(workshop, keep, workdir);
+  Job job(workshop, keep, workdir.value_or(""));
   const std::optional<std::string> new_name = name;
   DSEC_CO_ASSIGN(ScrubResult result, co_await job.run(make, new_name));
   co_return std::move(result.image);

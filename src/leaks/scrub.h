@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "model/leak.h"
+#include "service/image_layers.h"
 #include "service/images.h"
 #include "service/sandboxes.h"
 
@@ -13,6 +14,7 @@ namespace dsec::leaks {
 struct Workshop {
   Sandboxes& sandboxes;
   Images& images;
+  ImageLayers* layers;  // of the same store; null if there is none at hand
   const Caller& caller;
 };
 

@@ -41,14 +41,17 @@ struct Leak {
 };
 
 // In each of these, `keep` is what is there on purpose: globs of absolute paths, and $NAMEs.
+// `workdir` is where the task's own files are; empty: the image's.
 
 struct AuditRequest {
   std::string image;
   std::vector<std::string> keep;
+  std::string workdir;
 
   static void fields(auto& self, auto&& visit) {
     visit("image", self.image);
     visit("keep", self.keep);
+    visit("workdir", self.workdir);
   }
 };
 
@@ -56,11 +59,13 @@ struct ScrubRequest {
   std::string source;
   std::string name;
   std::vector<std::string> keep;
+  std::string workdir;
 
   static void fields(auto& self, auto&& visit) {
     visit("source", self.source);
     visit("name", self.name);
     visit("keep", self.keep);
+    visit("workdir", self.workdir);
   }
 };
 

@@ -23,7 +23,7 @@ FORMS = {
     "partial": "git config uploadpack.allowFilter true; "
     + CLONE.format("--filter=blob:none file://$here.up")
     + "; rewind; rm -r $here.up",
-    "borrowing": "git gc -q; " + CLONE.format("--shared $here.up") + "; rewind",
+    "borrowing": f"git gc -q; {CLONE.format('--shared $here.up')}; rewind; cd $here.up; rewind",
     "worktree": "rewind; git worktree add -q /old v1; cd /old; echo x >y; git add y",
     "separate": "git init -q --separate-git-dir $PWD.dir; rewind; git gc -q",
     "owned": "git gc -q; rewind; chown -R nobody .",
@@ -80,8 +80,6 @@ def test_a_baseline_cleans_the_sandbox_itself(sync_client, debian):
         cd part; rewind; cd ..; git add part; git commit -qm part""",
     )
     assert ANSWER in shell(sandbox, f"cd part; {EVERY_OBJECT}")
-    # A copy is known to be later only if it has the task's HEAD.
-    shell(sandbox, "git -C /upstream fetch -q origin")
     sandbox.set_baseline(scrub=True)
     assert ANSWER not in shell(sandbox, f"{EVERY_OBJECT}; cd part; {EVERY_OBJECT}")
     assert shell(sandbox, "git status --porcelain; test ! -e /upstream") == ""

@@ -6,7 +6,8 @@
 namespace dsec::api {
 
 inline leaks::Workshop workshop_for(const Call& call) {
-  return {call.services.sandboxes, call.services.images, call.caller};
+  auto* const layers = dynamic_cast<ImageLayers*>(&call.services.images);
+  return {call.services.sandboxes, call.services.images, layers, call.caller};
 }
 
 template <class Request>

@@ -64,8 +64,8 @@ Result<int> run_image_import(const ImageImportOptions& options) {
   if (!options.scrub && !options.keep.empty()) return invalid_request("--keep goes with --scrub");
   if (options.scrub && (options.from_file || options.dry_run || options.detach)) {
     return invalid_request(
-        "--scrub does not go with --from-file, --dry-run or --detach; run `dsec image scrub` on "
-        "each image afterwards");
+        "--scrub does not go with --from-file, --dry-run or --detach; run `dsec image scrub "
+        "--prefix` afterwards");
   }
   if (options.from_file) return import_list(*options.from_file, options);
   DSEC_ASSIGN(const ImportRequest request, request_for(options));

@@ -1,6 +1,7 @@
 #include "cli/images/leaks.h"
 
 #include "cli/images/manage.h"
+#include "cli/images/scrub_many.h"
 #include "cli/output.h"
 #include "json/json.h"
 #include "service/leak_client.h"
@@ -20,7 +21,8 @@ Result<int> print_leaks(const std::vector<Leak>& leaks, const char* heading) {
 }  // namespace
 
 Result<int> run_image_audit(const ImageAuditOptions& options) {
-  const AuditRequest request = {.image = options.name, .keep = options.keep};
+  const AuditRequest request = {
+      .image = options.name, .keep = options.keep, .workdir = options.workdir};
   DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
   const LeakClient client(std::move(endpoint));
   DSEC_ASSIGN(const std::vector<Leak> leaks, block_on(client.audit(request)));
@@ -29,8 +31,14 @@ Result<int> run_image_audit(const ImageAuditOptions& options) {
 }
 
 Result<int> run_image_scrub(const ImageScrubOptions& options) {
-  const ScrubRequest request = {
-      .source = options.source, .name = options.name, .keep = options.keep};
+  if (options.prefix) return scrub_by_prefix(options);
+  if (options.refresh || options.parallel) {
+    return invalid_request("--refresh and --parallel go with --prefix");
+  }
+  const ScrubRequest request = {.source = options.source,
+                                .name = options.name,
+                                .keep = options.keep,
+                                .workdir = options.workdir};
   DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
   const LeakClient client(std::move(endpoint));
   DSEC_ASSIGN(const ScrubResult result, block_on(client.scrub(request)));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +12,7 @@ namespace dsec::cli {
 struct ImageAuditOptions {
   std::string name;
   std::vector<std::string> keep;
+  std::string workdir;
   bool json = false;
 };
 
@@ -17,6 +20,10 @@ struct ImageScrubOptions {
   std::string source;
   std::string name;
   std::vector<std::string> keep;
+  std::string workdir;
+  bool prefix = false;
+  bool refresh = false;
+  std::optional<int64_t> parallel;
   bool json = false;
 };
 

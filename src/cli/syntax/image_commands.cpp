@@ -5,6 +5,7 @@
 #include "cli/images/import.h"
 #include "cli/images/leaks.h"
 #include "cli/images/manage.h"
+#include "cli/images/scrub_many.h"
 #include "cli/syntax/syntax.h"
 #include "model/build.h"
 
@@ -14,6 +15,10 @@ namespace {
 void keep_option(const Syntax& command, Words* keep) {
   command.option("--keep", "GLOB", keep,
                  "Absolute paths, or a $NAME of the image, that are no leak; repeatable");
+}
+
+void workdir_option(const Syntax& command, std::string* workdir) {
+  command.option("-w,--workdir", "DIR", workdir, "Where the task's own files are (the image's)");
 }
 
 void add_import(const Syntax& image) {
@@ -96,6 +101,7 @@ void add_audit(const Syntax& image) {
       image.command("audit", "Find what may give away an answer or a secret", run_image_audit);
   audit.positional("NAME", &options.name, "The image's name or digest");
   keep_option(audit, &options.keep);
+  workdir_option(audit, &options.workdir);
   audit.json_flag(&options.json);
   audit.footer("Exits with 1 if it finds something.");
 }
@@ -106,6 +112,12 @@ void add_scrub(const Syntax& image) {
   scrub.positional("SOURCE", &options.source, "The image's name or digest");
   scrub.positional("NAME", &options.name, "What to call the cleaned one; it may be SOURCE");
   keep_option(scrub, &options.keep);
+  workdir_option(scrub, &options.workdir);
+  scrub.flag("--prefix", &options.prefix,
+             "Scrub all whose names begin with SOURCE, to names that begin with NAME");
+  scrub.flag("--refresh", &options.refresh, "With --prefix, scrub even those that are done");
+  scrub.option("-j,--parallel", "N", &options.parallel,
+               concat("With --prefix, images at a time (", default_parallel_scrubs, ")"));
   scrub.json_flag(&options.json);
 }
 

@@ -46,6 +46,9 @@ Result<Scope> Scope::make(std::string_view workdir, std::span<const std::string>
   if (keep.size() > most_globs) {
     return invalid_request(concat("keep has ", keep.size(), " globs; the limit is ", most_globs));
   }
+  if (workdir.contains('\0') || workdir.size() >= PATH_MAX) {
+    return invalid_request("workdir has a NUL byte, or is longer than a path");
+  }
   Scope scope;
   if (const std::string clean = dockerfile::clean_path(workdir); !clean.empty()) {
     scope.workdir_ = "/" + clean;

@@ -38,11 +38,12 @@ constexpr auto logins = std::to_array<Login>({
 });
 
 // A directory on the way to the workdir says nothing about the task's files.
-bool has_parent(std::string_view path, const Scope& scope, const auto& passes) {
+std::optional<std::string_view> find_parent(std::string_view path, const Scope& scope,
+                                            const auto& passes) {
   for (path = parent_of(path); !scope.holds_workdir(path); path = parent_of(path)) {
-    if (passes(path)) return true;
+    if (passes(path)) return path;
   }
-  return false;
+  return std::nullopt;
 }
 
 bool has_word(std::string_view stem, std::string_view words) {
@@ -71,9 +72,10 @@ std::optional<Suspicion> as_secret(std::string_view path) {
 
 bool is_fixture(std::string_view path, const Scope& scope) {
   // At the top, /tests is where a task's author puts things.
-  return has_parent(path, scope, [](std::string_view directory) {
+  auto holds_fixtures = [](std::string_view directory) {
     return !parent_of(directory).empty() && is_one_of(last_name_of(directory), fixture_directories);
-  });
+  };
+  return find_parent(path, scope, holds_fixtures).has_value();
 }
 
 std::optional<Suspicion> suspicion_of(std::string_view path, const Scope& scope) {
@@ -96,11 +98,13 @@ std::optional<Suspicion> suspicion_of(std::string_view path, const Scope& scope)
   if (is_named_so && (extension.empty() || is_one_of(extension, solution_extensions))) {
     return Suspicion{solution, "named like a solution"};
   }
-  const bool lies_with_solutions = has_parent(path, scope, [](std::string_view directory) {
+  const auto solutions = find_parent(path, scope, [](std::string_view directory) {
     return directory == "/oracle" || is_one_of(last_name_of(directory), solution_directories);
   });
-  if (lies_with_solutions) return Suspicion{solution, "in a directory named like a solution"};
-  return std::nullopt;
+  if (!solutions) return std::nullopt;
+  return Suspicion{.kind = solution,
+                   .detail = "in a directory named like a solution",
+                   .directory = std::string(*solutions)};
 }
 
 }  // namespace dsec::leaks

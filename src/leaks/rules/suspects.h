@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "leaks/rules/scope.h"
@@ -14,6 +15,7 @@ struct Suspicion {
   std::string_view detail;
   std::string_view marks;    // space-separated; it must contain one, if there are any
   bool is_settings = false;  // only the secrets in it must go
+  std::string directory;     // if it is suspect only for lying in this one
 };
 
 std::optional<Suspicion> suspicion_of(std::string_view path, const Scope& scope);

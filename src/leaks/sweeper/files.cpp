@@ -52,6 +52,10 @@ Result<std::string> read_up_to(const OpenFile& file, const std::string& path, si
 
 }  // namespace
 
+bool is_machines_fault(const Error& error) {
+  return error.system_errno == EIO || error.system_errno == ENOMEM;
+}
+
 Result<std::vector<DirectoryEntry>> list_directory(const std::string& path) {
   std::vector<DirectoryEntry> entries;
   const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir((path + "/").c_str()), closedir);

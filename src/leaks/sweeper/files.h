@@ -19,6 +19,9 @@ struct DirectoryEntry {
   bool is_regular = false;
 };
 
+// Unlike what is wrong with a repository, this says nothing of the image.
+bool is_machines_fault(const Error& error);
+
 // Sorted.
 Result<std::vector<DirectoryEntry>> list_directory(const std::string& path);
 // All at any depth that is not a directory.

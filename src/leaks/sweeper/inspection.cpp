@@ -1,64 +1,15 @@
 #include "leaks/sweeper/inspection.h"
 
-#include <set>
-
 #include "base/text.h"
 #include "leaks/rules/secrets.h"
 #include "leaks/rules/words.h"
 #include "leaks/sweeper/git/cleaning.h"
-#include "leaks/sweeper/git/config.h"
-#include "leaks/sweeper/git/index.h"
+#include "leaks/sweeper/project_files.h"
 
 namespace dsec::leaks {
 namespace {
 
 using Repositories = std::vector<std::shared_ptr<git::Repository>>;
-
-// Unlike what is wrong with a repository, this says nothing of the image.
-bool is_machines_fault(const Error& error) {
-  return error.system_errno == EIO || error.system_errno == ENOMEM;
-}
-
-// What git tracks is a project's own, however it is named, and its history has it anyway.
-class ProjectFiles {
- public:
-  Result<> add(const std::string& git_directory, const std::string& tree) {
-    const Result<git::Index> index = read_index(git_directory);
-    if (!index && is_machines_fault(index.error())) return Failure(index.error());
-    if (!index) {
-      unknown_trees_.push_back(tree);
-      return {};
-    }
-    for (const std::string& path : index->paths) paths_.insert(concat(tree, "/", path));
-    return {};
-  }
-
-  bool has(const std::string& path) const {
-    const std::string_view name = last_name_of(path);
-    const std::string_view directory = parent_of(path);
-    if (directory.ends_with("/__pycache__")) {
-      return has(concat(parent_of(directory), "/", name.substr(0, name.find('.')), ".py"));
-    }
-    return paths_.contains(path) ||
-           std::ranges::any_of(unknown_trees_, [&](auto& tree) { return is_within(path, tree); });
-  }
-
-  // Whether a repository is among another's files, as its tests may have one.
-  bool has_repository(const std::string& git_directory) const {
-    return paths_.contains(git_directory + "/HEAD");
-  }
-
- private:
-  static Result<git::Index> read_index(const std::string& directory) {
-    DSEC_ASSIGN(const std::string common, read_start(directory + "/commondir", 8 * KiB));
-    const std::string home = real_path(directory, trim(common)).value_or(directory);
-    DSEC_ASSIGN(const std::string config, read_whole(home + "/config"));
-    return git::Index::read(directory + "/index", git::id_size_in(config));
-  }
-
-  std::set<std::string> paths_;
-  std::vector<std::string> unknown_trees_;
-};
 
 Result<> plan_file(const std::string& path, const Suspicion& suspicion, Plan& plan) {
   constexpr size_t most_read = 4 * MiB;
@@ -78,23 +29,70 @@ Result<> plan_file(const std::string& path, const Suspicion& suspicion, Plan& pl
   return {};
 }
 
+bool has_later_commits(const git::Repository& copy, const git::Repository& other) {
+  const git::Checkout& own = copy.checkouts.front();
+  auto has = [&](const git::Id& id) { return copy.objects.has(id); };
+  // A bare repository's HEAD often names a branch that was never pushed.
+  const bool has_gone_on = own.head ? !other.wanted.has(*own.head) : !own.tree;
+  if (has_gone_on && std::ranges::any_of(other.last_commits, has)) return true;
+  // A task's repository is often made afresh from the files, and then shares no commit.
+  if (!other.holds_workdir || !other.head_tree || !has(*other.head_tree)) return false;
+  return copy.head_tree ? !other.wanted.has(*copy.head_tree) : has_gone_on && !own.head;
+}
+
+bool has_files(const git::Repository& repository) {
+  return std::ranges::any_of(repository.checkouts, [](auto& one) { return one.tree.has_value(); });
+}
+
 // The repository of which `copy` has later commits. Only the workdir, or having no work tree, can
-// tell which of two is the task's.
-const git::Repository* original_of(const git::Repository& copy, const Repositories& all) {
-  const std::optional<git::Id>& head = copy.checkouts.front().head;
-  if (!head || copy.holds_workdir || copy.directory.contains("/.git/modules/")) return nullptr;
+// tell which of two is the task's. It fails if neither does, and no third one holds the workdir.
+Result<const git::Repository*> original_of(const git::Repository& copy, const Repositories& all,
+                                           const ProjectFiles& project) {
+  if (copy.holds_workdir || copy.directory.contains("/.git/modules/")) return nullptr;
   for (const auto& other : all) {
-    const git::Checkout& checkout = other->checkouts.front();
-    if (!checkout.tree || !checkout.head || is_within(other->directory, copy.root())) continue;
-    if (!other->holds_workdir && copy.checkouts.front().tree) continue;
-    auto is_ahead = [&](const std::optional<git::Id>& own, const std::optional<git::Id>& others) {
-      return own && others && copy.objects.has(*others) && !other->wanted.has(*own);
-    };
-    if (is_ahead(head, checkout.head)) return other.get();
-    // A task's repository is often made afresh from the files, and then shares no commit.
-    if (other->holds_workdir && is_ahead(copy.head_tree, other->head_tree)) return other.get();
+    if (!has_files(*other) || is_within(other->directory, copy.root())) continue;
+    if (other.get() == &copy || !has_later_commits(copy, *other)) continue;
+    if (other->holds_workdir || !has_files(copy)) return other.get();
+    if (project.holds_workdir(copy.scope) || other->directory.contains("/.git/modules/")) continue;
+    return invalid_request(concat("it has later commits of ", quote(other->root()),
+                                  ", and no workdir tells which is the task's"));
   }
   return nullptr;
+}
+
+// Its HEAD is no guide where a cleaning would take what the task plainly needs.
+Result<> check_head(const git::Repository& repository, const ProjectFiles& project) {
+  if (repository.would_lose_all_commits()) {
+    return invalid_request("its HEAD is on a branch with no commit, so all its commits would go");
+  }
+  if (repository.holds_workdir) return {};
+  for (const auto& [path, commit] : project.submodules()) {
+    // One that is not checked out has no path.
+    const bool may_be_it = has_files(repository) ? repository.root() == path
+                                                 : repository.directory.contains("/modules/");
+    if (!may_be_it || !repository.objects.has(commit) || repository.wanted.has(commit)) continue;
+    return invalid_request(
+        "its HEAD is before the commit that its superproject records, which `git submodule "
+        "update` checks out");
+  }
+  return {};
+}
+
+Result<Plan> plan_repository(const std::shared_ptr<git::Repository>& repository,
+                             const Repositories& all, const ProjectFiles& project) {
+  DSEC_ASSIGN(const git::Repository* original, original_of(*repository, all, project));
+  if (original == nullptr) {
+    DSEC_TRY(check_head(*repository, project));
+    return git::plan_cleaning(repository);
+  }
+  Plan plan;
+  plan.report(LeakKind::git_copy, repository->root(),
+              concat("a copy of ", quote(original->root()), " with commits beyond its HEAD"));
+  plan.removals.push_back(repository->directory);
+  for (const git::Checkout& checkout : repository->checkouts) {
+    if (checkout.tree) plan.removals.push_back(*checkout.tree);
+  }
+  return plan;
 }
 
 Result<> note_unchecked(const std::string& directory, const Error& error, Plan& plan) {
@@ -113,7 +111,8 @@ Result<Repositories> open_repositories(const Survey& survey, const ProjectFiles&
     const bool is_sample = is_bare && !directory.contains("/.git/") && is_fixture(directory, scope);
     if (scope.keeps(directory) || project.has_repository(directory) || is_sample) continue;
     const std::optional<Suspicion> suspicion = suspicion_of(directory, scope);
-    if (suspicion && suspicion->kind == LeakKind::solution && directory.ends_with("/.git")) {
+    if (suspicion && suspicion->kind == LeakKind::solution && directory.ends_with("/.git") &&
+        !project.explains(std::string(parent_of(directory)), {})) {
       plan.report(suspicion->kind, parent_of(directory), "a repository among solutions");
       plan.removals.emplace_back(parent_of(directory));
       continue;
@@ -135,24 +134,6 @@ Result<Repositories> open_repositories(const Survey& survey, const ProjectFiles&
   return repositories;
 }
 
-Result<> plan_repositories(const Repositories& repositories, Plan& plan) {
-  for (const auto& repository : repositories) {
-    if (const git::Repository* original = original_of(*repository, repositories)) {
-      plan.report(LeakKind::git_copy, repository->root(),
-                  concat("a copy of ", quote(original->root()), " with commits beyond its HEAD"));
-      plan.removals.push_back(repository->directory);
-      for (const git::Checkout& checkout : repository->checkouts) {
-        if (checkout.tree) plan.removals.push_back(*checkout.tree);
-      }
-      continue;
-    }
-    Result<Plan> cleaning = git::plan_cleaning(repository);
-    if (!cleaning) DSEC_TRY(note_unchecked(repository->directory, cleaning.error(), plan));
-    if (cleaning) plan.append(std::move(*cleaning));
-  }
-  return {};
-}
-
 }  // namespace
 
 Result<Plan> inspect(const Scope& scope) {
@@ -161,9 +142,13 @@ Result<Plan> inspect(const Scope& scope) {
   for (const auto& [directory, tree] : survey.work_trees) DSEC_TRY(project.add(directory, tree));
   Plan plan;
   DSEC_ASSIGN(const Repositories repositories, open_repositories(survey, project, scope, plan));
-  DSEC_TRY(plan_repositories(repositories, plan));
+  for (const auto& repository : repositories) {
+    Result<Plan> part = plan_repository(repository, repositories, project);
+    if (!part) DSEC_TRY(note_unchecked(repository->directory, part.error(), plan));
+    if (part) plan.append(std::move(*part));
+  }
   for (const auto& [path, suspicion] : survey.suspects) {
-    if (!project.has(path)) DSEC_TRY(plan_file(path, suspicion, plan));
+    if (!project.explains(path, suspicion)) DSEC_TRY(plan_file(path, suspicion, plan));
   }
   return plan;
 }

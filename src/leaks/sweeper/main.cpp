@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/file.h"
+#include "leaks/sweeper/files.h"
 #include "leaks/sweeper/inspection.h"
 #include "leaks/sweeper/protocol.h"
 
@@ -15,7 +16,9 @@ namespace {
 Result<> sweep(std::span<const std::string> arguments) {
   if (arguments.size() < 3) return invalid_request("usage: dsec-sweep MODE WORKDIR KEEP...");
   unlink(arguments[0].c_str());
-  DSEC_ASSIGN(const Scope scope, Scope::make(arguments[2], arguments.subspan(3)));
+  // The walk follows no link.
+  const std::string workdir = real_path("", arguments[2]).value_or(arguments[2]);
+  DSEC_ASSIGN(const Scope scope, Scope::make(workdir, arguments.subspan(3)));
   DSEC_ASSIGN(const Plan plan, inspect(scope));
   if (arguments[1] == scrub_mode) DSEC_TRY(plan.carry_out(scope));
   std::string report;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "leaks/sweeper/files.h"
+#include "leaks/sweeper/git/config.h"
 
 namespace dsec::leaks {
 namespace {
@@ -26,6 +27,40 @@ Result<> note_work_tree(const DirectoryEntry& dot_git, Survey& survey) {
   }
   if (is_git_directory(*directory)) survey.git_directories.push_back(*directory);
   return {};
+}
+
+// `git fetch` reaches these, even where the walk does not go.
+Result<> note_local_remotes(const std::string& directory, Survey& survey) {
+  constexpr std::string_view scheme = "file://";
+  const auto tree = survey.work_trees.find(directory);
+  const std::string from = tree == survey.work_trees.end() ? directory : tree->second;
+  // Opening the repository tells what is wrong with it.
+  const std::string config = read_start(directory + "/config", MiB).value_or("");
+  for (std::string_view url : git::settings_in(config, "url")) {
+    if (url.starts_with(scheme)) url.remove_prefix(scheme.size());
+    std::optional<std::string> remote = real_path(from, url);
+    if (!remote) remote = real_path(from, concat(url, ".git"));
+    if (!remote) continue;
+    if (remote->ends_with("/.git")) remote->resize(parent_of(*remote).size());
+    if (is_git_directory(*remote)) survey.git_directories.push_back(*remote);
+    DSEC_ASSIGN(const std::vector<DirectoryEntry> entries, list_directory(*remote));
+    const auto dot_git = std::ranges::find(entries, ".git", &DirectoryEntry::name);
+    if (dot_git != entries.end()) DSEC_TRY(note_work_tree(*dot_git, survey));
+  }
+  return {};
+}
+
+// Files are put in there to keep them out of `git status`. Git's own have no ending, and lie in
+// directories that are named after worktrees and submodules.
+std::optional<Suspicion> suspicion_in_git(const DirectoryEntry& file, const Scope& scope) {
+  if (!file.name.contains('.')) return std::nullopt;
+  return suspicion_of("/" + file.name, scope);
+}
+
+void drop_repeats(std::vector<std::string>& paths) {
+  std::ranges::sort(paths);
+  const auto repeats = std::ranges::unique(paths);
+  paths.erase(repeats.begin(), repeats.end());
 }
 
 }  // namespace
@@ -57,14 +92,17 @@ Result<Survey> Survey::take(const Scope& scope) {
       if (entry.is_directory && !scope.is_installed(entry.path)) {
         ahead.emplace_back(entry.path, is_git || is_in_git);
       }
-      if (!entry.is_regular || is_git || is_in_git || entry.name == ".git") continue;
-      const std::optional<Suspicion> suspicion = suspicion_of(entry.path, scope);
+      if (!entry.is_regular || entry.name == ".git") continue;
+      const std::optional<Suspicion> suspicion =
+          is_git || is_in_git ? suspicion_in_git(entry, scope) : suspicion_of(entry.path, scope);
       if (suspicion && !scope.keeps(entry.path)) survey.suspects[entry.path] = *suspicion;
     }
   }
-  std::ranges::sort(survey.git_directories);
-  const auto repeats = std::ranges::unique(survey.git_directories);
-  survey.git_directories.erase(repeats.begin(), repeats.end());
+  drop_repeats(survey.git_directories);
+  for (const std::string& directory : std::vector(survey.git_directories)) {
+    if (!scope.keeps(directory)) DSEC_TRY(note_local_remotes(directory, survey));
+  }
+  drop_repeats(survey.git_directories);
   return survey;
 }
 

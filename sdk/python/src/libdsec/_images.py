@@ -141,18 +141,25 @@ class Images:
         route = f"/v1/exports/{escape('name', name)}"
         await _image_streams.export(self._transport, route, os.fspath(local_path))
 
-    async def audit(self, name: str, *, keep: Keep = ()) -> builtins.list[Leak]:
+    async def audit(
+        self, name: str, *, keep: Keep = (), workdir: StrPath | None = None
+    ) -> builtins.list[Leak]:
         """Finds future commits, solutions, shell history, credentials and buried files.
 
         `keep` is what is there on purpose: globs of absolute paths, and `$NAME` for a variable.
+        `workdir` is where the task's own files are, if not at the image's.
         """
-        body = to_json({"image": name, "keep": items_of("keep", keep)})
+        fields = {"image": name, "keep": items_of("keep", keep), "workdir": workdir}
+        body = to_json(without_unset(fields))
         reply = await self._transport.call("POST", "/v1/audits", body, repeatable=True)
         return [leak_from(item) for item in reply["items"]]
 
-    async def scrub(self, name: str, new_name: str, *, keep: Keep = ()) -> ImageInfo:
+    async def scrub(
+        self, name: str, new_name: str, *, keep: Keep = (), workdir: StrPath | None = None
+    ) -> ImageInfo:
         """Makes an image without what `audit` finds, in any layer. `new_name` may be `name`."""
-        body = to_json({"source": name, "name": new_name, "keep": items_of("keep", keep)})
+        fields = {"source": name, "name": new_name, "keep": items_of("keep", keep)}
+        body = to_json(fields | without_unset({"workdir": workdir}))
         reply = await self._transport.call("POST", "/v1/scrubs", body, repeatable=True)
         return image_from(reply["image"])
 

@@ -101,13 +101,16 @@ class Cleaning {
   }
 
   Result<> plan_reflogs(const std::string& directory) {
-    DSEC_ASSIGN(const std::vector<std::string> logs, files_beneath(directory));
+    DSEC_ASSIGN(std::vector<std::string> logs, files_beneath(directory));
+    const size_t kept = std::erase_if(logs, [&](auto& log) { return repository_->keeps(log); });
     for (const std::string& log : logs) {
       DSEC_ASSIGN(const bool is_leak, names_unwanted(log));
-      if (!is_leak || repository_->scope.keeps(log)) continue;
+      if (!is_leak) continue;
       plan_.report(LeakKind::git_reflog, directory, "reflogs name commits beyond HEAD");
       break;
     }
+    if (kept == 0) logs = {directory};
+    std::ranges::move(logs, std::back_inserter(reflogs_));
     return {};
   }
 
@@ -166,10 +169,14 @@ class Cleaning {
     plan_.additions.emplace_back([repository = repository_, packs = to_copy_] {
       return repack(repository->objects, repository->wanted, packs);
     });
-    std::ranges::copy(own.strays, std::back_inserter(plan_.removals));
+    std::vector<std::string> strays = own.strays;
+    // `git fsck` writes the contents of dangling objects there, and no gc removes them.
+    const std::string salvage = home_ + "/lost-found";
+    if (exists(salvage) && !repository_->keeps(salvage)) strays.push_back(salvage);
+    std::ranges::copy(strays, std::back_inserter(plan_.removals));
     std::vector<std::string> parts;
     if (count > 0) parts.push_back(counted(count, "object") + " beyond HEAD");
-    if (!own.strays.empty()) parts.push_back(counted(own.strays.size(), "stray file"));
+    if (!strays.empty()) parts.push_back(counted(strays.size(), "stray file"));
     if (!parts.empty()) plan_.report(LeakKind::git_objects, own.path, join(parts, " and "));
   }
 
@@ -178,12 +185,12 @@ class Cleaning {
     std::vector<std::string>& removals = plan_.early_removals;
     std::ranges::copy(repository_->objects.directories().front().caches,
                       std::back_inserter(removals));
-    for (const char* name :
-         {"/info/refs", "/lost-found", "/rr-cache", "/filter-repo", "/gitk.cache"}) {
+    std::ranges::copy(reflogs_, std::back_inserter(removals));
+    for (const char* name : {"/info/refs", "/rr-cache", "/filter-repo", "/gitk.cache"}) {
       removals.push_back(home_ + name);
     }
     for (const Checkout& checkout : repository_->checkouts) {
-      for (const char* name : {"/logs", "/COMMIT_EDITMSG", "/SQUASH_MSG", "/TAG_EDITMSG"}) {
+      for (const char* name : {"/COMMIT_EDITMSG", "/SQUASH_MSG", "/TAG_EDITMSG"}) {
         removals.push_back(checkout.directory + name);
       }
     }
@@ -214,6 +221,7 @@ class Cleaning {
   Plan plan_;
   std::set<std::string> gone_;      // refs
   std::set<std::string> mentions_;  // such as ORIG_HEAD, and the old values of refs that stay
+  std::vector<std::string> reflogs_;
   std::vector<const Pack*> to_copy_;
 };
 

@@ -21,14 +21,20 @@ bool is_about(std::string_view section, const std::set<std::string>& refs) {
 
 }  // namespace
 
-std::string_view setting_in(std::string_view config, std::string_view key) {
+std::vector<std::string_view> settings_in(std::string_view config, std::string_view key) {
+  std::vector<std::string_view> values;
   for (const std::string_view line : split(config, '\n')) {
     const size_t equals = line.find('=');
     if (equals != std::string_view::npos && lower_case(trim(line.substr(0, equals))) == key) {
-      return trim(line.substr(equals + 1));
+      values.push_back(trim(line.substr(equals + 1)));
     }
   }
-  return {};
+  return values;
+}
+
+std::string_view setting_in(std::string_view config, std::string_view key) {
+  const std::vector<std::string_view> values = settings_in(config, key);
+  return values.empty() ? "" : values.front();
 }
 
 size_t id_size_in(std::string_view config) {

@@ -3,11 +3,14 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // The little that is needed of a repository's config file. Includes are not followed.
 namespace dsec::leaks::git {
 
-// Empty if it is not set. `key` is in lower case, and may be in any section.
+// `key` is in lower case, and may be in any section.
+std::vector<std::string_view> settings_in(std::string_view config, std::string_view key);
+// The first, or empty.
 std::string_view setting_in(std::string_view config, std::string_view key);
 size_t id_size_in(std::string_view config);
 

@@ -11,6 +11,7 @@ namespace dsec::leaks::git {
 namespace {
 
 constexpr uint64_t extended_flag = 0x4000;
+constexpr uint64_t submodule_mode = 0160000;
 
 bool read_entry(Cursor& cursor, uint64_t version, size_t id_size, Index& index) {
   const size_t before = cursor.rest().size();
@@ -28,6 +29,7 @@ bool read_entry(Cursor& cursor, uint64_t version, size_t id_size, Index& index) 
   if (version < 4) cursor.take((8 - ((before - cursor.rest().size()) % 8)) % 8);
   if (S_ISDIR(mode)) index.trees.push_back(id);
   if (S_ISREG(mode) || S_ISLNK(mode)) index.blobs.push_back(id);
+  if (mode == submodule_mode) index.submodules.emplace_back(path, id);
   index.paths.push_back(std::move(path));
   return !cursor.failed() && index.paths.back().size() < PATH_MAX;
 }

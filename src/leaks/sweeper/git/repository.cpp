@@ -1,11 +1,16 @@
 #include "leaks/sweeper/git/repository.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "leaks/sweeper/git/config.h"
 #include "leaks/sweeper/git/index.h"
 
 namespace dsec::leaks::git {
 namespace {
+
+// The makers of an image add a few commits of their own, which no copy has.
+constexpr size_t commits_compared = 8;
 
 Result<> check_layout(const Repository& repository) {
   if (setting_in(repository.config, "refstorage") == "reftable") {
@@ -41,7 +46,8 @@ Result<> want(const Checkout& checkout, Repository& repository) {
     }
   }
   if (checkout.head) DSEC_TRY(repository.wanted.add(*checkout.head));
-  for (const char* name : {"/MERGE_HEAD", "/CHERRY_PICK_HEAD", "/REVERT_HEAD"}) {
+  for (const char* name :
+       {"/MERGE_HEAD", "/MERGE_AUTOSTASH", "/CHERRY_PICK_HEAD", "/REVERT_HEAD"}) {
     DSEC_ASSIGN(const std::string text, read_whole(checkout.directory + name));
     for (const Id& id : leading_ids(text)) DSEC_TRY(repository.wanted.add(id));
   }
@@ -54,29 +60,57 @@ Result<> want(const Checkout& checkout, Repository& repository) {
   return {};
 }
 
-Result<> add_linked_checkouts(Repository& repository, const Survey& survey) {
-  const Scope& scope = repository.scope;
-  const Checkout main = repository.checkouts.front();
+Result<> read_checkouts(Repository& repository, const Survey& survey) {
+  std::vector<Checkout>& checkouts = repository.checkouts;
+  DSEC_ASSIGN(checkouts.emplace_back(),
+              read_checkout(repository.directory, repository.refs, survey));
   DSEC_ASSIGN(const auto entries, list_directory(repository.directory + "/worktrees"));
   for (const DirectoryEntry& entry : entries) {
     if (!entry.is_directory || !exists(entry.path + "/HEAD")) continue;
-    DSEC_ASSIGN(Checkout checkout, read_checkout(entry.path, repository.refs, survey));
-    const bool is_behind = !checkout.head || repository.wanted.has(*checkout.head);
-    const bool is_the_task = checkout.tree && scope.holds_workdir(*checkout.tree);
-    if (is_the_task && checkout.head && is_behind && checkout.head != main.head) {
-      return invalid_request("its own HEAD is ahead of the worktree that holds the workdir");
-    }
-    // With no main work tree, nothing tells which is the task's.
-    const bool may_go = checkout.tree ? main.tree && !is_the_task && !scope.keeps(*checkout.tree) &&
-                                            !is_within(repository.directory, *checkout.tree)
-                                      : !exists(entry.path + "/locked");
-    checkout.is_wanted = is_behind || !may_go || scope.keeps(entry.path);
-    repository.holds_workdir = repository.holds_workdir || is_the_task;
-    repository.checkouts.push_back(std::move(checkout));
+    DSEC_ASSIGN(checkouts.emplace_back(), read_checkout(entry.path, repository.refs, survey));
   }
+  return {};
+}
+
+// The checkouts whose HEADs tell the past from the future. There is at least one.
+std::vector<const Checkout*> leading_checkouts(const Repository& repository) {
+  const Checkout& main = repository.checkouts.front();
+  std::vector<const Checkout*> linked;
   for (const Checkout& checkout : std::span(repository.checkouts).subspan(1)) {
-    if (checkout.is_wanted) DSEC_TRY(want(checkout, repository));
+    if (!checkout.tree) continue;
+    if (repository.scope.holds_workdir(*checkout.tree)) return {&checkout};
+    linked.push_back(&checkout);
   }
+  if (main.tree || linked.empty()) return {&main};
+  return linked;
+}
+
+Result<> want_checkouts(Repository& repository) {
+  const Scope& scope = repository.scope;
+  const Checkout& main = repository.checkouts.front();
+  const std::vector<const Checkout*> leading = leading_checkouts(repository);
+  for (const Checkout* checkout : leading) DSEC_TRY(want(*checkout, repository));
+  const Checkout& first = *leading.front();
+  if (main.head && !repository.wanted.has(*main.head)) {
+    return invalid_request("its own HEAD is beyond that of its worktree " + quote(*first.tree));
+  }
+  repository.holds_workdir = scope.holds_workdir(first.tree.value_or(repository.directory));
+  if (first.head) {
+    DSEC_ASSIGN(repository.head_tree, repository.wanted.tree_of(*first.head));
+    DSEC_ASSIGN(repository.last_commits, repository.wanted.line_to(*first.head, commits_compared));
+  }
+
+  std::vector<const Checkout*> others;
+  for (Checkout& checkout : repository.checkouts) {
+    if (std::ranges::count(leading, &checkout) > 0) continue;
+    const bool is_behind = !checkout.head || repository.wanted.has(*checkout.head);
+    const bool may_go = checkout.tree ? !scope.keeps(*checkout.tree) &&
+                                            !is_within(repository.directory, *checkout.tree)
+                                      : !exists(checkout.directory + "/locked");
+    checkout.is_wanted = is_behind || !may_go || scope.keeps(checkout.directory);
+    if (checkout.is_wanted) others.push_back(&checkout);
+  }
+  for (const Checkout* checkout : others) DSEC_TRY(want(*checkout, repository));
   return {};
 }
 
@@ -84,8 +118,18 @@ Result<> want_kept_refs(Repository& repository) {
   const Refs& refs = repository.refs;
   for (const auto* named : {&refs.loose, &refs.packed}) {
     for (const auto& [name, ref] : *named) {
-      if (!repository.scope.keeps(concat(repository.directory, "/", name))) continue;
+      if (!repository.keeps(concat(repository.directory, "/", name))) continue;
       if (const auto id = refs.resolve(*refs.find(name))) DSEC_TRY(repository.wanted.add(*id));
+    }
+  }
+  DSEC_ASSIGN(std::vector<std::string> files, files_beneath(repository.directory + "/logs"));
+  for (const char* name : {"/FETCH_HEAD", "/ORIG_HEAD"})
+    files.push_back(repository.directory + name);
+  for (const std::string& file : files) {
+    if (!repository.keeps(file)) continue;
+    DSEC_ASSIGN(const std::string text, read_whole(file));
+    for (const Id& id : leading_ids(text)) {
+      if (repository.objects.has(id)) DSEC_TRY(repository.wanted.add(id));
     }
   }
   return {};
@@ -104,17 +148,33 @@ Result<std::shared_ptr<Repository>> Repository::open(const std::string& director
   DSEC_ASSIGN(const std::string shallow, read_whole(directory + "/shallow"));
   for (const Id& commit : leading_ids(shallow)) repository.wanted.stop_at(commit);
 
-  DSEC_ASSIGN(repository.checkouts.emplace_back(),
-              read_checkout(directory, repository.refs, survey));
-  repository.holds_workdir = scope.holds_workdir(repository.root());
-  DSEC_TRY(want(repository.checkouts.front(), repository));
-  if (const std::optional<Id>& head = repository.checkouts.front().head) {
-    DSEC_ASSIGN(repository.head_tree, repository.wanted.tree_of(*head));
-  }
-  DSEC_TRY(add_linked_checkouts(repository, survey));
+  DSEC_TRY(read_checkouts(repository, survey));
+  DSEC_TRY(want_checkouts(repository));
   DSEC_TRY(want_kept_refs(repository));
   repository.objects.drop_cache();
   return opened;
+}
+
+bool Repository::keeps(const std::string& path) const {
+  // A stash's entries are its reflog.
+  const bool is_stash_list = path == directory + "/logs/refs/stash";
+  return scope.keeps(path) || (is_stash_list && scope.keeps(directory + "/refs/stash"));
+}
+
+bool Repository::would_lose_all_commits() const {
+  if (std::ranges::any_of(checkouts, [](auto& checkout) { return checkout.head.has_value(); })) {
+    return false;
+  }
+  const std::string fetched = directory + "/FETCH_HEAD";
+  if (keeps(fetched)) return false;
+  bool has_commits = !read_start(fetched, 1).value_or("").empty();
+  for (const auto* named : {&refs.loose, &refs.packed}) {
+    for (const auto& [name, ref] : *named) {
+      if (ref.id && wanted.has(*ref.id)) return false;
+      has_commits = has_commits || ref.id.has_value();
+    }
+  }
+  return has_commits;
 }
 
 }  // namespace dsec::leaks::git

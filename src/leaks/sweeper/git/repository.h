@@ -26,10 +26,15 @@ struct Repository {
   Refs refs;
   std::vector<Checkout> checkouts;  // the main one first
   std::optional<Id> head_tree;
+  std::vector<Id> last_commits;  // HEAD first
   bool holds_workdir = false;
 
   static Result<std::shared_ptr<Repository>> open(const std::string& directory,
                                                   const Survey& survey, const Scope& scope);
+
+  bool keeps(const std::string& path) const;
+  // Its HEAD is on a branch with no commit, and none of the commits that it has is kept.
+  bool would_lose_all_commits() const;
 
   // Its main work tree, if it has one.
   const std::string& root() const {

@@ -77,6 +77,20 @@ Result<std::optional<Id>> Wanted::tree_of(const Id& commit) {
   return tree == empty_tree(objects_.id_size()) ? std::nullopt : tree;
 }
 
+Result<std::vector<Id>> Wanted::line_to(const Id& commit, size_t most) {
+  std::vector<Id> line;
+  for (std::optional<Id> next = commit; next && has(*next) && line.size() < most;) {
+    DSEC_ASSIGN(const ObjectPtr object, objects_.read(*next));
+    if (!object) break;
+    Cursor cursor(object->data);
+    cursor.until('\n');
+    const std::optional<Id> parent = take_header(cursor, "parent ");
+    if (parent || line.empty()) line.push_back(*next);
+    next = parent;
+  }
+  return line;
+}
+
 Result<bool> Wanted::admit(const Id& id) {
   std::vector<Id> tags;
   for (Id next = id; !has(next);) {

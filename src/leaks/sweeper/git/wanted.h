@@ -23,6 +23,9 @@ class Wanted {
 
   // Nothing if the commit is missing, or has no files.
   Result<std::optional<Id>> tree_of(const Id& commit);
+  // A commit and its first parents. Not the root of a longer history, which projects that began
+  // from one template share.
+  Result<std::vector<Id>> line_to(const Id& commit, size_t most);
 
  private:
   Result<> follow(const Id& id, const Object& object, std::vector<Id>& ahead);
