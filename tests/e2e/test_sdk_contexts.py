@@ -110,6 +110,7 @@ def test_the_sdk_reads_random_rules_as_the_server_does(mock, tmp_path):
     assert len(outcomes) > 15
 
 
+@pytest.mark.foreign_libc
 def test_a_large_context_is_not_held_in_memory(sync_client, tmp_path):
     write_tree(tmp_path, {"Dockerfile": "FROM scratch\nCOPY Dockerfile /\n", "large": ""})
     os.truncate(tmp_path / "large", 48 << 20)
