@@ -576,6 +576,37 @@ paths:
           content: {application/x-tar: {}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/audits:
+    post:
+      operationId: auditImage
+      summary: Find what an image may give away
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/AuditRequest"}}}
+      responses:
+        "200":
+          description: The findings.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Leak"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/scrubs:
+    post:
+      operationId: scrubImage
+      summary: Make an image whose audit finds nothing
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ScrubRequest"}}}
+      responses:
+        "201":
+          description: The image, and what was removed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ScrubResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/gc:
     post:
       operationId: collectGarbage
@@ -830,6 +861,7 @@ components:
           $ref: "#/components/schemas/Strings"
           description: Globs of absolute paths, whose changes are left out.
         scrub: {type: boolean, default: false, description: Clean the image of leaks.}
+        keep: {$ref: "#/components/schemas/Keep"}
 
     NetworkRules:
       type: object
@@ -863,6 +895,7 @@ components:
       type: object
       properties:
         scrub: {type: boolean, default: false, description: First clean the sandbox of leaks.}
+        keep: {$ref: "#/components/schemas/Keep"}
 
     ChangesRequest:
       type: object
@@ -1123,6 +1156,8 @@ components:
             directory.
         name: {type: string, description: "If empty, REF."}
         path: {type: string, description: "Where a tar's or a directory's files go. If empty, /."}
+        scrub: {type: boolean, default: false, description: Clean it of leaks. Not in a batch.}
+        keep: {$ref: "#/components/schemas/Keep"}
 
     ImportProgress:
       type: object
@@ -1202,6 +1237,55 @@ components:
         config:
           description: Replaces the configuration.
           oneOf: [{$ref: "#/components/schemas/ImageConfig"}, {type: "null"}]
+
+    Keep:
+      $ref: "#/components/schemas/Strings"
+      description: What is no leak. Globs of absolute paths, and $NAME for a variable.
+
+    Leak:
+      type: object
+      properties:
+        kind:
+          enum:
+            - git_objects
+            - git_refs
+            - git_reflog
+            - git_stash
+            - git_worktree
+            - git_alternates
+            - git_copy
+            - git_unchecked
+            - solution
+            - patch
+            - history
+            - credential
+            - lower_layer
+        path: {type: string, description: Or $NAME for a variable of the image.}
+        path_base64: {$ref: "#/components/schemas/Base64"}
+        detail: {type: string}
+
+    AuditRequest:
+      type: object
+      required: [image]
+      properties:
+        image: {type: string}
+        keep: {$ref: "#/components/schemas/Keep"}
+        workdir: {type: string, description: "Where the task's files are. If empty, the image's."}
+
+    ScrubRequest:
+      type: object
+      required: [source, name]
+      properties:
+        source: {type: string}
+        name: {type: string}
+        keep: {$ref: "#/components/schemas/Keep"}
+        workdir: {type: string, description: "Where the task's files are. If empty, the image's."}
+
+    ScrubResult:
+      type: object
+      properties:
+        image: {$ref: "#/components/schemas/ImageInfo"}
+        removed: {type: array, items: {$ref: "#/components/schemas/Leak"}}
 
     GcRequest:
       type: object

@@ -156,7 +156,10 @@ def test_real_replies_match_the_file(api, small, tmp_path):
             assert made["spec"][field] == schema["default"], field
     call("GET", "/v1/sandboxes")
     call("POST", SANDBOX + "/fork", body={})
+    call("PUT", SANDBOX + "/files", "?path=/app/solution.py", b"print(42)")
     call("POST", SANDBOX + "/pack", body={"name": "described/image"})
+    assert call("POST", "/v1/audits", body={"image": "described/image"}).json["items"]
+    call("POST", "/v1/scrubs", body={"source": "described/image", "name": "described/image"})
     call("DELETE", "/v1/images/{name}")
     call("DELETE", "/v1/creates/{request_id}")
     call("GET", SANDBOX + "/ports/{port}")
