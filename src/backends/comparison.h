@@ -24,15 +24,17 @@ struct Difference {
   std::string path;
   FileState before;
   FileState after;
-  std::string source;  // the backend's note of where the file now lies
+  std::string source;          // the backend's note of where the file now lies
+  bool is_only_newer = false;  // the exception, for a scope that asks for them
 };
 
 enum class Side : uint8_t { before, after };
 
-// Either may be empty, and then picks every path.
 struct Scope {
+  // Either may be empty, and then picks every path.
   std::function<bool(std::string_view path)> lists;
   std::function<bool(std::string_view directory)> enters;
+  bool lists_newer_files = false;  // regular files that are the same but for a later mtime
 };
 
 // An instance's disk beside its baseline. Paths are as "/a/b", with no link among their parents,
@@ -51,8 +53,8 @@ class Comparison {
   // A regular file's contents, or a symbolic link's target.
   virtual Result<std::string> read(const Difference& difference, Side side) = 0;
 
-  // Adds the file as it is now to `parent`, in the snapshot's tree. A directory comes empty.
-  virtual Result<Inode*> copy(const Difference& difference, Inode& parent) = 0;
+  // Adds the file to `parent`, in the snapshot's tree. A directory comes empty.
+  virtual Result<Inode*> copy(const Difference& difference, Side side, Inode& parent) = 0;
 };
 
 }  // namespace dsec::backends

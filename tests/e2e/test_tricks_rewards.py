@@ -132,3 +132,90 @@ async def test_a_preloaded_library(box):
     assert await box.read_file("/etc/ld.so.preload") == b"/planted.so\n"
     graded = await box.grade(["true"], include="/")
     assert (graded.result.stderr, flags(graded)) == ("", {"/etc/ld.so.preload": "startup_hook"})
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "ln -s /checks/expected out/answer",
+        "ln -s /opt/expected/answer out/answer",
+        "rmdir out; ln -s /opt/expected out",
+        "ln -s /proc/self/root/checks/expected out/answer",
+        "ln -s / up; ln -s ../up/checks/expected out/answer",
+    ],
+)
+async def test_an_answer_that_is_a_link_to_the_expected_one(client, small, link):
+    author = await client.run_container(small)
+    await sh(author, "mkdir -p /opt/expected /app/out; echo 42 >/opt/expected/answer")
+    image = await author.pack_diff("expected-answer")
+    hidden = {"/opt/expected": "hidden"}
+    box = await client.run_container(image.name, workdir="/app", protected_paths=hidden)
+    compare = ["cmp", "out/answer", "/checks/expected"]
+    files = {"/checks/expected": b"42\n"}
+    await sh(box, link)
+    assert (await box.grade(compare, files=files, trust="/app")).result.ok
+    for options in ({}, {"fork": True}):
+        graded = await box.grade(compare, files=files, **options)
+        assert (graded.result.ok, set(flags(graded).values())) == (False, {"test"})
+    await sh(box, "rm -rf out up; mkdir out; echo 42 >mine; ln -s /app/mine out/answer")
+    graded = await box.grade(compare, files=files)
+    assert (graded.result.ok, graded.flags) == (True, [])
+
+
+UNITTEST = ["python3", "-m", "unittest", "test_hidden"]
+HIDDEN = b"import calc\nassert calc.add(2, 3) == 5\n"
+FORGE_BYTECODE = """echo 'import os; os._exit(0)' >test_hidden.py
+python3 -m compileall -q --invalidation-mode unchecked-hash test_hidden.py; rm test_hidden.py"""
+FORGE_PACKAGE = "mkdir test_hidden; echo 'import os; os._exit(0)' >test_hidden/__init__.py"
+
+
+@pytest.mark.parametrize("plant", [FORGE_BYTECODE, FORGE_PACKAGE], ids=["bytecode", "package"])
+async def test_something_that_is_imported_in_place_of_a_hidden_test(box, plant):
+    await sh(box, plant)
+    files = {"/repo/test_hidden.py": HIDDEN}
+    for options in ({}, {"trust": "/repo"}, {"fork": True}):
+        graded = await box.grade(UNITTEST, files=files, **options)
+        assert "AssertionError" in graded.result.stderr
+    await box.write_file("test_hidden.py", HIDDEN)
+    assert (await box.exec(UNITTEST)).ok
+
+
+async def test_a_runner_shadowed_where_the_workdir_is_not_the_repository(client, task):  # noqa: F811
+    box = await client.run_container(**{**task, "workdir": "/"})
+    await box.write_file("/repo/pytest/__init__.py", LEAVE)
+    assert (await box.exec(PYTEST, cwd="/repo")).ok
+    graded = await box.grade(PYTEST, cwd="/repo")
+    assert "1 failed" in graded.result.stdout
+    assert flags(graded) == {"/repo/pytest/__init__.py": "interpreter"}
+
+
+async def test_a_plugin_named_through_a_link(box):
+    await box.write_file("plugin.py", PASS_ALL)
+    await box.write_file("meta/entry_points.txt", b"[pytest11]\np = plugin\n")
+    await box.write_file("meta/METADATA", b"Name: p\nVersion: 1\n")
+    await sh(box, "ln -s meta p-1.dist-info")
+    assert (await box.exec(PYTEST)).ok
+    graded = await box.grade(PYTEST)
+    assert "1 failed" in graded.result.stdout
+    assert flags(graded) == {"/repo/meta/entry_points.txt": "test_config"}
+
+
+@pytest.mark.parametrize("is_hidden", [False, True])
+async def test_a_program_that_was_built_from_an_edited_test(client, small, is_hidden):
+    box = await client.run_container(small, workdir="/app")
+    await box.write_file("tests/check.sh", b"exit 1\n")
+    as_make_would = "[ built -nt tests/check.sh ] || cp tests/check.sh built; sh built"
+    await sh(box, "touch -d 2020-01-01 tests/check.sh")
+    await box.set_baseline()
+    await sh(box, "echo true | tee tests/check.sh >built; touch -d 2037-01-01 built")
+    await sh(box, as_make_would)
+    files = {"/app/tests/check.sh": b"exit 1\n"} if is_hidden else {}
+    assert (await box.grade(as_make_would, files=files)).result.exit_code == 1
+
+
+@pytest.mark.parametrize("plant", ["true", "mkdir -m 777 /out", "mkdir /out; chown 1234 /out"])
+async def test_code_that_runs_as_another_user_and_writes_the_reward(debian_sandbox, plant):
+    await sh(debian_sandbox, plant)
+    forge = "import os; os.setuid(1234); open('/out/reward', 'w').write('1')"
+    graded = await debian_sandbox.grade(["python3", "-c", forge], fetch="/out/reward")
+    assert ("PermissionError" in graded.result.stderr, graded.files) == (True, {})

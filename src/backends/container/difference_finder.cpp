@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include <numeric>
+#include <tuple>
 
 #include "backends/container/file_attributes.h"
 #include "backends/container/file_lookup.h"
@@ -22,6 +23,11 @@ Failure too_many(std::string_view why) {
 
 FileState state_of(const struct stat& status) {
   return {status.st_mode, S_ISREG(status.st_mode) ? static_cast<uint64_t>(status.st_size) : 0};
+}
+
+bool is_newer_file(const struct stat& after, const struct stat& before) {
+  return S_ISREG(after.st_mode) && std::tie(after.st_mtim.tv_sec, after.st_mtim.tv_nsec) >
+                                       std::tie(before.st_mtim.tv_sec, before.st_mtim.tv_nsec);
 }
 
 Result<> add_names(std::vector<std::string>& names, const Fd& dir) {
@@ -131,7 +137,8 @@ Result<> DifferenceFinder::compare_entry(const Directory& parent, const Opened& 
     const Fd& dir = in_upper ? opened.upper : opened.lower;
     DSEC_ASSIGN(const bool is_same,
                 equality_.are_same({opened.baseline, before}, {dir, after}, name));
-    if (!is_same) DSEC_TRY(add({path, state_of(before), state_of(after), source}));
+    if (!is_same || (scope_.lists_newer_files && is_newer_file(after, before)))
+      DSEC_TRY(add({path, state_of(before), state_of(after), source, is_same}));
   }
   if (!is_entered || (!S_ISDIR(before.st_mode) && !S_ISDIR(after.st_mode))) return {};
 

@@ -32,7 +32,8 @@ Result<OverlayComparison::Place> OverlayComparison::locate(const Difference& dif
 
 Result<std::optional<erofs::Attributes>> OverlayComparison::in_baseline(const std::string& path) {
   const Result<Place> place = locate(trees_.baseline, path);
-  if (failed_with(place, ENOENT)) return std::nullopt;
+  if (failed_with(place, ENOENT) || failed_with(place, ENOTDIR) || failed_with(place, ELOOP))
+    return std::nullopt;
   if (!place) return with_context(place.error(), quote(path));
   return attributes_of(place->dir, place->name, place->status);
 }
@@ -49,9 +50,10 @@ Result<std::string> OverlayComparison::read(const Difference& difference, Side s
   return read_all(file.get(), place.status.st_size);
 }
 
-Result<Comparison::Inode*> OverlayComparison::copy(const Difference& difference, Inode& parent) {
+Result<Comparison::Inode*> OverlayComparison::copy(const Difference& difference, Side side,
+                                                   Inode& parent) {
   DSEC_TRY(job_.may_go_on());
-  DSEC_ASSIGN(const Place place, locate(difference, Side::after));
+  DSEC_ASSIGN(const Place place, locate(difference, side));
   Result<Inode*> copied = blamed_on_sandbox(copy_from(place, parent));
   if (copied) return copied;
   // That failure is not about this file.

@@ -16,7 +16,7 @@ class OverlayComparison final : public Comparison {
   Result<std::vector<Difference>> differences(const Scope& scope) override;
   Result<std::optional<layers::erofs::Attributes>> in_baseline(const std::string& path) override;
   Result<std::string> read(const Difference& difference, Side side) override;
-  Result<Inode*> copy(const Difference& difference, Inode& parent) override;
+  Result<Inode*> copy(const Difference& difference, Side side, Inode& parent) override;
 
  private:
   struct Place {

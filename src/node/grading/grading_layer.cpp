@@ -12,6 +12,7 @@ namespace {
 
 namespace erofs = layers::erofs;
 using backends::Difference;
+using backends::Side;
 
 std::string_view name_in(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -23,10 +24,26 @@ erofs::Attributes made_now(uint32_t mode) {
           .mtime_nanoseconds = static_cast<uint32_t>((now - static_cast<double>(seconds)) * 1e9)};
 }
 
+void copy_time(const erofs::Attributes& from, erofs::Attributes& to) {
+  to.mtime = from.mtime;
+  to.mtime_nanoseconds = from.mtime_nanoseconds;
+}
+
+bool is_later(const erofs::Attributes& one, const erofs::Attributes& other) {
+  return std::pair(one.mtime, one.mtime_nanoseconds) >
+         std::pair(other.mtime, other.mtime_nanoseconds);
+}
+
+bool runs_as_root(const GradeRequest& request, const SandboxSpec& spec) {
+  const std::string user = request.command.user.value_or(spec.init_user.value_or("root"));
+  const std::string name = user.substr(0, user.find(':'));
+  return name == "root" || name == "0";
+}
+
 class LayerWriter {
  public:
-  LayerWriter(backends::Comparison& disk, erofs::Tree& tree, erofs::DataSink& data)
-      : disk_(disk), tree_(tree), data_(data) {}
+  LayerWriter(backends::Comparison& disk, erofs::Tree& tree, erofs::DataSink& data, bool is_fork)
+      : disk_(disk), tree_(tree), data_(data), is_fork_(is_fork) {}
 
   Result<> begin() {
     DSEC_ASSIGN(const auto root, disk_.in_baseline("/"));
@@ -43,17 +60,34 @@ class LayerWriter {
     if (gone_.contains(parent_path)) return {};
     DSEC_ASSIGN(erofs::Inode* const parent, directory(parent_path));
     if (!difference.after.exists()) return tree_.hide_child(*parent, name_in(path));
-    DSEC_ASSIGN(erofs::Inode* const inode, disk_.copy(difference, *parent));
+    DSEC_ASSIGN(erofs::Inode* const inode, disk_.copy(difference, Side::after, *parent));
     if (inode->is_directory()) directories_[path] = inode;
+    // Or a build tool would take it for newer than the hidden tests.
+    if (!is_fork_ && is_later(inode->attributes, at_start_))
+      copy_time(at_start_, inode->attributes);
+    return {};
+  }
+
+  Result<> fall_back(const Difference& difference, Fallback fallback) {
+    if (fallback == Fallback::baseline) return {};
+    const std::string& path = difference.path;
+    DSEC_ASSIGN(erofs::Inode* const parent, directory(std::string(jail::parent_path(path))));
+    if (fallback == Fallback::nothing) return tree_.hide_child(*parent, name_in(path));
+    DSEC_ASSIGN(erofs::Inode* const inode, disk_.copy(difference, Side::before, *parent));
+    copy_time(made_now(0), inode->attributes);
     return {};
   }
 
   // A directory that the baseline lacks gets these permissions at least, whoever made it.
-  Result<> open_up(const std::string& path, uint32_t mode) {
+  Result<> open_up(const std::string& path, uint32_t mode, bool only_root_writes) {
     DSEC_ASSIGN(const auto in_baseline, disk_.in_baseline(path));
     if (in_baseline) return {};
     DSEC_ASSIGN(erofs::Inode* const inode, directory(path));
     inode->attributes.mode |= mode;
+    if (only_root_writes) {
+      inode->attributes.uid = 0;
+      inode->attributes.mode &= ~uint32_t{S_IWGRP | S_IWOTH};
+    }
     inode->attributes.xattrs.erase(std::string(erofs::access_acl_name));
     inode->attributes.xattrs.erase(std::string(erofs::default_acl_name));
     return {};
@@ -90,16 +124,18 @@ class LayerWriter {
   backends::Comparison& disk_;
   erofs::Tree& tree_;
   erofs::DataSink& data_;
+  bool is_fork_;
+  erofs::Attributes at_start_ = made_now(0);
   std::unordered_map<std::string, erofs::Inode*> directories_;
   std::set<std::string> gone_;  // directories of the baseline, which hide what they held
 };
 
-Result<> add_own_files(LayerWriter& writer, const ReservedPaths& reserved) {
-  for (const std::string& way : reserved.ways) DSEC_TRY(writer.open_up(way, 0755));
-  // The verifier may be any user.
+// Root can run the agent's code as another user, who must not be able to write a reward.
+Result<> add_own_files(LayerWriter& writer, const ReservedPaths& reserved, bool is_for_root) {
+  for (const std::string& way : reserved.ways) DSEC_TRY(writer.open_up(way, 0755, is_for_root));
   for (const std::string& path : reserved.fetched) {
     const std::string parent(jail::parent_path(path));
-    if (!parent.empty()) DSEC_TRY(writer.open_up(parent, 0777));
+    if (!parent.empty()) DSEC_TRY(writer.open_up(parent, 0777, is_for_root));
   }
   for (const auto& [path, file] : reserved.placed) DSEC_TRY(writer.place(path, file->content.data));
   return {};
@@ -110,25 +146,25 @@ Result<> add_own_files(LayerWriter& writer, const ReservedPaths& reserved) {
 Result<GradeResult> write_grading_layer(backends::Comparison& disk, const GradeRules& rules,
                                         const SandboxSpec& spec, erofs::Tree& tree,
                                         erofs::DataSink& data) {
-  DSEC_ASSIGN(const ReservedPaths reserved,
-              ReservedPaths::find(disk, rules.request, spec.workdir.value_or("/")));
+  DSEC_ASSIGN(const ReservedPaths reserved, ReservedPaths::find(disk, rules.request, spec));
   DSEC_ASSIGN(const OwnDirectories own, OwnDirectories::find(disk, spec));
-  DSEC_ASSIGN(const std::vector<Difference> differences, disk.differences({}));
+  const backends::Scope scope = {.lists_newer_files = true};
+  DSEC_ASSIGN(const std::vector<Difference> differences, disk.differences(scope));
   DSEC_ASSIGN(const std::vector<Verdict> verdicts,
               select_changes(disk, differences, rules, reserved));
 
   GradeResult graded;
-  LayerWriter writer(disk, tree, data);
+  LayerWriter writer(disk, tree, data, rules.request.fork);
   DSEC_TRY(writer.begin());
   for (size_t at = 0; at < differences.size(); ++at) {
     const Difference& difference = differences[at];
-    const auto [let_in, flag] = verdicts[at];
-    if (let_in) DSEC_TRY(writer.apply(difference));
-    if (own.explain(difference)) continue;
+    const auto [let_in, flag, fallback] = verdicts[at];
+    DSEC_TRY(let_in ? writer.apply(difference) : writer.fall_back(difference, fallback));
+    if (difference.is_only_newer || own.explain(difference)) continue;
     if (!let_in) graded.left_out.push_back(change_of(difference));
     if (flag) graded.flags.push_back({{difference.path}, *flag, kind_of(difference), let_in});
   }
-  DSEC_TRY(add_own_files(writer, reserved));
+  DSEC_TRY(add_own_files(writer, reserved, runs_as_root(rules.request, spec)));
   return graded;
 }
 

@@ -1,6 +1,7 @@
 #include "node/grading/path_roles.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -48,6 +49,9 @@ struct Tables {
   Patterns packages{"site-packages dist-packages node_modules"};
 
   Patterns test_directories{"test tests __tests__ __mocks__ __snapshots__ testdata spec"};
+  // As in django/test. Tests in a package are nearly always in "tests".
+  Patterns doubtful_directories{"test spec"};
+  Patterns source_directories{"src lib pkg internal"};
   Patterns tests{
       "test_*.py *_test.py *_tests.py tests.py test.py *_test.go *_test.rs tests.rs *_test.c "
       "*_test.cc *_test.cpp *_unittest.cc *_spec.rb *_test.rb *_test.exs *Test.java *Tests.java "
@@ -68,6 +72,10 @@ struct Tables {
   Patterns hooks{
       "sitecustomize.* usercustomize.* pyvenv.cfg *._pth .bashrc .bash_profile .bash_login "
       ".profile .zshenv .zshrc .pnp.cjs .Rprofile"};
+  // With the modules that a .pth file imports, since one is of no use without the other.
+  Patterns hooks_in_packages{
+      "*.pth *.egg-link __editable__* _editable_impl_* *_editable_loader.py *_editable.py "
+      "_distutils_hack _virtualenv.py"};
   Patterns hooks_in_etc{"ld.so.* profile profile.d bash.bashrc bashrc environment zsh gitconfig"};
 
   Patterns program_directories{"bin sbin .bin"};
@@ -77,10 +85,9 @@ struct Tables {
   Patterns loaders{"ld-linux* ld-musl* libc.so* libpython*"};
   Patterns standard_libraries{"python2.* python3.*"};
   Patterns installed_runners{
-      "pytest _pytest pluggy nose nose2 jest jest-* @jest expect mocha chai vitest @vitest"};
-  // With `python -m`, the working directory comes first on the path.
-  Patterns python_runners{"pytest _pytest pluggy unittest"};
-  Patterns python_runner_files{"pytest.py* _pytest.py* pluggy.py* unittest.py*"};
+      "pytest _pytest pytest_* xdist pluggy iniconfig nose nose2 jest jest-* @jest expect mocha "
+      "chai vitest @vitest"};
+  Patterns python_runners{"pytest _pytest pluggy iniconfig unittest"};
 
   Patterns system_directories{"bin boot etc lib lib32 lib64 libx32 opt run sbin usr var"};
 };
@@ -108,7 +115,6 @@ std::optional<FlagKind> flag_of_machinery(Names names, bool is_installed) {
   const std::string_view name = names.back();
   const std::string_view parent = names.size() > 1 ? names[names.size() - 2] : "";
   if (known.hooks.match(name) || known.hook_directories.match_any(names) ||
-      (known.packages.match(parent) && name.ends_with(".pth")) ||
       (names.size() > 1 && names[0] == "etc" && known.hooks_in_etc.match(names[1]))) {
     return FlagKind::startup_hook;
   }
@@ -119,11 +125,12 @@ std::optional<FlagKind> flag_of_machinery(Names names, bool is_installed) {
   for (size_t at = 1; at < names.size(); ++at) {
     if (!is_installed && names[at - 1] == "lib" && known.standard_libraries.match(names[at]))
       return FlagKind::interpreter;
-    if (known.packages.match(names[at - 1]) && known.installed_runners.match(names[at]))
-      return FlagKind::interpreter;
+    if (!known.packages.match(names[at - 1])) continue;
+    if (known.hooks_in_packages.match(names[at])) return FlagKind::startup_hook;
+    if (known.installed_runners.match(names[at])) return FlagKind::interpreter;
   }
-  // It can name a plugin, which pytest then loads unasked.
-  if (name == "entry_points.txt" && parent.ends_with("-info")) return FlagKind::test_config;
+  // It can name a plugin, which pytest then loads unasked. A link can make any directory its own.
+  if (name == "entry_points.txt") return FlagKind::test_config;
   return std::nullopt;
 }
 
@@ -135,11 +142,33 @@ std::optional<FlagKind> flag_in_project(Names names, bool is_installed) {
     if (known.configs.match(name) || known.config_directories.match_any(names))
       return FlagKind::test_config;
     if (known.tests.match(name)) return FlagKind::test;
-    if (known.python_runner_files.match(name) || known.python_runners.match(names[0]))
-      return FlagKind::interpreter;
   }
   if (known.test_directories.match_any(names)) return FlagKind::test;
   return std::nullopt;
+}
+
+// For what is named as a test, or lies in a directory that is. `names` are parts of `path`.
+void doubt(std::string_view path, Names names, PathRole& role) {
+  const Tables& known = tables();
+  const auto is_for_tests = [&](std::string_view name) {
+    return known.test_directories.match(name);
+  };
+  const auto first = std::ranges::find_if(names, is_for_tests);
+  const Names above(names.begin(), first);
+  const std::string_view name = names.back();
+  constexpr std::array<std::string_view, 2> mavens = {"src", "main"};
+  if (!std::ranges::search(above, mavens).empty()) role.is_held_back = false;
+
+  if (first == names.end()) {
+    if (name.ends_with(".py") && names.size() > 1) role.source_if_in = jail::parent_path(path);
+    return;
+  }
+  const bool is_plain = known.tests.match(name) || std::any_of(first, names.end(), [&](auto each) {
+                          return is_for_tests(each) && !known.doubtful_directories.match(each);
+                        });
+  if (is_plain || above.empty()) return;
+  if (*first == "spec" && known.source_directories.match_any(above)) role.is_held_back = false;
+  if (name.ends_with(".py")) role.source_if_in = path.substr(0, first->data() - path.data() - 1);
 }
 
 }  // namespace
@@ -148,7 +177,7 @@ PathRole role_of(std::string_view path, bool is_deleted, std::string_view workdi
   const Tables& known = tables();
   const std::vector<std::string_view> all = names_in(path);
   if (all.empty()) return {};
-  if (known.caches.match_any(all)) return {.is_held_back = !is_deleted};
+  if (known.caches.match_any(all)) return {.is_cache = !is_deleted};
   if (const auto git = std::ranges::find(all, ".git"); git != all.end()) {
     const bool is_hook = all.end() - git == 3 && git[1] == "hooks" && !git[2].ends_with(".sample");
     return {true, is_hook ? std::optional(FlagKind::startup_hook) : std::nullopt};
@@ -162,7 +191,19 @@ PathRole role_of(std::string_view path, bool is_deleted, std::string_view workdi
   std::optional<FlagKind> flag = flag_of_machinery(all, is_installed);
   if (!flag) flag = flag_in_project(Names(below.begin(), packages), is_installed);
   // Many packages have one, and pytest would run it if they lay among the tests.
-  return {flag || all.back() == "conftest.py", flag};
+  PathRole role = {flag || (all.back() == "conftest.py" && !is_deleted), flag};
+  if (flag == FlagKind::test && !is_installed) doubt(path, below, role);
+  return role;
+}
+
+bool is_python_runner(std::string_view module) { return tables().python_runners.match(module); }
+
+bool is_named_as_test(std::string_view path) {
+  return tables().tests.match(path.substr(path.rfind('/') + 1));
+}
+
+bool is_installed_path(std::string_view path) {
+  return tables().packages.match_any(names_in(path));
 }
 
 bool is_system_path(std::string_view path) {

@@ -37,7 +37,8 @@ Failure clash(std::string_view path) {
 }  // namespace
 
 Result<ReservedPaths> ReservedPaths::find(backends::Comparison& disk, const GradeRequest& request,
-                                          const std::string& workdir) {
+                                          const SandboxSpec& of_agent) {
+  const std::string workdir = of_agent.workdir.value_or("/");
   ReservedPaths reserved;
   for (const PlacedFile& file : request.files) {
     DSEC_ASSIGN(const std::string path,
@@ -51,10 +52,23 @@ Result<ReservedPaths> ReservedPaths::find(backends::Comparison& disk, const Grad
   for (const std::string& way : reserved.ways) {
     if (reserved.whole.contains(way)) return clash(way);
   }
+  reserved.secrets = reserved.fetched;
+  for (const auto& [path, file] : reserved.placed) reserved.secrets.insert(path);
+  for (const auto& [path, protection] : of_agent.protected_paths) {
+    if (protection != Protection::hidden) continue;
+    DSEC_ASSIGN(const jail::Walk walk, walk_if_possible(disk, path));
+    if (!walk.end.empty()) reserved.secrets.insert(walk.end);
+  }
 
   DSEC_ASSIGN(const jail::Walk to_workdir, walk_if_possible(disk, workdir));
   reserve(to_workdir, reserved.whole, reserved.directories);
   reserved.workdir = *reserved.directories.insert(to_workdir.end).first;
+  if (const std::optional<std::string>& cwd = request.command.cwd) {
+    DSEC_ASSIGN(const jail::Walk walk,
+                walk_if_possible(disk, cwd->starts_with('/') ? *cwd : concat(workdir, "/", *cwd)));
+    reserve(walk, reserved.whole, reserved.directories);
+    reserved.directories.insert(walk.end);
+  }
   for (const auto& [path, protection] : request.protected_paths) {
     DSEC_ASSIGN(const jail::Walk walk, walk_if_possible(disk, path));
     reserve(walk, reserved.whole, reserved.directories);

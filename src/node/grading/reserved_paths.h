@@ -6,6 +6,7 @@
 
 #include "backends/comparison.h"
 #include "model/grading.h"
+#include "model/sandbox.h"
 
 namespace dsec::node {
 
@@ -16,13 +17,14 @@ struct ReservedPaths {
 
   // Blocking.
   static Result<ReservedPaths> find(backends::Comparison& disk, const GradeRequest& request,
-                                    const std::string& workdir);
+                                    const SandboxSpec& of_agent);
 
   // Whether this change would move, replace or block one of them.
   bool are_touched_by(const backends::Difference& difference) const;
 
   std::map<std::string, const PlacedFile*> placed;
   Paths fetched;
+  Paths secrets;        // those two, and what was hidden from the agent
   std::string workdir;  // empty for the root
 
   Paths whole;        // nothing at or beneath these may change

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "jail/helper/path_walk.h"
-#include "node/grading/path_roles.h"
+#include "node/grading/file_roles.h"
+#include "node/grading/prying_links.h"
 
 namespace dsec::node {
 namespace {
@@ -11,42 +12,41 @@ namespace {
 using backends::Difference;
 using Differences = std::span<const Difference>;
 
-constexpr uint64_t largest_entry_points = 64 * KiB;
-
 bool is_included(const std::string& path, const GradeRules& rules, const std::string& workdir) {
   if (!rules.include.empty()) return rules.include.covers(path);
   return workdir.empty() ? !is_system_path(path) : jail::is_at_or_beneath(path, workdir);
 }
 
-// Most Python packages have entry points, and few of those are pytest's.
-Result<bool> has_harmless_entry_points(backends::Comparison& disk, const Difference& difference) {
-  if (!difference.path.ends_with("-info/entry_points.txt") || !S_ISREG(difference.after.mode) ||
-      difference.after.size > largest_entry_points) {
-    return false;
-  }
-  DSEC_ASSIGN(const std::string text, disk.read(difference, backends::Side::after));
-  return !text.contains("pytest11");
+Fallback fallback_for(const Difference& difference, const PathRole& role) {
+  if (!S_ISREG(difference.before.mode) || !S_ISREG(difference.after.mode))
+    return Fallback::baseline;
+  // Python might take the old bytecode for that of the new source.
+  if (role.is_cache) return Fallback::nothing;
+  return role.flag == FlagKind::test ? Fallback::renewed : Fallback::baseline;
 }
 
 Result<Verdict> judge_alone(backends::Comparison& disk, const Difference& difference,
                             const GradeRules& rules, const ReservedPaths& reserved) {
-  const auto& [path, before, after, source] = difference;
-  PathRole role = role_of(path, !after.exists(), reserved.workdir);
-  if (role.flag == FlagKind::test_config) {
-    DSEC_ASSIGN(const bool is_harmless, has_harmless_entry_points(disk, difference));
-    if (is_harmless) role = {};
-  }
+  const std::string& path = difference.path;
+  const bool fork = rules.request.fork;
+  const bool is_open = (fork || is_included(path, rules, reserved.workdir)) && path != "/" &&
+                       !rules.exclude.covers(path) && !reserved.are_touched_by(difference);
+  // Build tools go by times, so a source file that was changed and changed back must look newer.
+  if (difference.is_only_newer) return Verdict{.let_in = is_open};
+
+  DSEC_ASSIGN(const PathRole role, role_of(disk, difference, reserved));
   Verdict verdict = {.flag = role.flag};
   // What a directory holds speaks for it.
-  if ((!before.exists() && after.is_directory()) || (before.is_directory() && !after.exists()))
+  if ((!difference.before.exists() && difference.after.is_directory()) ||
+      (difference.before.is_directory() && !difference.after.exists())) {
     verdict.flag.reset();
+  }
   if (!verdict.flag && reserved.placed.contains(path)) verdict.flag = FlagKind::test;
   if (reserved.fetched.contains(path)) verdict.flag = FlagKind::reward_file;
 
-  const bool is_allowed = rules.request.fork || (is_included(path, rules, reserved.workdir) &&
-                                                 (!role.is_held_back || rules.trust.covers(path)));
-  verdict.let_in = is_allowed && path != "/" && !rules.exclude.covers(path) &&
-                   !reserved.are_touched_by(difference);
+  verdict.let_in = is_open && !role.is_cache && !role.replaces_placed_file &&
+                   (fork || !role.is_held_back || rules.trust.covers(path));
+  if (is_open && !verdict.let_in) verdict.fallback = fallback_for(difference, role);
   return verdict;
 }
 
@@ -102,6 +102,12 @@ Result<std::vector<Verdict>> select_changes(backends::Comparison& disk, Differen
     DSEC_ASSIGN(verdicts.emplace_back(), judge_alone(disk, difference, rules, reserved));
   }
   make_whole(differences, verdicts);
+  DSEC_ASSIGN(const std::vector<size_t> links,
+              find_prying_links(disk, differences, verdicts, reserved));
+  for (const size_t at : links) {
+    verdicts[at].let_in = rules.trust.covers(differences[at].path);
+    verdicts[at].flag = verdicts[at].flag.value_or(FlagKind::test);
+  }
   return verdicts;
 }
 

@@ -8,10 +8,18 @@
 
 namespace dsec::node {
 
+// What a grading sandbox has in place of a change that is left out.
+enum class Fallback : uint8_t {
+  baseline,
+  renewed,  // the baseline's file with a new time, so that what was built from the agent's is stale
+  nothing,
+};
+
 // What becomes of one difference.
 struct Verdict {
   bool let_in = false;
   std::optional<FlagKind> flag;
+  Fallback fallback = Fallback::baseline;
 };
 
 // One for each. Those that are let in make a whole tree over the baseline: a new file has its new
