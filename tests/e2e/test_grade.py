@@ -188,6 +188,17 @@ async def test_a_full_node_grades_and_the_next_server_removes_a_grader(make_serv
         assert set(await client.list()) == set(boxes)
 
 
+async def test_a_verifiers_user_that_the_agent_removed_is_the_sandboxs_doing(box):
+    await sh(box, "echo tester:x:1234:1234::/:/bin/sh >>/etc/passwd")
+    await box.set_baseline()
+    await sh(box, "echo >/etc/passwd")
+    assert (await box.grade(["true"], user="tester")).result.ok
+    for user, fork, cause in [("tester", True, "sandbox"), ("misspelt", False, "caller")]:
+        with pytest.raises(InvalidRequest, match=user) as caught:
+            await box.grade(["true"], user=user, fork=fork)
+        assert caught.value.cause == cause
+
+
 async def test_bad_arguments_are_named(box):
     for arguments, why in [
         ({"files": {"tests/t": b""}}, "files.*begin with '/'"),

@@ -109,18 +109,18 @@ Task<Result<Changes>> Grading::changes(const Caller& caller, const std::string& 
 }
 
 Task<Result<Plan>> Grading::plan_grader(SandboxPtr sandbox, const GradeRules& rules,
-                                        GradeResult& graded, Deadline deadline, Event abandoned) {
+                                        GradingLayer& layer, Deadline deadline, Event abandoned) {
   const SandboxSpec spec = sandbox->record().info.spec;
   Snapshots::Inquiry inquiry;
   // A file takes whole blocks.
   inquiry.own_bytes = most_file_bytes + (rules.request.files.size() * 8 * KiB);
   inquiry.examine = [&](backends::Comparison& disk, erofs::Tree& tree,
                         erofs::DataSink& data) -> Result<> {
-    DSEC_ASSIGN(graded, write_grading_layer(disk, rules, spec, tree, data));
+    DSEC_ASSIGN(layer, write_grading_layer(disk, rules, spec, tree, data));
     return {};
   };
   inquiry.conclude = [&](const MayGoOn& /*may_go_on*/) {
-    record_flags(parts_.journal, sandbox->handle(), graded.flags);
+    record_flags(parts_.journal, sandbox->handle(), layer.graded.flags);
     return Result<>();
   };
   DSEC_CO_ASSIGN(LayerStack stack,
@@ -136,19 +136,19 @@ Task<Result<GradeResult>> Grading::grade(const Caller& caller, const std::string
   DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await parts_.lifecycle.find(caller, id));
   const auto busy = keep_busy(sandbox);
 
-  GradeResult graded;
+  GradingLayer layer;
   const Creator::PlanGrader plan = [&](Deadline deadline, Event abandoned) {
-    return plan_grader(sandbox, rules, graded, deadline, std::move(abandoned));
+    return plan_grader(sandbox, rules, layer, deadline, std::move(abandoned));
   };
   DSEC_CO_ASSIGN(const std::string grader, co_await parts_.creator.start_grader(
                                                caller, plan, request.request_id, patience_seconds));
   const Caller owner = Creator::owner_of_graders(caller);
-  const Result<> ran = co_await run_verifier(parts_.sandboxes, owner, grader, request, graded);
+  const Result<> ran = co_await run_verifier(parts_.sandboxes, owner, grader, request, layer);
   // The caller has no reason to wait for that.
   const Executor executor = co_await boost::asio::this_coro::executor;
   detach(executor, parts_.creator.end_grader(grader));
   DSEC_CO_TRY(ran);
-  co_return graded;
+  co_return std::move(layer.graded);
 }
 
 }  // namespace dsec::node

@@ -7,6 +7,7 @@
 namespace dsec::node {
 
 struct GradeRules;
+struct GradingLayer;
 
 // Baselines, what has changed since, and verifiers that run on those changes.
 class Grading {
@@ -31,8 +32,8 @@ class Grading {
                                   const GradeRequest& request);
 
  private:
-  // Also fills in the `left_out` and `flags` of `graded`.
-  Task<Result<Plan>> plan_grader(SandboxPtr sandbox, const GradeRules& rules, GradeResult& graded,
+  // Also fills in `layer`.
+  Task<Result<Plan>> plan_grader(SandboxPtr sandbox, const GradeRules& rules, GradingLayer& layer,
                                  Deadline deadline, Event abandoned);
 
   Parts parts_;

@@ -40,6 +40,8 @@ bool runs_as_root(const GradeRequest& request, const SandboxSpec& spec) {
   return name == "root" || name == "0";
 }
 
+bool names_users(std::string_view path) { return path == "/etc/passwd" || path == "/etc/group"; }
+
 class LayerWriter {
  public:
   LayerWriter(backends::Comparison& disk, erofs::Tree& tree, erofs::DataSink& data, bool is_fork)
@@ -143,9 +145,9 @@ Result<> add_own_files(LayerWriter& writer, const ReservedPaths& reserved, bool 
 
 }  // namespace
 
-Result<GradeResult> write_grading_layer(backends::Comparison& disk, const GradeRules& rules,
-                                        const SandboxSpec& spec, erofs::Tree& tree,
-                                        erofs::DataSink& data) {
+Result<GradingLayer> write_grading_layer(backends::Comparison& disk, const GradeRules& rules,
+                                         const SandboxSpec& spec, erofs::Tree& tree,
+                                         erofs::DataSink& data) {
   DSEC_ASSIGN(const ReservedPaths reserved, ReservedPaths::find(disk, rules.request, spec));
   DSEC_ASSIGN(const OwnDirectories own, OwnDirectories::find(disk, spec));
   const backends::Scope scope = {.lists_newer_files = true};
@@ -153,7 +155,8 @@ Result<GradeResult> write_grading_layer(backends::Comparison& disk, const GradeR
   DSEC_ASSIGN(const std::vector<Verdict> verdicts,
               select_changes(disk, differences, rules, reserved));
 
-  GradeResult graded;
+  GradingLayer layer;
+  GradeResult& graded = layer.graded;
   LayerWriter writer(disk, tree, data, rules.request.fork);
   DSEC_TRY(writer.begin());
   for (size_t at = 0; at < differences.size(); ++at) {
@@ -161,11 +164,12 @@ Result<GradeResult> write_grading_layer(backends::Comparison& disk, const GradeR
     const auto [let_in, flag, fallback] = verdicts[at];
     DSEC_TRY(let_in ? writer.apply(difference) : writer.fall_back(difference, fallback));
     if (difference.is_only_newer || own.explain(difference)) continue;
+    if (let_in && names_users(difference.path)) layer.changes_users = true;
     if (!let_in) graded.left_out.push_back(change_of(difference));
     if (flag) graded.flags.push_back({{difference.path}, *flag, kind_of(difference), let_in});
   }
   DSEC_TRY(add_own_files(writer, reserved, runs_as_root(rules.request, spec)));
-  return graded;
+  return layer;
 }
 
 }  // namespace dsec::node

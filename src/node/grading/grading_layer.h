@@ -11,10 +11,15 @@ class Comparison;
 
 namespace dsec::node {
 
+struct GradingLayer {
+  GradeResult graded;          // has only `left_out` and `flags`
+  bool changes_users = false;  // so the agent may have removed the verifier's
+};
+
 // Blocking. Makes the layer that a grading sandbox has over the baseline: the changes that are let
-// in, and the task's own files. Gives a result that has only `left_out` and `flags`.
-Result<GradeResult> write_grading_layer(backends::Comparison& disk, const GradeRules& rules,
-                                        const SandboxSpec& spec, layers::erofs::Tree& tree,
-                                        layers::erofs::DataSink& data);
+// in, and the task's own files.
+Result<GradingLayer> write_grading_layer(backends::Comparison& disk, const GradeRules& rules,
+                                         const SandboxSpec& spec, layers::erofs::Tree& tree,
+                                         layers::erofs::DataSink& data);
 
 }  // namespace dsec::node

@@ -34,9 +34,15 @@ Task<Result<std::optional<std::string>>> fetch(Sandboxes& sandboxes, const Calle
 }
 
 Task<Result<>> run_and_fetch(Sandboxes& sandboxes, const Caller& owner, const std::string& grader,
-                             const GradeRequest& request, GradeResult& graded) {
+                             const GradeRequest& request, GradingLayer& layer) {
+  GradeResult& graded = layer.graded;
   const CommandSpec command = command_for(request);
-  DSEC_CO_ASSIGN(graded.result, co_await sandboxes.run(owner, grader, command));
+  Result<CommandResult> ran = co_await sandboxes.run(owner, grader, command);
+  if (!ran && layer.changes_users && ran.error().cause == Cause::caller &&
+      ran.error().code != ErrorCode::sandbox_gone) {
+    ran.error().cause = Cause::sandbox;
+  }
+  DSEC_CO_ASSIGN(graded.result, std::move(ran));
   uint64_t room = most_file_bytes;
   for (const std::string& path : request.fetch) {
     DSEC_CO_ASSIGN(std::optional<std::string> contents,
@@ -60,8 +66,8 @@ Failure explain_end(const Error& gone) {
 }  // namespace
 
 Task<Result<>> run_verifier(Sandboxes& sandboxes, const Caller& owner, const std::string& grader,
-                            const GradeRequest& request, GradeResult& graded) {
-  Result<> done = co_await run_and_fetch(sandboxes, owner, grader, request, graded);
+                            const GradeRequest& request, GradingLayer& layer) {
+  Result<> done = co_await run_and_fetch(sandboxes, owner, grader, request, layer);
   if (done) co_return done;
   if (done.error().code == ErrorCode::sandbox_gone) done = explain_end(done.error());
   // The agent's sandbox is as it was.
