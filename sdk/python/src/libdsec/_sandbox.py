@@ -15,6 +15,7 @@ from ._encoding import StrPath, escape, items_of, to_bytes, to_json, with_query,
 from ._errors import CommandFailed, InvalidRequest
 from ._events import Events, events_from
 from ._grading import Changes, GradeResult, changes_from, grade_from, placed_files
+from ._leaks import Keep, scrub_fields
 from ._network import AnyNetworkRules, network_from
 from ._process import Process, find_process, list_processes
 from ._results import (
@@ -73,15 +74,20 @@ class Sandbox:
         await self._transport.call("DELETE", route, repeatable=True)
 
     async def pack_diff(
-        self, name: str, *, exclude: StrPath | Iterable[StrPath] = (), scrub: bool = False
+        self,
+        name: str,
+        *,
+        exclude: StrPath | Iterable[StrPath] = (),
+        scrub: bool = False,
+        keep: Keep = (),
     ) -> ImageInfo:
         """Makes an image of the disk as it is at one instant, with the changes as a new layer.
 
         `exclude` is globs of absolute paths, whose changes are left out. `scrub` cleans the image
-        as `images.scrub` does. The sandbox runs on, as it was.
+        as `images.scrub` does, with `keep`. The sandbox runs on, as it was.
         """
-        fields = {"name": name, "exclude": items_of("exclude", exclude), "scrub": scrub or None}
-        body = to_json(without_unset(fields))
+        fields = {"name": name, "exclude": items_of("exclude", exclude)}
+        body = to_json(fields | scrub_fields(scrub, keep))
         return image_from(await self._transport.call("POST", f"{self._route}/pack", body))
 
     async def fork(
@@ -99,12 +105,12 @@ class Sandbox:
         body = to_json(network_from(rules))
         await self._transport.call("PUT", f"{self._route}/network", body, repeatable=True)
 
-    async def set_baseline(self, *, scrub: bool = False) -> None:
+    async def set_baseline(self, *, scrub: bool = False, keep: Keep = ()) -> None:
         """Marks the end of set-up: `changes` and `grade` start from the disk as it is now.
 
-        `scrub` first cleans the sandbox as `images.scrub` cleans an image.
+        `scrub` first cleans the sandbox as `images.scrub` cleans an image, with `keep`.
         """
-        body = to_json(without_unset({"scrub": scrub or None}))
+        body = to_json(scrub_fields(scrub, keep))
         await self._transport.call("POST", f"{self._route}/baseline", body)
 
     async def changes(
