@@ -1324,6 +1324,7 @@ components:
         memory_limit_mb: {type: integer, default: 4096}
         cpu_cores_limit: {type: number, default: 4}
         disk_limit_mb: {type: integer, default: 32768}
+        network: {$ref: "#/components/schemas/NetworkRules"}
         step_timeout: {type: number, default: 3600, description: Seconds.}
 
     BuildProgress:

@@ -15,7 +15,7 @@ from bench.link import FAR, NEAR, entering
 from bench.report import Row, Series
 
 MIB = 1 << 20
-CONFIG = f'[network]\nopen = ["{FAR}/32"]'
+CONFIG = f'[network]\nproxy = ""\nopen = ["{FAR}/32"]'
 # Prints MiB a second. It keeps nothing, so that no disk is measured.
 FETCH = f"""
 import sys, time, urllib.request

@@ -9,7 +9,10 @@ from bench.report import Row, Series
 from bench.rows.create import PAUSE
 
 # Nothing here connects to them.
-RULES = libdsec.NetworkRules(services={"pypi": True, "npm": True}, domains=["*.example.org"])
+RULES = libdsec.NetworkRules(services={"pypi": True, "npm": True}, domains=["*.docs.test"])
+CONFIG = """[network.services]
+pypi.public = ["https://pypi.test/simple", "https://files.pypi.test"]
+npm.public = ["https://npm.test"]"""
 GUARDS = {
     "network_rules": RULES,
     "protected_paths": {"/usr/lib/python3": "read_only", "/usr/share/doc": "hidden"},
@@ -54,7 +57,7 @@ async def measure(lab: Lab) -> list[Row]:
     changed = Series("`set_network`", "ms")
     executed = Series('`exec(["true"])`', "ms")
 
-    with lab.dsec() as server:
+    with lab.dsec(CONFIG) as server:
         async with server.client() as client:
             patched = await _patched(client)
             for _ in range(lab.counts.creates // 2):

@@ -8,8 +8,13 @@
 #include "backends/snapshot_job.h"
 #include "base/fd.h"
 #include "base/units.h"
+#include "egress/access.h"
 #include "layers/catalog.h"
 #include "model/sandbox.h"
+
+namespace dsec::egress {
+class Gateway;
+}
 
 namespace dsec::backends {
 
@@ -18,6 +23,7 @@ struct Launch {
   RootLayers layers;
   int64_t cpu_count = 1;      // what programs should see
   Deadline deadline = never;  // for work that has not begun
+  egress::Access access;
 };
 
 // The counts are since the instance started.
@@ -51,7 +57,11 @@ class Backend {
   virtual Result<bool> snapshot(const Handle& handle, const SnapshotJob& job,
                                 layers::erofs::Tree& tree, layers::erofs::DataSink& data) = 0;
 
-  // Blocking, briefly. Nothing for an instance that has ended.
+  // It knows an instance by its handle, from `start` until `halt`.
+  virtual egress::Gateway& gateway() = 0;
+
+  // Blocking, briefly. Nothing for an instance that has ended. It also brings the gateway's events
+  // in the journal up to date.
   virtual LimitsHit limits_hit(const Handle& handle) = 0;
 
   // Ends the processes and keeps the disk.

@@ -18,6 +18,12 @@ Result<> read_value(const toml::node& node, std::string& value) {
   return {};
 }
 
+Result<> read_value(const toml::node& node, bool& value) {
+  if (!node.is_boolean()) return invalid_request("must be true or false");
+  value = node.as_boolean()->get();
+  return {};
+}
+
 Result<> read_value(const toml::node& node, int64_t& value, int64_t most) {
   value = node.value_exact<int64_t>().value_or(-1);
   if (value < 0 || value > most)
@@ -32,6 +38,70 @@ Result<> read_value(const toml::node& node, std::vector<std::string>& values) {
   values.clear();
   for (const toml::node& item : *node.as_array()) DSEC_TRY(read_value(item, values.emplace_back()));
   return {};
+}
+
+Result<> read_value(const toml::node& node, StringMap& values);
+Result<> read_value(const toml::node& node, egress::ServiceSettings& service);
+Result<> read_value(const toml::node& node, egress::EndpointSettings& endpoint);
+
+Result<> read_table(const toml::node& node, const auto& read_member) {
+  if (!node.is_table()) return invalid_request("must be a table");
+  for (const auto& [name, member] : *node.as_table()) {
+    const Result<> taken = read_member(name.str(), member);
+    if (!taken) return invalid_request(concat("> ", quote(name.str()), " ", taken.error().message));
+  }
+  return {};
+}
+
+template <class T>
+Result<> read_map(const toml::node& node, std::map<std::string, T>& values) {
+  return read_table(node, [&](std::string_view name, const toml::node& member) {
+    return read_value(member, values[std::string(name)]);
+  });
+}
+
+Result<> read_value(const toml::node& node, StringMap& values) { return read_map(node, values); }
+
+Result<> read_list(const toml::node& node, std::vector<std::string>& values) {
+  if (!node.is_array()) return invalid_request("must be a list of strings");
+  return node.as_array()->empty() ? Result<>() : read_value(node, values);
+}
+
+Result<> read_value(const toml::node& node, egress::ServiceSettings& service) {
+  return read_table(node, [&](std::string_view name, const toml::node& member) -> Result<> {
+    if (name == "public") return read_list(member, service.public_urls);
+    if (name == "domains") return read_list(member, service.domains.emplace());
+    if (name == "cidrs") return read_list(member, service.cidrs);
+    if (name == "index") return read_value(member, service.index);
+    if (name == "mirrors") return read_value(member, service.mirrors);
+    if (name == "env") return read_value(member, service.env);
+    return invalid_request("is not a setting");
+  });
+}
+
+Result<> read_value(const toml::node& node, egress::EndpointSettings& endpoint) {
+  return read_table(node, [&](std::string_view name, const toml::node& member) -> Result<> {
+    if (name == "address") return read_value(member, endpoint.address);
+    if (name == "within") return read_list(member, endpoint.within);
+    return invalid_request("is not a setting");
+  });
+}
+
+Result<> read_network(const toml::node& node, Config& config) {
+  egress::Settings& network = config.network;
+  return read_table(node, [&](std::string_view name, const toml::node& member) -> Result<> {
+    if (name == "services") return read_map(member, network.services);
+    if (name == "endpoints") return read_map(member, network.endpoints);
+    if (name == "detect") return read_value(member, config.detects_services);
+    if (name == "open") return read_list(member, network.open);
+    if (name == "closed") return read_list(member, network.closed);
+    if (name == "resolvers") return read_list(member, network.resolvers);
+    if (name == "proxy") return read_value(member, config.proxy.emplace());
+    if (name == "no_proxy") return read_list(member, config.no_proxy.emplace());
+    if (name == "ca_file") return read_value(member, config.ca_file.emplace());
+    if (name == "max_connections") return read_value(member, network.max_connections, 8192);
+    return invalid_request("is not a setting");
+  });
 }
 
 Result<> read_setting(std::string_view name, const toml::node& node, Config& config) {
@@ -53,6 +123,7 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "docker_config") return read_value(node, config.docker_config);
   if (name == "registry_mirrors") return read_value(node, config.registry_mirrors);
   if (name == "insecure_registries") return read_value(node, config.insecure_registries);
+  if (name == "network") return read_network(node, config);
   return invalid_request("is not a setting");
 }
 
@@ -80,8 +151,9 @@ Result<Config> load_config(const std::string& path) {
 }
 
 int64_t host_capacity() {
-  // A sandbox with a command running has three descriptors here, and a few pids and megabytes.
-  constexpr int64_t descriptors_each = 4;
+  // A sandbox with a command running has three descriptors here and four in the gateway, and a few
+  // pids and megabytes.
+  constexpr int64_t descriptors_each = 5;
   constexpr int64_t pids_each = 8;
   constexpr int64_t memory_each = 4 * MiB;
   rlimit files{};

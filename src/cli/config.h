@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "egress/settings.h"
 
 namespace dsec::cli {
 
@@ -27,6 +28,13 @@ struct Config {
   std::string docker_config;
   std::vector<std::string> registry_mirrors;
   std::vector<std::string> insecure_registries;
+
+  // The table [network]. These three are settled into `network`; unset, they are the host's.
+  egress::Settings network;
+  std::optional<std::string> proxy;
+  std::optional<std::vector<std::string>> no_proxy;
+  std::optional<std::string> ca_file;
+  bool detects_services = true;
 };
 
 // Refuses unknown names and wrong types, with the line.

@@ -14,6 +14,7 @@
 #include "base/units.h"
 #include "cli/config.h"
 #include "cli/output.h"
+#include "egress/trap/trap.h"
 #include "jail/cgroup_layout.h"
 #include "jail/subprocess.h"
 #include "json/json.h"
@@ -92,6 +93,13 @@ Finding check_fuse() {
                  "layer that the node lacks; try `modprobe fuse`")};
 }
 
+Finding check_sk_lookup() {
+  const Result<> probe = egress::probe_trap();
+  if (probe) return {"sk_lookup", Verdict::ok, "for the network"};
+  return {"sk_lookup", Verdict::warning,
+          probe.error().message + "; without eBPF sandboxes have loopback alone"};
+}
+
 Finding check_user_namespaces() {
   const std::string text = read_file(AT_FDCWD, "/proc/sys/user/max_user_namespaces").value_or("");
   const int64_t most = parse_number<int64_t>(trim(text)).value_or(0);
@@ -136,6 +144,7 @@ Result<int> run_doctor(const DoctorOptions& options) {
       check_user_namespaces(),
       check_file_system("erofs", "for layers"),
       check_fuse(),
+      check_sk_lookup(),
       check_file_system("overlay", "for root file systems"),
       check_file_system("ext4", "for writable disks"),
       required("loop devices", open_at(AT_FDCWD, "/dev/loop-control", O_RDWR), "for writable disks",

@@ -3,6 +3,7 @@
 #include "cli/command_line.h"
 #include "cli/node_cache.h"
 #include "cli/output.h"
+#include "egress/process.h"
 
 namespace {
 
@@ -13,15 +14,21 @@ void fill_standard_streams() {
   }
 }
 
+dsec::Result<int> run(int argc, char** argv) {
+  if (argc == 1 && argv[0] == dsec::cli::layer_server_name) return dsec::cli::be_layer_server();
+  if (argc == 1 && argv[0] == dsec::egress::gateway_name) {
+    DSEC_TRY(dsec::egress::run_gateway());
+    return 0;
+  }
+  return dsec::cli::run_command_line({argv + 1, argv + argc});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   fill_standard_streams();
   try {
-    const bool serves_layers = argc == 1 && argv[0] == dsec::cli::layer_server_name;
-    const dsec::Result<int> code = serves_layers
-                                       ? dsec::cli::be_layer_server()
-                                       : dsec::cli::run_command_line({argv + 1, argv + argc});
+    const dsec::Result<int> code = run(argc, argv);
     if (code) return *code;
     dsec::cli::report(code.error().message);
   } catch (const std::exception& exception) {

@@ -20,6 +20,10 @@ Result<SandboxSpec> sandbox_spec(const RunOptions& options) {
                       .env = parse_env(options.command.env),
                       .job = options.job};
   DSEC_ASSIGN(spec.labels, parse_labels(options.labels));
+  DSEC_ASSIGN(spec.network, parse_network(options.network));
+  for (const std::string& path : options.read_only)
+    spec.protected_paths[path] = Protection::read_only;
+  for (const std::string& path : options.hidden) spec.protected_paths[path] = Protection::hidden;
   if (options.memory) {
     DSEC_ASSIGN(spec.memory_limit_mb, parse_mebibytes("--memory", *options.memory));
   }

@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "cli/command_options.h"
+#include "cli/network/options.h"
 
 namespace dsec::cli {
 
@@ -22,6 +23,9 @@ struct RunOptions {
   std::optional<double> max_lifetime;
   std::vector<std::string> labels;
   std::optional<std::string> job;
+  NetworkOptions network;
+  std::vector<std::string> read_only;
+  std::vector<std::string> hidden;
   bool detach = false;
   CommandOptions command;
 };

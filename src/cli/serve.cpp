@@ -16,7 +16,9 @@
 #include "base/text.h"
 #include "cli/config.h"
 #include "cli/down.h"
+#include "cli/network/settings.h"
 #include "cli/node_cache.h"
+#include "layers/catalog_layers.h"
 #include "node/node.h"
 
 namespace dsec::cli {
@@ -34,6 +36,7 @@ Result<Config> settle_config(const ServeOptions& options) {
   if (config.concurrent_imports == 0) {
     config.concurrent_imports = std::clamp<int64_t>(static_cast<int64_t>(core_count()) / 2, 4, 32);
   }
+  DSEC_TRY(settle_network(config));
   return config;
 }
 
@@ -116,15 +119,17 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                             .node = node_id,
                             .cgroup_parent = config.cgroup_parent,
                             .spawners = static_cast<size_t>(config.spawners),
-                            .prepared_cells = static_cast<size_t>(config.prepared_sandboxes)}));
+                            .prepared_cells = static_cast<size_t>(config.prepared_sandboxes),
+                            .network = with_api_ports(config.network, server->urls())}));
   DSEC_ASSIGN(node, node::Node::open({.version = DSEC_VERSION,
                                       .max_sandboxes = config.max_sandboxes,
                                       .max_queued = static_cast<size_t>(config.max_queued),
                                       .state_dir = state.path()},
                                      loops, records, *catalog, *backend));
   finish_adoption();
-  server->start(api::native_handler(
-      {*node, *catalog, *node, authenticator, json_workers, build_workers, state.path()}));
+  server->start(
+      api::native_handler({*node, *catalog, *node, authenticator, json_workers, build_workers,
+                           state.path(), &layers::image_layers_of(*catalog)}));
   DSEC_TRY(replace_file(AT_FDCWD, state.file("server.url"), server->urls().at(0) + "\n", 0644));
   log_info(concat("node ", node_id, " serves up to ", config.max_sandboxes, " sandboxes at ",
                   join(server->urls(), ", "), "; the token is in ", state.file("admin.token")));

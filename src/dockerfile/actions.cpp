@@ -106,6 +106,7 @@ Result<RunAction> read_run(const Instruction& run, const Expander& expander,
   set_command(run, config, action);
   if (action.argv.empty()) return invalid_request("RUN needs a command");
   for (const Flag& flag : run.flags) {
+    if (flag.name == "network") action.is_offline = flag.value == "none";
     if (flag.name != "mount") continue;
     DSEC_ASSIGN(const std::string options, expander.word(flag.value));
     DSEC_ASSIGN(action.caches.emplace_back(), read_cache_mount(options, config));

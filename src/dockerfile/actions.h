@@ -29,6 +29,7 @@ struct RunAction {
   std::string workdir;
   std::optional<InlineFile> script;  // to write first
   std::vector<CacheMount> caches;
+  bool is_offline = false;  // whatever the build's rules
 };
 
 struct CopyAction {

@@ -53,7 +53,8 @@ Result<> RunOutput::judge(const CommandResult& result, const BuildRequest& reque
   if (result.outcome == Outcome::exited && result.exit_code == 0) return {};
   std::string message = "RUN " + describe(result, request);
   if (std::ranges::any_of(signs_of_no_network, [&](auto sign) { return tail_.contains(sign); })) {
-    message += " (RUN has no network: put what it fetches in the base image or the context)";
+    message += request.network ? " (the build's network rules may not allow what it fetches)"
+                               : " (RUN has no network unless the build is given network rules)";
   }
   std::string shown(
       trim(std::string_view(tail_).substr(tail_.size() - std::min(tail_.size(), shown_size))));

@@ -3,6 +3,7 @@
 #include "dockerfile/cache_key.h"
 #include "dockerfile/run_output.h"
 #include "dockerfile/steps.h"
+#include "json/json.h"
 
 namespace dsec::dockerfile {
 namespace {
@@ -85,7 +86,10 @@ Task<Result<>> kill_leftovers(const Box& box) {
 }  // namespace
 
 Task<Result<Held>> run_step(Site& site, const Held& parent, const RunAction& run) {
-  const std::string name = cache_name(parent.digest, run);
+  const std::optional<NetworkRules>& network = site.request().network;
+  const bool is_online = network && !run.is_offline;
+  // What a step may fetch can change what it makes.
+  const std::string name = cache_name(parent.digest + (is_online ? json::dump(*network) : ""), run);
   DSEC_CO_ASSIGN(const std::optional<Held> cached, co_await site.recall(name));
   DSEC_CO_TRY(co_await site.reporter().announce(cached.has_value()));
   if (cached) co_return *cached;
@@ -98,7 +102,7 @@ Task<Result<Held>> run_step(Site& site, const Held& parent, const RunAction& run
     DSEC_CO_ASSIGN(result, co_await site.pack(box, exclude));
     co_return co_await site.remember(result, name);
   };
-  DSEC_CO_TRY(co_await site.in_sandbox(parent.name, run.workdir, work));
+  DSEC_CO_TRY(co_await site.in_sandbox(parent.name, run.workdir, work, is_online));
   co_return result;
 }
 

@@ -112,9 +112,10 @@ Task<Result<>> Site::remember(const Held& image, const std::string& cache_name) 
 }
 
 Task<Result<>> Site::in_sandbox(const std::string& image, const std::string& workdir,
-                                const Work& work) {
+                                const Work& work, bool is_online) {
   DSEC_CO_TRY(reporter_.check());
-  const CreateRequest create = create_request(image, workdir);
+  CreateRequest create = create_request(image, workdir);
+  if (is_online) create.spec.network = request_.network;
   create_id_ = create.request_id;
   const Result<std::vector<SandboxInfo>> created =
       co_await workshop_.sandboxes.create(caller_, create);

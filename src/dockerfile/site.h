@@ -48,7 +48,8 @@ class Site {
   Task<Result<std::optional<Held>>> recall(const std::string& cache_name);
   Task<Result<>> remember(const Held& image, const std::string& cache_name);
 
-  Task<Result<>> in_sandbox(const std::string& image, const std::string& workdir, const Work& work);
+  Task<Result<>> in_sandbox(const std::string& image, const std::string& workdir, const Work& work,
+                            bool is_online = false);
   // The sandbox's disk as it is, but for the changes at the globs of `exclude`.
   Task<Result<Held>> pack(const Box& box, const std::vector<std::string>& exclude);
 

@@ -73,10 +73,23 @@ Result<Fd> Defaults::open_directory(const std::optional<std::string>& cwd) const
 
 StringMap Defaults::environment(const Account& account, const StringMap& overrides) const {
   StringMap env = overrides;
+  env.insert(config_.network_env.begin(), config_.network_env.end());
   env.insert(config_.env.begin(), config_.env.end());
   env.emplace("HOME", account.home);
   env.emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
   return env;
+}
+
+Defaults::Changes Defaults::changes_since(const StringMap& earlier) const {
+  Changes changes;
+  for (const auto& [name, value] : earlier) {
+    if (config_.network_env.contains(name)) continue;
+    changes[name] = config_.env.contains(name) ? std::optional(config_.env.at(name)) : std::nullopt;
+  }
+  for (const auto& [name, value] : config_.network_env) {
+    if (!earlier.contains(name) || earlier.at(name) != value) changes[name] = value;
+  }
+  return changes;
 }
 
 }  // namespace dsec::guest

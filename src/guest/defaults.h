@@ -23,6 +23,12 @@ class Defaults {
 
   StringMap environment(const Account& account, const StringMap& overrides) const;
 
+  const StringMap& network_env() const { return config_.network_env; }
+  void set_network_env(StringMap env) { config_.network_env = std::move(env); }
+  // What a shell that has the `earlier` network variables must set, or with no value, unset.
+  using Changes = std::map<std::string, std::optional<std::string>>;
+  Changes changes_since(const StringMap& earlier) const;
+
  private:
   Result<Fd> open_or_make_workdir() const;
 

@@ -43,6 +43,12 @@ Result<> Dispatcher::dispatch(const CallPtr& call, const wire::Frame& request) {
       call->answer(context_.defaults.configure(std::move(config)));
       return {};
     }
+    case FrameType::set_network_env: {
+      DSEC_ASSIGN(auto env, wire::decode<StringMap>(request.payload));
+      context_.defaults.set_network_env(std::move(env));
+      call->send(FrameType::ok);
+      return {};
+    }
     case FrameType::watch:
       call->send(FrameType::ok);
       return {};

@@ -79,9 +79,11 @@ Result<> Shell::run(Command& command) {
   DSEC_ASSIGN(Fd out, open_fifo(name));
   DSEC_ASSIGN(Fd err, err_name.empty() ? Fd() : open_fifo(err_name));
 
-  const std::string text =
-      (is_new ? dialect.startup() : "") +
-      dialect.script_file(command.spec().script.value_or(""), name, err_name, last_status_);
+  std::string text = is_new ? dialect.startup() : "";
+  for (const auto& [variable, value] : context_.defaults.changes_since(network_env_))
+    text += ShellDialect::change_variable(variable, value);
+  network_env_ = context_.defaults.network_env();
+  text += dialect.script_file(command.spec().script.value_or(""), name, err_name, last_status_);
   DSEC_TRY(DSEC_SYS("rewind the script", lseek(script_file_.get(), 0, SEEK_SET)));
   DSEC_TRY(write_all(script_file_.get(), text));
   DSEC_TRY(DSEC_SYS("cut the script", ftruncate(script_file_.get(), std::ssize(text))));
@@ -118,6 +120,7 @@ Result<> Shell::start_process() {
                         setup, [&] { return executable.exec(); },
                         [this](const Result<int>& status) { on_exit(status); }));
   owner_ = account.uid;
+  network_env_ = context_.defaults.network_env();
   last_status_ = 0;
   replies_.clear();
   control_.open(std::move(control.first), [this] { read_status(); });

@@ -43,6 +43,7 @@ class Shell {
   Watch control_;
   Fd script_file_;
   std::unique_ptr<Leaf> leaf_;
+  StringMap network_env_;  // as the shell has it
   std::string replies_;
   uint64_t serial_ = 0;
   int last_status_ = 0;

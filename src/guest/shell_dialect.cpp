@@ -63,6 +63,13 @@ std::string ShellDialect::run_line(int last_status) const {
                 " >&0; \\command . /proc/self/fd/", script_fd(), "\n");
 }
 
+// On the left of ||, a variable that the user has made read-only does not trip `set -e`.
+std::string ShellDialect::change_variable(const std::string& name,
+                                          const std::optional<std::string>& value) {
+  return value ? concat("\\command export ", single_quoted(name + "=" + *value), " || :\n")
+               : concat("\\command unset -v ", single_quoted(name), " || :\n");
+}
+
 std::string ShellDialect::status_line(uint64_t serial) {
   return concat("\\command echo ", serial, " $? >&0\n");
 }

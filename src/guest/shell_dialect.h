@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,6 +41,10 @@ class ShellDialect {
   static constexpr std::string_view run_taken = "taken";
   std::string run_line(int last_status) const;
   static std::string status_line(uint64_t serial);
+
+  // A line to go before a script. With no value it unsets.
+  static std::string change_variable(const std::string& name,
+                                     const std::optional<std::string>& value);
 
  private:
   std::string hide_descriptors() const;

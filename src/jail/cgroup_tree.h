@@ -21,6 +21,7 @@ struct Limits {
 //
 //   dsec-NODE/keeper, spawners    the helpers
 //             layers              the layer server
+//             gateway             the egress gateway
 //             guests/CELL         a guest, outside its sandbox's limits
 //             CELL                the limits: the sandbox's one memory cgroup
 //             CELL/N              a command's processes

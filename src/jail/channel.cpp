@@ -40,7 +40,7 @@ Result<> send_message(int socket, std::string_view bytes, std::span<const int> d
 }
 
 Result<Message> receive_message(int socket) {
-  std::array<char, 2048> bytes;
+  std::array<char, 65536> bytes;
   iovec part = {bytes.data(), bytes.size()};
   ControlSpace space;
   msghdr header = {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/fields.h"
+#include "model/network.h"
 
 namespace dsec {
 
@@ -15,6 +16,7 @@ struct BuildRequest {
   double cpu_cores_limit = 4;
   int64_t disk_limit_mb = 32768;
   double step_timeout = 3600;
+  std::optional<NetworkRules> network;  // for RUN
 
   static void fields(auto& self, auto&& visit) {
     visit("name", self.name);
@@ -26,6 +28,7 @@ struct BuildRequest {
     visit("cpu_cores_limit", self.cpu_cores_limit);
     visit("disk_limit_mb", self.disk_limit_mb);
     visit("step_timeout", self.step_timeout);
+    visit("network", self.network);
   }
 };
 

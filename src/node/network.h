@@ -8,17 +8,26 @@ namespace dsec::node {
 // What this node's sandboxes may reach.
 class Networks {
  public:
-  Networks(backends::Backend& backend, Lifecycle& lifecycle, Records& records);
+  Networks(backends::Backend& backend, Lifecycle& lifecycle, Records& /*records*/)
+      : backend_(backend), lifecycle_(lifecycle) {}
 
   // Checks the rules of `plan.launch.spec`, and adds to the plan what they need.
   Result<> add_to(Plan& plan, const Caller& caller);
 
-  Task<Result<>> set(const Caller& caller, const std::string& sandbox, const NetworkRules& rules);
+  Task<Result<>> set(const Caller& caller, const std::string& id, const NetworkRules& rules);
   Task<Result<>> set_endpoint(const Caller& caller, const std::string& job, const std::string& name,
                               const EndpointRequest& request);
 
   // Blocking, after the lifecycle has adopted the previous server's sandboxes.
   Result<> recover();
+
+ private:
+  Task<Result<>> off_the_loop(const std::function<Result<>()>& work);
+  StringMap environment_of(const SandboxSpec& spec) const;
+  Task<Result<>> tell_guest(SandboxPtr sandbox);
+
+  backends::Backend& backend_;
+  Lifecycle& lifecycle_;
 };
 
 }  // namespace dsec::node

@@ -34,10 +34,6 @@ Result<Plan> make_plan(const SandboxSpec& spec, LayerStack stack) {
                                     quote(spec.container_image), " has no ENTRYPOINT or CMD"));
     }
   }
-  if (!spec.network_rules.empty()) {
-    plan.warnings.emplace_back(
-        "network_rules has no effect: sandboxes have only a loopback network");
-  }
   return plan;
 }
 

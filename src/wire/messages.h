@@ -20,6 +20,7 @@ enum class FrameType : uint8_t {
   activity = 18,   // -> ok(Activity)
   // -> ok; then no time counts against a timeout while this call is open or the workload is frozen
   stop_clock = 19,
+  set_network_env = 20,  // StringMap -> ok; it replaces GuestConfig's
 
   run = 32,        // CommandSpec -> ok(CommandReport)
   spawn = 33,      // CommandSpec -> ok(ProcessInfo)
@@ -45,12 +46,14 @@ enum class FrameType : uint8_t {
 // What commands get unless they say otherwise.
 struct GuestConfig {
   StringMap env;
+  StringMap network_env;  // what the network rules need, laid over `env`
   std::string user;
   std::string workdir;
   int64_t cpu_count = 1;
 
   static void fields(auto& self, auto&& visit) {
     visit("env", self.env);
+    visit("network_env", self.network_env);
     visit("user", self.user);
     visit("workdir", self.workdir);
     visit("cpu_count", self.cpu_count);

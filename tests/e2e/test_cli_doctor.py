@@ -15,6 +15,7 @@ NOBODY = 65534
 def test_the_table_and_the_json_agree_that_nothing_has_failed(cli):
     findings = json.loads(cli("doctor", "--json").stdout)
     assert {"user", "kernel", "cgroups", "erofs", "loop devices"} <= {f["check"] for f in findings}
+    assert {f["check"]: f["status"] for f in findings}["sk_lookup"] == "ok"
     heading, *rows = cli("doctor").stdout.splitlines()
     assert heading.split() == ["CHECK", "STATUS", "DETAIL"]
     for row, finding in zip(rows, findings, strict=True):

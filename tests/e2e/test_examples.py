@@ -20,11 +20,13 @@ def finish(process):
     return process.returncode, out, error
 
 
-def test_the_papers_listing(server, sync_client, small):
-    status, out, error = finish(start(server, "paper_listing.py", small))
-    assert (status, out) == (0, "hello world\n"), error
-    assert "DSecWarning" in error and "unclosed" not in error.lower()
-    assert sync_client.list() == []
+def test_the_papers_listing(make_server):
+    # It allows pypi, so its server gets a network that leads nowhere.
+    server = make_server(listen="unix", launcher=["unshare", "--net"])
+    listing = start(server, "paper_listing.py", server.image("small"))
+    assert finish(listing) == (0, "hello world\n", "")
+    with server.sync_client() as client:
+        assert client.list() == []
 
 
 def test_the_demo(server, sync_client, debian):

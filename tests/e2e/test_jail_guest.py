@@ -51,7 +51,9 @@ async def test_root_cannot_trace_limit_or_slow_it(client, tools):
 
 async def test_it_holds_no_port_and_commands_get_none_of_its_descriptors(debian_sandbox):
     sockets = "tail -qn+2 /proc/net/tcp /proc/net/udp /proc/net/unix"
-    assert (await debian_sandbox.exec(sockets.split())).stdout == ""
+    listed = (await debian_sandbox.exec(sockets.split())).stdout.splitlines()
+    # Only the gateway's two, at 198.18.0.2:1.
+    assert [row.split()[1] for row in listed] == 2 * ["020012C6:0001"]
     # The fourth is the listing's own.
     assert (await debian_sandbox.exec(["ls", "/proc/self/fd"])).stdout.split() == list("0123")
     listed = await debian_sandbox.run_shell("ls /proc/self/fd")

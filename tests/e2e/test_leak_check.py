@@ -8,7 +8,7 @@ import pytest
 def test_it_sees_each_part_of_a_sandbox(server, sync_client, small):
     sandbox = sync_client.run_container(small)
     kinds = {leak.split()[0] for leak in server.leaks()}
-    assert kinds == {"process", "cgroup", "mount", "loop", "socket", "descriptor"}
+    assert kinds == {"process", "cgroup", "mount", "loop", "socket", "descriptor", "gateway"}
     sandbox.stop()
 
 

@@ -151,7 +151,7 @@ async def test_a_renamed_etc_keeps_what_the_sandbox_saw_there(sandbox, packed):
     copy = await packed(sandbox)
     assert await copy.read_file("/etc.old/hosts") == hosts
     assert await names_under(copy, "/etc.old") == await names_under(sandbox, "/etc.old")
-    assert await sh(copy, "ls /etc") == "hostname\nhosts\nmtab\npasswd\n"
+    assert await sh(copy, "ls /etc") == "hostname\nhosts\nmtab\npasswd\nresolv.conf\n"
 
 
 async def test_excluded_paths_and_their_bytes_stay_out(client, sandbox, new_name):

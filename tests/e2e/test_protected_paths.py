@@ -122,10 +122,10 @@ async def test_a_grader_sees_what_is_hidden_unless_told_otherwise(client, start)
 
 
 async def test_as_many_as_the_limit_allows(client, start):
-    paths = [f"/{number:039}" for number in range(32)]
+    paths = [f"/{number:0127}" for number in range(256)]
     box = await start(client, paths)
     assert await succeeding(box, [f"touch {paths[-1]}/x"]) == []
-    with pytest.raises(InvalidRequest, match="limits are 32"):
+    with pytest.raises(InvalidRequest, match="limits are 256"):
         await start(client, [*paths, "/more"])
 
 
@@ -148,3 +148,11 @@ async def test_a_path_that_cannot_be_protected_fails_the_create(client, start, p
     with pytest.raises(InvalidRequest, match=f"protected_paths.*{why}") as caught:
         await start(client, [path])
     assert (caught.value.cause, caught.value.retryable) == ("caller", False)
+
+
+def test_the_cli_protects_and_hides(cli, debian):
+    script = "touch /etc/apt/x || ls -A /usr/share/doc | wc -l"
+    done = cli(
+        "run", "--protect", "/etc/apt", "--hide", "/usr/share/doc", debian, "sh", "-c", script
+    )
+    assert done.stdout == "0\n" and "Read-only" in done.stderr

@@ -144,6 +144,16 @@ def test_a_scrubbed_pack_leaves_the_sandbox_as_it_was(sync_client, debian):
     assert shell(sync_client.run_container(debian, workspace="packed"), "ls /app") == "main.sh\n"
 
 
+def test_a_pack_and_a_baseline_keep_what_they_are_told_to(sync_client, debian, cli):
+    sandbox = sync_client.run_container(debian)
+    shell(sandbox, "mkdir /app; echo x | tee /app/solution.sh /app/fix.patch")
+    sandbox.pack_diff("by-sdk", scrub=True, keep="/app/solution.sh")
+    cli("pack", "--scrub", "--keep", "/app/*.sh", sandbox.id, "by-cli")
+    sandbox.set_baseline(scrub=True, keep=["/app/solution.sh"])
+    for each in (sandbox, *map(sync_client.run_container, ["by-sdk", "by-cli"])):
+        assert shell(each, "ls /app") == "solution.sh\n"
+
+
 @pytest.mark.foreign_libc
 def test_an_import_that_cannot_be_scrubbed_leaves_the_name_as_it_was(sync_client, debian, tmp_path):
     git = [file("r/.git/HEAD", b"nonsense"), directory("r/.git/objects"), directory("r/.git/refs")]

@@ -85,7 +85,7 @@ async def test_keywords_override_args_and_the_server_fills_in_the_rest(client, s
     assert spec["disk_limit_mb"] > 0 and spec["ttl_running_stop"] > 0
 
 
-async def test_network_rules_warn_at_the_callers_line(client, small):
-    with pytest.warns(DSecWarning, match="loopback") as caught:
-        await client.run_container(small, network_rules={"pypi": True})
+async def test_an_unknown_service_warns_at_the_callers_line(client, small):
+    with pytest.warns(DSecWarning, match="'pipy', which is not a service") as caught:
+        await client.run_container(small, network_rules={"pipy": False})
     assert caught[0].filename == __file__

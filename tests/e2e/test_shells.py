@@ -140,7 +140,7 @@ async def test_killing_the_owner_of_a_port_leaves_the_control_channel(client, to
     await sandbox.run_shell("until fuser -k 8000/tcp; do sleep 0.05; done", timeout=60, check=True)
     assert (await (await sandbox.process("main")).wait()).signal == 9
     assert (await sandbox.run_shell("echo ok")).stdout == "ok\n"
-    assert (await sandbox.run_shell("grep -c ' 0A ' /proc/net/tcp")).stdout == "0\n"
+    assert (await sandbox.run_shell("grep -c ':1F40 .* 0A ' /proc/net/tcp")).stdout == "0\n"
 
 
 async def test_many_queued_scripts_each_get_their_own_output(sandbox):

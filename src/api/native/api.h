@@ -4,6 +4,7 @@
 #include "auth/authenticator.h"
 #include "http/server.h"
 #include "service/admin.h"
+#include "service/image_layers.h"
 #include "service/images.h"
 #include "service/sandboxes.h"
 
@@ -18,6 +19,7 @@ struct Services {
   WorkerPool& json_workers;  // parse and print large JSON; one or two threads are enough
   WorkerPool& build_workers;
   std::string scratch_dir;
+  ImageLayers* layers = nullptr;  // of `images`; audits and scrubs need it
 };
 
 // The /v1 routes of docs/openapi.yaml.

@@ -6,8 +6,7 @@
 namespace dsec::api {
 
 inline leaks::Workshop workshop_for(const Call& call) {
-  auto* const layers = dynamic_cast<ImageLayers*>(&call.services.images);
-  return {call.services.sandboxes, call.services.images, layers, call.caller};
+  return {call.services.sandboxes, call.services.images, call.services.layers, call.caller};
 }
 
 template <class Request>

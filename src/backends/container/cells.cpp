@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "egress/process.h"
 
 namespace dsec::backends {
 namespace {
@@ -38,11 +39,13 @@ Result<std::unique_ptr<Cells>> Cells::open(const ContainerOptions& options) {
                                        std::move(keeper), std::move(sockets), std::move(state_dir));
   DSEC_TRY(cells->layers_.recover());
   DSEC_TRY(cells->spawners_.start());
+  DSEC_TRY(cells->open_gateway(options));
   return cells;
 }
 
 Result<> Cells::destroy_all(const std::string& state_dir) {
   DSEC_TRY(jail::CgroupTree::destroy(cgroup_record(state_dir)));
+  egress::remove_gateway_files(state_dir);
   DSEC_ASSIGN(const GuestSockets sockets, GuestSockets::open(socket_dir(state_dir)));
   DSEC_ASSIGN(const auto cells, sockets.list_cells());
   for (const std::string& cell : cells) sockets.remove(cell);
@@ -59,6 +62,7 @@ Result<PreparedCell> Cells::prepare(int64_t disk_mb) {
   // Even after a failure: the process must exist before it can be ended.
   DSEC_TRY(process.await_ready());
   DSEC_TRY(disk);
+  DSEC_TRY(gateway_->attach(name));
   undo.cancel();
   return PreparedCell{name, disk_mb, std::move(process)};
 }
@@ -93,6 +97,7 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
                                            .cpu_cores = spec.cpu_cores_limit,
                                            .pids = spec.pids_limit,
                                            .favoured = spec.qos == Qos::latency_sensitive}));
+  if (!launch.access.is_blank()) DSEC_TRY(gateway_->grant(cell.name, launch.access));
   DSEC_TRY(cell.process.launch(root, {.cpu_count = launch.cpu_count,
                                       .shm_size_mb = spec.shm_size_mb.value_or(1),
                                       .protected_paths = spec.protected_paths}));
@@ -115,6 +120,7 @@ Result<> Cells::halt(const std::string& cell) {
   read_ended_.wait(lock, [&] { return !being_read_.contains(cell); });
   lock.unlock();
   DSEC_TRY(cgroups_.remove_cell(cell));
+  gateway_->detach(cell);
   sockets_.remove(cell);
   lock.lock();
   layers_in_use_.erase(cell);

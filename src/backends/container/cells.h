@@ -8,6 +8,7 @@
 #include "backends/backend.h"
 #include "backends/container/container_backend.h"
 #include "backends/container/guest_sockets.h"
+#include "egress/gateway.h"
 #include "jail/overlay.h"
 #include "jail/scratch_disks.h"
 #include "jail/spawner.h"
@@ -54,9 +55,12 @@ class Cells {
   Result<std::set<std::string>> list() const;
 
   const GuestSockets& sockets() const { return sockets_; }
+  egress::Gateway& gateway() { return *gateway_; }
   Result<> trim_layers() { return layers_.trim(); }
 
  private:
+  Result<> open_gateway(const ContainerOptions& options);
+  Result<Fd> open_network_of(const std::string& cell) const;
   Result<jail::LowerLayers> mount_layers(const RootLayers& layers);
   Result<> read_disk(const std::string& cell, const SnapshotJob& job, ChangeReader& reader);
 
@@ -68,6 +72,7 @@ class Cells {
   jail::ScratchDisks disks_;
   jail::LayerMounts layers_;
   jail::Spawners spawners_;
+  std::unique_ptr<egress::Gateway> gateway_;
 
   std::mutex mutex_;
   std::map<std::string, jail::LowerLayers> layers_in_use_;

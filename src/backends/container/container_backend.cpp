@@ -50,7 +50,12 @@ class ContainerBackend final : public Backend {
     return cells_->snapshot(handle, job, tree, data);
   }
 
-  LimitsHit limits_hit(const Handle& handle) override { return cells_->limits_hit(handle); }
+  egress::Gateway& gateway() override { return cells_->gateway(); }
+
+  LimitsHit limits_hit(const Handle& handle) override {
+    gateway().flush_events(handle);
+    return cells_->limits_hit(handle);
+  }
 
   Task<Result<>> halt(const Handle& handle) override {
     auto work = [&] { return cells_->halt(handle); };

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backends/backend.h"
+#include "egress/settings.h"
 
 namespace dsec::backends {
 
@@ -13,6 +14,7 @@ struct ContainerOptions {
   std::string cgroup_parent;
   size_t spawners = 1;
   size_t prepared_cells = 0;
+  egress::Settings network;
 };
 
 // Sandboxes as namespaces and cgroups on the host's kernel.

@@ -61,6 +61,7 @@ Result<BuildRequest> request_for(const ImageBuildOptions& options, const std::st
   }
   request.cpu_cores_limit = options.cpus.value_or(request.cpu_cores_limit);
   request.step_timeout = options.step_timeout.value_or(request.step_timeout);
+  DSEC_ASSIGN(request.network, parse_network(options.network));
   return request;
 }
 

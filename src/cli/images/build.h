@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "cli/network/options.h"
 
 namespace dsec::cli {
 
@@ -20,6 +21,7 @@ struct ImageBuildOptions {
   std::optional<double> cpus;
   std::optional<std::string> disk;
   std::optional<double> step_timeout;
+  NetworkOptions network;
   bool json = false;
 };
 

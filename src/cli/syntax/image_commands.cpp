@@ -66,6 +66,7 @@ void add_build(const Syntax& image) {
                concat("Each step's disk limit (", defaults.disk_limit_mb, "m)"));
   build.option("--step-timeout", "SECONDS", &options.step_timeout,
                concat("Each step's time limit (", defaults.step_timeout, ")"));
+  network_options(build, options.network);
   build.json_flag(&options.json);
 }
 

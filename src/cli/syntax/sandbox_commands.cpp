@@ -51,6 +51,10 @@ void add_run(const Syntax& dsec) {
              concat("Stop it when idle this long; 0 for never (",
                     defaults.ttl_running_stop.value_or(0), ")"));
   run.option("--max-lifetime", "SECONDS", &options.max_lifetime, "Stop it at this age");
+  network_options(run, options.network);
+  run.option("--protect", "PATH", &options.read_only,
+             "Make it read-only, even for root; repeatable");
+  run.option("--hide", "PATH", &options.hidden, "Hide what it holds, even from root; repeatable");
   run.option("--job", "JOB", &options.job, "The job that it belongs to");
   run.option("-l,--label", "NAME=VALUE", &options.labels, "Label it; repeatable");
 }
@@ -81,6 +85,8 @@ void add_pack(const Syntax& dsec) {
   pack.positional("NAME", &options.name, "What to call the image");
   pack.option("--exclude", "GLOB", &options.exclude,
               "Leave out the changes at these absolute paths; repeatable");
+  pack.flag("--scrub", &options.scrub, "Clean the image as `dsec image scrub` does");
+  pack.option("--keep", "GLOB", &options.keep, "Absolute paths that are no leak; repeatable");
   pack.json_flag(&options.json);
 }
 

@@ -2,6 +2,7 @@
 #include "cli/bench.h"
 #include "cli/doctor.h"
 #include "cli/down.h"
+#include "cli/network/detect.h"
 #include "cli/serve.h"
 #include "cli/syntax/syntax.h"
 #include "service/client.h"
@@ -37,6 +38,13 @@ void add_doctor(const Syntax& dsec) {
   doctor.json_flag(&options.json);
 }
 
+void add_network(const Syntax& dsec) {
+  const Syntax network = dsec.group("network", "Set up what sandboxes can reach");
+  const auto [detect, options] = network.command(
+      "detect", "Propose settings from this host's pip, npm and apt", run_network_detect);
+  detect.option("--root", "DIR", &options.root, "Read the files of the system at DIR (/)");
+}
+
 void add_bench(const Syntax& dsec) {
   const auto [bench, options] = dsec.command("bench", "Time create, exec and stop", run_bench);
   bench.positional("IMAGE", &options.image, "An image that has `true`");
@@ -48,7 +56,7 @@ void add_bench(const Syntax& dsec) {
 }  // namespace
 
 void add_server_commands(const Syntax& dsec) {
-  for (const auto add : {add_serve, add_down, add_doctor, add_bench}) add(dsec);
+  for (const auto add : {add_serve, add_down, add_doctor, add_network, add_bench}) add(dsec);
 }
 
 }  // namespace dsec::cli

@@ -28,8 +28,8 @@ namespace dsec::jail {
 namespace {
 
 // They travel in one message to the cell.
-constexpr size_t most_paths = 32;
-constexpr size_t most_path_bytes = 1280;
+constexpr size_t most_paths = 256;
+constexpr size_t most_path_bytes = 32768;
 
 constexpr std::string_view refusal = "protected_paths has the bad path ";
 

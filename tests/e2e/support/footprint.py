@@ -112,6 +112,17 @@ class Footprint:
         """One, unless the host has no FUSE."""
         return members(self.roots[0] / "layers")
 
+    def gateways(self):
+        return members(self.roots[0] / "gateway")
+
+    def gateway_remains(self):
+        """What the gateway holds for sandboxes. Descriptor 3 takes the server's calls."""
+        held = []
+        for pid in self.gateways():
+            with contextlib.suppress(FileNotFoundError):
+                held += [to for n, to in descriptors(pid) if n > 3 and re.search("socket|bpf", to)]
+        return {f"gateway {target}" for target in held}
+
     def keeper_mounts(self):
         return [mount for pid in members(self.roots[0] / "keeper") for mount in mounts(pid)]
 
@@ -133,7 +144,7 @@ class Footprint:
         loops = self.loop_devices()
         # Where EROFS needs loop devices a layer has two, and its mount shows only the metadata's.
         layers = {Path(file).parent for number, file in loops.items() if number in mounted}
-        helpers = self.helpers() + self.layer_servers()[:1]
+        helpers = self.helpers() + self.layer_servers()[:1] + self.gateways()[:1]
         strays = self.processes() - set(helpers)
         strays.update(child for pid in helpers for child in zombie_children(pid))
         return {
@@ -145,6 +156,7 @@ class Footprint:
                 for number, file in loops.items()
                 if Path(file).parent not in layers
             ),
+            *self.gateway_remains(),
             *(f"socket {path}" for path in self.state_dir.glob("sockets/*")),
             *(f"snapshot {path}" for path in self.state_dir.glob("snapshots/*")),
             *(

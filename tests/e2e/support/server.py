@@ -33,8 +33,30 @@ SANITIZED = os.environ.get("DSEC_TEST_SANITIZED") == "1"
 SMALL = "debian" if SANITIZED else "busybox"
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 LAYER_SERVER_BACK = "a new layer server has started"
+GATEWAY_BACK = "a new gateway has started"
 # The server closes a connection a moment after its client does.
 SETTLE_SECONDS = 10
+
+
+PUBLIC_URLS = {
+    "pypi": ["https://pypi.test/simple", "https://files.pypi.test"],
+    "npm": ["https://npm.test"],
+    "apt": ["http://apt.test/debian"],
+    "go": ["https://go.test"],
+}
+
+
+def with_mock_services(network):
+    """So that no test depends on the host's package managers, or names a real registry."""
+    given = network.get("services", {})
+    mocked = {name: {"public": urls, **given.get(name, {})} for name, urls in PUBLIC_URLS.items()}
+    return {"detect": False, **network, "services": given | mocked}
+
+
+def to_toml(value):
+    if not isinstance(value, dict):
+        return json.dumps(value)
+    return "{" + ", ".join(f"{json.dumps(k)} = {to_toml(v)}" for k, v in value.items()) + "}"
 
 
 class Server:
@@ -77,6 +99,10 @@ class Server:
         return read_text(self.state_dir / "layer-server.log")
 
     @property
+    def gateway_log(self):
+        return read_text(self.state_dir / "gateway.log")
+
+    @property
     def env(self):
         """The environment in which a client program finds this server."""
         return {
@@ -89,7 +115,10 @@ class Server:
     def start(self):
         """Returns once it takes calls. A restart keeps the address, so clients carry on."""
         config = self.folder / "dsec.toml"
-        config.write_text("".join(f"{k} = {json.dumps(v)}\n" for k, v in self.config.items()))
+        settings = dict(self.config)
+        if (network := settings.pop("network", {})) is not None:
+            settings["network"] = with_mock_services(network)
+        config.write_text("".join(f"{k} = {to_toml(v)}\n" for k, v in settings.items()))
         url_file = self.state_dir / "server.url"
         url_file.unlink(missing_ok=True)
         command = [BINARY, "serve", "--state-dir", self.state_dir, "--config", config]
@@ -131,6 +160,15 @@ class Server:
         if self.running:
             wait_until(lambda: self.log.count(LAYER_SERVER_BACK) > starts, "a new layer server")
 
+    def kill_gateway(self):
+        """Returns once it is dead and, if the server runs, replaced."""
+        (old,) = self.footprint.gateways()
+        starts = self.log.count(GATEWAY_BACK)
+        os.kill(old, signal.SIGKILL)
+        wait_until(lambda: not is_alive(old), "the gateway to die")
+        if self.running:
+            wait_until(lambda: self.log.count(GATEWAY_BACK) > starts, "a new gateway")
+
     def client(self):
         return libdsec.DSecClient(url=self.url, token=self.token)
 
@@ -149,7 +187,7 @@ class Server:
         return done
 
     def image(self, name):
-        """Imports "small", "busybox", "debian" or "tools" on first use, and returns its name."""
+        """Imports "small", "busybox", "debian", "tools" or "clients" once, and returns its name."""
         name = SMALL if name == "small" else name
         if name not in self._images:
             source = IMAGES / f"{name}.tar"
@@ -211,7 +249,7 @@ class Server:
         try:
             if self.footprint:
                 self.down()
-            for log in (self.log, self.layer_server_log):
+            for log in (self.log, self.layer_server_log, self.gateway_log):
                 assert not SANITIZER_REPORT.search(log), log
         finally:
             self._destroy()

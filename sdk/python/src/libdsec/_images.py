@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from . import _batches, _image_streams, _import_list
 from ._encoding import StrPath, escape, items_of, to_json, without_unset
 from ._leaks import Keep, Leak, leak_from, scrub_fields
+from ._network import AnyNetworkRules, network_from
 from ._results import (
     BuildProgress,
     GcReport,
@@ -114,18 +115,20 @@ class Images:
         cpu_cores_limit: float | None = None,
         disk_limit_mb: int | None = None,
         step_timeout: float | None = None,
+        network_rules: AnyNetworkRules = None,
         on_progress: Callable[[BuildProgress], object] | None = None,
     ) -> ImageInfo:
         """Builds a Dockerfile with a local directory as its context. Cancelling ends the build.
 
-        A relative `dockerfile` starts at the context, and may lead out of it. The limits are for
-        each step.
+        A relative `dockerfile` starts at the context, and may lead out of it. The limits and
+        `network_rules` are for each step.
         """
         request = {
             "name": name,
             "build_args": build_args,
             "target": target,
             "no_cache": no_cache,
+            "network": network_from(network_rules) if network_rules else None,
             "memory_limit_mb": memory_limit_mb,
             "cpu_cores_limit": cpu_cores_limit,
             "disk_limit_mb": disk_limit_mb,

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/fd.h"
+#include "egress/policy/site.h"
+
+namespace dsec::egress {
+
+// For the network namespace that this thread is in.
+Result<Fd> open_netlink();
+
+// Gives a sandbox's loopback an address, and routes all TCP and UDP into it. Safe to repeat.
+Result<> route_into_loopback(const Fd& netlink);
+
+// Asks the kernel, since a host's addresses change. One that it cannot ask about counts as its own.
+Place place_of(const Peer& peer);
+
+}  // namespace dsec::egress
