@@ -107,7 +107,8 @@ def main() -> None:
     )
     run = Run(args.rows)
     try:
-        run.measure(RUNTIME | GUARDS, lab)
+        run.measure(RUNTIME, lab)
+        run.measure(GUARDS, lab)
         if ENVIRONMENTS.keys() & args.rows:
             with open_site(lab, args.toolchains, args.weed, args.registry) as site:
                 run.measure(ENVIRONMENTS, site)
