@@ -5,6 +5,7 @@
 #include "base/defer.h"
 #include "base/text.h"
 #include "egress/gateway.h"
+#include "egress/policy/site.h"
 #include "model/validate.h"
 #include "node/guest_link.h"
 
@@ -52,7 +53,7 @@ Result<> Networks::add_to(Plan& plan, const Caller& caller) {
   for (const auto& [name, allow] : spec.network_rules) {
     if (backend_.gateway().has_service(name)) continue;
     checked.services.erase(name);
-    if (!allow) continue;
+    if (!allow && egress::is_standard_service(name)) continue;
     plan.warnings.push_back(
         concat("network_rules names ", quote(name),
                ", which is not a service of this server; see `dsec network detect`"));

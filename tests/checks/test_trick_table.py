@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+TEST = re.compile(r"^(?:async )?def (test_\w+)", re.MULTILINE)
 
 
 def defined_in(pattern):
     files = (ROOT / "tests/e2e").glob(pattern)
-    return {name for file in files for name in re.findall(r"def (test_\w+)", file.read_text())}
+    return {name for file in files for name in TEST.findall(file.read_text())}
 
 
 def test_the_table_and_the_tests_agree():

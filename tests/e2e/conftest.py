@@ -13,7 +13,7 @@ from support.stores import early_s3, quirky_fs, s3, s3_link  # noqa: F401
 @pytest.fixture(scope="session")
 def server():
     """Shared by the whole run. A test that restarts or configures one uses `make_server`."""
-    shared = Server()
+    shared = Server(network={"endpoints": {"model": {"within": ["127.0.0.1/32:9"]}}})
     try:
         yield shared.start()
     finally:

@@ -185,6 +185,7 @@ def test_real_replies_match_the_file(api, small, tmp_path):
     call("DELETE", SANDBOX + "/files", "?path=/e&recursive=true")
 
     call("PUT", SANDBOX + "/network", body={})
+    names["name"] = "model"
     call("PUT", "/v1/jobs/{job}/endpoints/{name}", body={})
     call("POST", SANDBOX + "/baseline", body={})
     call("PUT", SANDBOX + "/files", "?path=/d/conftest.py", b"content")

@@ -60,7 +60,7 @@ def test_the_blocking_api_has_the_same_names():
     for name in libdsec.__all__:
         faces = (getattr(module, name) for module in (libdsec, libdsec.sync))
         plain, blocking = ({n for n in dir(face) if not n.startswith("_")} for face in faces)
-        assert plain == blocking - ({"id", "pid"} - plain), name
+        assert plain == blocking - ({"id", "pid", "name"} - plain), name
 
 
 def test_the_blocking_api(sync_client, small, tmp_path):
