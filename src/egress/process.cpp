@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <cstdio>
+#include <mutex>
 
 #include "base/file.h"
 #include "base/syscall.h"
@@ -62,8 +63,16 @@ Result<protocol::Reply> GatewayProcess::start(const protocol::Request& hello) {
 
 Result<protocol::Reply> GatewayProcess::call(const protocol::Request& request,
                                              std::span<const int> descriptors) const {
-  DSEC_ASSIGN(const Fd socket, open_socket(false));
-  return exchange(socket, request, descriptors);
+  const Result<Fd> socket = open_socket(false);
+  Result<protocol::Reply> reply =
+      socket ? exchange(*socket, request, descriptors) : Failure(socket.error());
+  if (failed_with(reply, EAGAIN)) {
+    // Now, or each caller that queues behind this one would wait as long again before a new start.
+    static std::mutex killing;
+    const std::lock_guard lock(killing);
+    best_effort(cgroups_.end_processes_in(cgroup));
+  }
+  return reply;
 }
 
 Result<Fd> GatewayProcess::open_socket(bool listens) const {

@@ -27,6 +27,7 @@ class GatewayProcess {
   Result<protocol::Reply> start(const protocol::Request& hello);
 
   // An error with a system_errno means that it was not reached; one without is its own answer.
+  // One that stays silent is killed. Not while `start` runs.
   Result<protocol::Reply> call(const protocol::Request& request,
                                std::span<const int> descriptors = {}) const;
 

@@ -10,6 +10,7 @@ namespace {
 
 constexpr double idle_seconds = 120;
 constexpr double stall_seconds = 120;
+constexpr size_t bytes_per_turn = 256 * KiB;
 
 std::string_view reason_for(int status) {
   if (status == 200) return "OK";
@@ -31,6 +32,7 @@ Result<std::optional<std::string>> Exchange::next_request() {
     return connection_.receive(connection_.socket(), unread_, 4 * KiB, deadline);
   };
   while (!is_last_) {
+    DSEC_TRY(connection_.await_turn(Work::request));
     size_t end = unread_.find("\r\n\r\n");
     while (end == std::string::npos) {
       if (unread_.size() > longest_http_head || !may_start_http(unread_))
@@ -77,6 +79,11 @@ Result<> Exchange::send_head(int status, std::string_view type, std::optional<ui
 }
 
 Result<> Exchange::reply(int status, std::string_view type, std::string_view body) {
+  // A listing costs by its size to make, even for a HEAD.
+  for (size_t turns = body.size() / bytes_per_turn; turns > 0; --turns) {
+    if (!connection_.await_turn(Work::request)) connection_.cut();
+    if (connection_.is_cut()) return system_failure("wait", ECANCELED);
+  }
   DSEC_TRY(send_head(status, type, body.size()));
   return wants_body_ ? send(body) : Result<>();
 }

@@ -59,6 +59,7 @@ Fetcher::Fetcher(const Connection& connection, Resolver& resolver)
 
 // Gives libcurl the addresses that were checked, so that it looks nothing up.
 Result<std::string> Fetcher::pin_addresses(const Order& order, const Url& url, const Url* proxy) {
+  if (order.approve) DSEC_TRY(order.approve(url, std::nullopt));
   const bool is_home = url.has_origin_of(order.home);
   Result<std::vector<Ip>> addresses;
   if (!is_home)
@@ -70,6 +71,7 @@ Result<std::string> Fetcher::pin_addresses(const Order& order, const Url& url, c
         (order.site.is_closed(place) && !any_contains(order.service.cidrs, place.peer))) {
       return platform_fault(concat("it leads to ", url.authority(), ", whose address is closed"));
     }
+    if (order.approve) DSEC_TRY(order.approve(url, place));
   }
   const Url& first_hop = proxy != nullptr ? *proxy : url;
   if (is_home || proxy != nullptr)

@@ -24,6 +24,8 @@ class Fetcher {
     bool wants_body = true;
     // Gets the body of a 200.
     std::function<Result<>(const Answer&, std::string_view)> take;
+    // If set, it is asked about each hop: before the lookup, and then with each address.
+    std::function<Result<>(const Url&, const std::optional<Place>&)> approve;
   };
 
   Fetcher(const Connection& connection, Resolver& resolver);

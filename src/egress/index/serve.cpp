@@ -50,6 +50,7 @@ class Answerer {
     subject_ = flow.name + path;
     Result<> done = route.way == Way::mirror ? from_mirror(*route.service, path)
                                              : from_index(*route.service, path);
+    if (flow.onward) connection_.try_change([](Flow& known) { known.onward.reset(); });
     if (done || connection_.is_cut()) return done;
     const Error& error = done.error();
     // New rules need not cut the connection for what it did not get.
@@ -61,8 +62,9 @@ class Answerer {
     const bool is_denied = error.code == ErrorCode::permission_denied;
     const EventKind failure =
         error.code == ErrorCode::overloaded ? EventKind::gateway_fault : EventKind::upstream_failed;
-    connection_.tenant().note(is_denied ? EventKind::package_denied : failure, subject_,
-                              error.message);
+    const EventKind denial =
+        route.way == Way::mirror ? EventKind::connection_denied : EventKind::package_denied;
+    connection_.tenant().note(is_denied ? denial : failure, subject_, error.message);
     if (exchange_.has_replied()) return done;
     return exchange_.reply_text(is_denied ? 403 : 502, error.message);
   }
@@ -83,7 +85,29 @@ class Answerer {
       return not_found("no such file");
     const Url nowhere;
     const Url own = {.host = flow.name, .port = flow.dialled.port, .path = path};
-    return exchange_.forward(fetcher_, {policy_->site(), service, nowhere, own});
+    Fetcher::Order order = {policy_->site(), service, nowhere, own};
+    order.approve = std::bind_front(&Answerer::approve_hop, this);
+    return exchange_.forward(fetcher_, std::move(order));
+  }
+
+  // The operator vouches for none of these, so each is judged as the sandbox's own connection.
+  Result<> approve_hop(const Url& url, const std::optional<Place>& place) {
+    const std::optional<Ip> ip = Ip::parse(url.host);
+    Flow hop = {.dialled = {ip.value_or(Ip()), url.port}, .reached = place};
+    if (!ip) hop.name = plain_name(url.host).value_or("");
+    Objection objection = connection_.try_change(
+        [&](Flow& flow) { flow.onward = std::make_shared<const Flow>(hop); });
+    if (!objection && !ip && !is_fetchable(hop.name, url.port)) objection = "no rule allows it";
+    if (!objection) return {};
+    subject_ = concat(url.host, ":", url.port);
+    return permission_denied(concat("it leads to ", subject_, ": ", *objection));
+  }
+
+  // The gateway's own names are not, nor is a host that is allowed only for its mirror.
+  bool is_fetchable(const std::string& name, uint16_t port) const {
+    const Route route = policy_->route(name, port);
+    return route.way == Way::relay ||
+           (route.way == Way::mirror && any_matches(route.service->domains, name, port));
   }
 
   Result<> from_index(const Service& service, const std::string& path) {

@@ -38,6 +38,8 @@ struct Flow {
   std::string package;
   bool is_download = false;
   std::optional<double> released;
+  // Where a mirror is fetching from, if the sandbox or a redirect chose that and not the operator.
+  std::shared_ptr<const Flow> onward;
 
   std::string subject() const;
 };

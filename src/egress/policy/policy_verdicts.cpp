@@ -44,7 +44,7 @@ Route Policy::route(const std::string& name, std::optional<uint16_t> port) const
 }
 
 bool Policy::may_lead_to(const std::string& name, const Place& place) const {
-  if (site_->is_api(place)) return false;
+  if (site_->is_api(place) || any_contains(denied_cidrs_, place.peer)) return false;
   return !site_->is_closed(place) || std::ranges::any_of(services_, [&](const auto& entry) {
     return any_matches(entry.second->domains, name) &&
            any_contains(entry.second->cidrs, place.peer);
@@ -101,7 +101,10 @@ Objection Policy::objection_to(const Flow& flow) const {
     if (flow.is_download && !packages.shows(flow.released)) return "the release is too late";
     return std::nullopt;
   }
-  if (flow.reached && !may_lead_to(flow.name, *flow.reached)) return closed_range;
+  if (flow.reached && !may_lead_to(flow.name, *flow.reached))
+    return any_contains(denied_cidrs_, flow.reached->peer) ? rule_denies : closed_range;
+  if (const Objection objection = flow.onward ? objection_to(*flow.onward) : std::nullopt)
+    return objection;
   return objection_to_contents(flow);
 }
 

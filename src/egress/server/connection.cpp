@@ -1,13 +1,35 @@
 #include "egress/server/connection.h"
 
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
+#include <cmath>
+#include <thread>
 
 #include "base/syscall.h"
 #include "base/text.h"
 
 namespace dsec::egress {
+namespace {
+
+constexpr std::chrono::milliseconds longest_nap(250);
+
+int undelivered_bytes(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  int count = 0;
+  // A reset frees the bytes, but leaves their count.
+  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 ||
+      info.tcpi_state == TCP_CLOSE || ioctl(socket, SIOCOUTQ, &count) != 0)
+    return 0;
+  return std::max(count - 1, 0);  // The FIN counts as one.
+}
+
+}  // namespace
 
 // Unlike a close, this works at once, and wakes the thread that polls the socket.
 void reset_connection(int socket) {
@@ -55,11 +77,18 @@ void Connection::cut() {
   if (!is_cut_.exchange(true)) reset_connection(socket());
 }
 
+Result<> Connection::await_turn(Work work) const {
+  const Deadline turn = tenant_->take_turn(work);
+  if (turn <= Clock::now()) return {};
+  const Result<> waited = wait_for(-1, 0, turn);
+  return failed_with(waited, ETIMEDOUT) ? Result<>() : waited;
+}
+
 Result<> Connection::wait_for(int fd, short events, Deadline deadline) const {
   const double seconds = deadline == never ? -1 : std::max(-seconds_since(deadline), 0.0);
   std::array<pollfd, 2> watched = {{{fd, events}, {socket(), 0}}};
   DSEC_ASSIGN(const int ready, DSEC_SYS("poll", poll(watched.data(), watched.size(),
-                                                     static_cast<int>(seconds * 1000))));
+                                                     static_cast<int>(std::ceil(seconds * 1000)))));
   if (is_cut() || watched[1].revents != 0) return system_failure("wait", ECANCELED);
   if (ready == 0) return system_failure("wait", ETIMEDOUT);
   return {};
@@ -87,6 +116,20 @@ Result<> Connection::receive(int fd, std::string& bytes, size_t most, Deadline d
     }
     DSEC_TRY(wait_for(fd, POLLIN, deadline));
   }
+}
+
+bool Connection::deliver(int fd, std::optional<double> stall_seconds) const {
+  shutdown(fd, SHUT_WR);
+  std::chrono::milliseconds nap(1);
+  Deadline progress = Clock::now();
+  for (int left = undelivered_bytes(fd); left > 0; nap = std::min(2 * nap, longest_nap)) {
+    if (is_cut() || (stall_seconds && seconds_since(progress) > *stall_seconds)) return false;
+    // Not `poll`, to which a socket that is shut down is always ready.
+    std::this_thread::sleep_for(nap);
+    const int before = std::exchange(left, undelivered_bytes(fd));
+    if (left < before) progress = Clock::now();
+  }
+  return true;
 }
 
 }  // namespace dsec::egress

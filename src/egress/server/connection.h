@@ -31,10 +31,16 @@ class Connection {
   bool is_cut() const { return is_cut_; }
 
   // These fail with ECANCELED once the connection is cut or its client has reset it.
+  Result<> await_turn(Work work) const;
   Result<> wait_for(int fd, short events, Deadline deadline) const;
   Result<> send_all(int fd, std::string_view bytes, double stall_seconds) const;
   // Adds to `bytes`. The end is the error ECONNRESET.
   Result<> receive(int fd, std::string& bytes, size_t most, Deadline deadline) const;
+
+  // Ends what is sent on `fd`, and waits until its peer has it all. A socket that was closed sooner
+  // would keep the bytes in the host's memory, where no limit counts them. False if the connection
+  // is cut first, or the peer takes nothing for `stall_seconds`.
+  bool deliver(int fd, std::optional<double> stall_seconds) const;
 
  private:
   const TenantPtr tenant_;

@@ -106,9 +106,7 @@ Result<Upstream> dial_proxy(Connection& connection, Resolver& resolver, const Si
 }  // namespace
 
 Result<Upstream> dial(Connection& connection, Resolver& resolver) {
-  const Deadline turn = connection.tenant().take_turn_to_dial();
-  if (turn > Clock::now() && failed_with(connection.wait_for(-1, 0, turn), ECANCELED))
-    return denied();
+  DSEC_TRY(connection.await_turn(Work::dial));
   const PolicyPtr policy = connection.tenant().policy();
   const Flow& flow = connection.flow();
   auto approve = [&](const Place& place) {

@@ -68,6 +68,7 @@ Result<> serve_dns_over_tcp(Connection& connection, Resolver& resolver) {
     return bytes;
   };
   for (;;) {
+    DSEC_TRY(connection.await_turn(Work::request));
     DSEC_ASSIGN(const std::string length, read(2));
     size_t size = 0;
     for (const unsigned char byte : length) size = (size << 8) | byte;

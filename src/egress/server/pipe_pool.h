@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -15,10 +16,11 @@ class PipePool {
   using Pipe = std::unique_ptr<std::pair<Fd, Fd>>;
   static constexpr size_t pipe_bytes = 1 << 20;
   static constexpr size_t most_pipes = 48;
+  static constexpr size_t most_for_one = 8;
 
-  // Null if none is free.
-  Pipe take();
-  void give_back(Pipe pipe, bool is_empty);
+  // Null if none is free, or the sandbox has its share. `held` is its count.
+  Pipe take(std::atomic<size_t>& held);
+  void give_back(Pipe pipe, bool is_empty, std::atomic<size_t>& held);
 
  private:
   std::mutex mutex_;

@@ -11,13 +11,16 @@ namespace {
 constexpr size_t copy_bytes = 64 * KiB;
 // Until the start of a message is taken for another protocol's whole one.
 constexpr int undecided_ms = 1000;
+// For a server that has closed its side, and does not take the rest of an upload.
+constexpr double stall_seconds = 120;
 
 bool is_harmless(ssize_t count) { return count >= 0 || errno == EAGAIN || errno == EINTR; }
 
 // One direction. It reads only when all that it read before has been written.
 class Lane {
  public:
-  Lane(int from, int to, PipePool& pipes) : from_(from), to_(to), pipes_(pipes) {}
+  Lane(int from, int to, PipePool& pipes, Tenant& tenant)
+      : from_(from), to_(to), pipes_(pipes), tenant_(tenant) {}
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
   ~Lane() { release_pipe(); }
@@ -38,15 +41,17 @@ class Lane {
   }
 
   bool read() {
-    pipe_ = pipes_.take();
+    pipe_ = pipes_.take(tenant_.pipes);
     if (!pipe_) return read_into(cargo);
     const ssize_t count = splice(from_, nullptr, pipe_->second.get(), nullptr, PipePool::pipe_bytes,
                                  SPLICE_F_NONBLOCK);
     const bool is_well = is_harmless(count);
-    has_ended_ = count == 0;
     piped_ = std::max<ssize_t>(count, 0);
-    if (piped_ == 0) release_pipe();
-    return is_well;
+    if (piped_ > 0) return true;
+    release_pipe();
+    // At an urgent byte splice finds nothing, or the end, though more follows. `recv` steps over
+    // it.
+    return is_well && read_into(cargo);
   }
 
   bool write() {
@@ -73,12 +78,13 @@ class Lane {
 
  private:
   void release_pipe() {
-    if (pipe_) pipes_.give_back(std::move(pipe_), piped_ == 0);
+    if (pipe_) pipes_.give_back(std::move(pipe_), piped_ == 0, tenant_.pipes);
   }
 
   const int from_;
   const int to_;
   PipePool& pipes_;
+  Tenant& tenant_;
   PipePool::Pipe pipe_;
   size_t piped_ = 0;
   bool has_ended_ = false;
@@ -107,8 +113,8 @@ class Relay {
   Relay(Connection& connection, const Upstream& upstream, PipePool& pipes)
       : connection_(connection),
         outside_(upstream.socket.get()),
-        up_(connection.socket(), outside_, pipes),
-        down_(outside_, connection.socket(), pipes),
+        up_(connection.socket(), outside_, pipes, connection.tenant()),
+        down_(outside_, connection.socket(), pipes, connection.tenant()),
         inspection_(inspection_of(connection, upstream)),
         inspector_(inspection_),
         inspects_(connection.flow().way == Way::relay) {}
@@ -178,7 +184,9 @@ class Relay {
 }  // namespace
 
 void relay(Connection& connection, const Upstream& upstream, PipePool& pipes) {
-  if (Relay(connection, upstream, pipes).run()) return;
+  if (Relay(connection, upstream, pipes).run() &&
+      connection.deliver(upstream.socket.get(), stall_seconds))
+    return;
   connection.cut();
   reset_connection(upstream.socket.get());
 }

@@ -79,8 +79,9 @@ void Switchboard::remove(const TenantPtr& tenant) {
 
 Result<> Switchboard::run() {
   for (std::array<epoll_event, 64> ready;;) {
-    DSEC_ASSIGN(const int count,
-                DSEC_SYS("epoll_wait", epoll_wait(epoll_.get(), ready.data(), ready.size(), -1)));
+    const int patience = wake_rested();
+    DSEC_ASSIGN(const int count, DSEC_SYS("epoll_wait", epoll_wait(epoll_.get(), ready.data(),
+                                                                   ready.size(), patience)));
     for (const epoll_event& event : std::span(ready).first(count)) {
       const int fd = event.data.fd;
       std::unique_lock lock(mutex_);
@@ -90,9 +91,32 @@ Result<> Switchboard::run() {
       const bool is_listener = fd == tenant->trap().listener.get();
       for (int turn = 0; turn < per_turn; ++turn) {
         if (!(is_listener ? accept_one(tenant) : answer_one(tenant))) break;
+        // A listener never rests, since no limit counts the bytes of connections in its queue.
+        if (is_listener) continue;
+        if (const Deadline next = tenant->take_turn(Work::request); next > Clock::now()) {
+          rest(fd, next);
+          break;
+        }
       }
     }
   }
+}
+
+void Switchboard::rest(int fd, Deadline until) {
+  epoll_event event = {.data = {.fd = fd}};
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event) == 0) resting_.emplace(until, fd);
+}
+
+int Switchboard::wake_rested() {
+  for (; !resting_.empty(); resting_.erase(resting_.begin())) {
+    const auto [until, fd] = *resting_.begin();
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now());
+    if (left.count() > 0) return static_cast<int>(left.count());
+    // Harmless if its sandbox has gone, even if another now has the number.
+    epoll_event event = {.events = EPOLLIN, .data = {.fd = fd}};
+    epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event);
+  }
+  return -1;
 }
 
 bool Switchboard::start_thread(size_t held, std::function<void()> work) {
@@ -161,11 +185,16 @@ bool Switchboard::accept_one(const TenantPtr& tenant) {
   const auto connection = std::make_shared<Connection>(tenant, std::move(socket), std::move(flow));
   if (!admit(*connection)) return true;
 
+  auto serve_to_the_end = [this, connection] {
+    serve(*connection);
+    // The client may take as long as it likes: the connection is one of its own until then.
+    connection->deliver(connection->socket(), std::nullopt);
+  };
   const size_t held = tenant->connection_count();
   const int64_t most = tenant->policy()->site().settings.max_connections;
   if (std::cmp_greater(held, most)) {
     connection->fail(EventKind::connection_limit, concat("it has ", most, " connections open"));
-  } else if (!start_thread(held, [this, connection] { serve(*connection); })) {
+  } else if (!start_thread(held, serve_to_the_end)) {
     connection->fail(EventKind::gateway_fault, "the node has no room for a connection");
   }
   return true;

@@ -27,6 +27,10 @@ class Switchboard {
  private:
   bool accept_one(const TenantPtr& tenant);
   bool answer_one(const TenantPtr& tenant);
+  // Leaves a socket's queries in its buffer until then.
+  void rest(int fd, Deadline until);
+  // Gives the milliseconds until the next is due, or -1.
+  int wake_rested();
   bool admit(Connection& connection);
   void serve(Connection& connection);
   // False if the node has no room for a sandbox that already has `held` threads.
@@ -38,6 +42,7 @@ class Switchboard {
   PipePool pipes_;
   Shelf shelf_;
   std::atomic<size_t> threads_ = 0;
+  std::multimap<Deadline, int> resting_;  // only for the thread of `run`
 
   std::mutex mutex_;
   std::map<int, TenantPtr> tenants_;  // by each of their two sockets

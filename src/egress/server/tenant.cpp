@@ -3,8 +3,6 @@
 #include <netinet/in.h>
 #include <sys/mman.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "egress/server/connection.h"
 
@@ -12,9 +10,6 @@ namespace dsec::egress {
 namespace {
 
 constexpr size_t most_names = 4096;
-// A closed connection holds one of the host's ports for a minute, and all sandboxes share those.
-constexpr std::chrono::milliseconds dial_interval(5);
-constexpr int dial_burst = 2048;
 
 }  // namespace
 
@@ -110,14 +105,16 @@ std::optional<std::string> Tenant::name_at(uint32_t address) const {
   return found->second;
 }
 
-Deadline Tenant::take_turn_to_dial() {
+Deadline Tenant::take_turn(Work work) {
   const std::lock_guard lock(mutex_);
   const Deadline now = Clock::now();
-  // No further ahead, or attempts that were given up would delay later ones for ever.
-  const auto queue = static_cast<int>(connections_.size());
-  next_dial_ = std::clamp(next_dial_ + dial_interval, now - (dial_burst * dial_interval),
-                          now + (queue * dial_interval));
-  return next_dial_;
+  const auto connections = static_cast<int>(connections_.size());
+  if (work == Work::dial) return dials_.take_turn(now, connections);
+  // Its socket for queries waits too.
+  const Deadline turn = requests_.take_turn(now, connections + 1);
+  if (turn > now)
+    events_.add(EventKind::connection_limit, "requests", "they come too fast, and wait");
+  return turn;
 }
 
 size_t Tenant::connection_count() const {

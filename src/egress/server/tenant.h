@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "egress/policy/policy.h"
 #include "egress/server/event_buffer.h"
+#include "egress/server/pace.h"
 #include "egress/trap/layout.h"
 #include "egress/trap/trap.h"
 
@@ -14,6 +15,12 @@ namespace dsec::egress {
 
 class Connection;
 using PolicyPtr = std::shared_ptr<const Policy>;
+
+// What a sandbox may ask for only so fast.
+enum class Work : uint8_t {
+  dial,     // a connection upstream
+  request,  // what the gateway answers itself: a DNS query, or a request to an index or a mirror
+};
 
 // One sandbox in the gateway. Safe from any thread.
 class Tenant {
@@ -40,10 +47,11 @@ class Tenant {
   std::optional<std::string> name_at(uint32_t address) const;
 
   size_t connection_count() const;
-  // When it may open its next connection upstream.
-  Deadline take_turn_to_dial();
+  // When it may have the next of that work done.
+  Deadline take_turn(Work work);
 
   std::atomic<int> lookups = 0;              // under way
+  std::atomic<size_t> pipes = 0;             // taken from the pool
   std::counting_semaphore<> index_turns{6};  // for listings, which can be large
 
  private:
@@ -63,7 +71,10 @@ class Tenant {
   std::map<uint16_t, std::string> names_;
   std::vector<uint16_t> name_order_;  // a ring, once it is full
   size_t oldest_name_ = 0;
-  Deadline next_dial_;
+  // A closed connection holds one of the host's ports for a minute, and all sandboxes share those.
+  Pace dials_{2048, std::chrono::milliseconds(5)};
+  // The gateway's CPU time counts against no sandbox. The burst covers a large `npm install`.
+  Pace requests_{16384, std::chrono::milliseconds(1)};
 };
 
 using TenantPtr = std::shared_ptr<Tenant>;
