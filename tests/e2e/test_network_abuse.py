@@ -41,6 +41,8 @@ def test_an_urgent_byte_neither_stalls_nor_ends_a_stream(strict):
             stream = dial("{WEB}", 22)
             replies = stream.makefile("rb")
             replies.readline()
+            stream.send(b"\\1 no protocol that is inspected, so the rest is spliced\\n")
+            replies.readline()
             stream.send(b"a", socket.MSG_OOB)
             stream.send(b"bc")
             if ends:
