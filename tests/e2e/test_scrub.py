@@ -146,7 +146,7 @@ def test_a_scrubbed_pack_leaves_the_sandbox_as_it_was(sync_client, debian):
 
 def test_a_pack_and_a_baseline_keep_what_they_are_told_to(sync_client, debian, cli):
     sandbox = sync_client.run_container(debian)
-    shell(sandbox, "mkdir /app; echo x | tee /app/solution.sh /app/solve.py")
+    shell(sandbox, "mkdir /app; echo x | tee /app/solution.sh /app/my_solution.py")
     sandbox.pack_diff("by-sdk", scrub=True, keep="/app/solution.sh")
     cli("pack", "--scrub", "--keep", "/app/*.sh", sandbox.id, "by-cli")
     sandbox.set_baseline(scrub=True, keep=["/app/solution.sh"])
