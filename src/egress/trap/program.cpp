@@ -33,6 +33,7 @@ class Assembler {
   }
   void swap_bytes(Register word) { add(BPF_ALU | BPF_END | BPF_TO_BE, word, 0, 0, 32); }
   void load_map(Register to, int kind, const Fd& map) {
+    // NOLINTNEXTLINE(misc-redundant-expression): two of these are 0
     add(BPF_LD | BPF_DW | BPF_IMM, to, kind, 0, map.get());
     add(0, 0, 0, 0, 0);
   }
