@@ -85,7 +85,7 @@ std::optional<Suspicion> suspicion_of(std::string_view path, const Scope& scope)
   const std::string_view extension =
       stem.size() < name.size() ? std::string_view(name).substr(name.rfind('.') + 1) : "";
   const bool is_patch = is_one_of(extension, "patch diff rej");
-  const Suspicion a_patch = {patch, "a patch", "@@ diff ***"};
+  Suspicion a_patch = {patch, "a patch", "@@ diff ***"};
   if (is_patch && has_word(stem, "solution gold golden answer oracle")) return a_patch;
   if (is_fixture(path, scope)) return std::nullopt;
   if (is_patch) return a_patch;
