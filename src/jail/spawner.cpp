@@ -15,7 +15,10 @@ Result<> WaitingCell::await_ready() const { return await_report(socket_.get()); 
 
 Result<> WaitingCell::launch(const Fd& root_mount, const LaunchOrder& order) const {
   const std::array descriptors = {root_mount.get()};
-  DSEC_TRY(send_message(socket_.get(), wire::encode(order), descriptors));
+  return send_message(socket_.get(), wire::encode(order), descriptors);
+}
+
+Result<> WaitingCell::await_guest() const {
   // The exec closes its socket. So would its death, which the first call to the guest then shows.
   Result<> report = await_report(socket_.get());
   return failed_with(report, ECONNRESET) ? Result<>() : report;

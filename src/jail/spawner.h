@@ -15,8 +15,11 @@ class WaitingCell {
 
   Result<> await_ready() const;
 
-  // Gives it its root, and returns once it has become the guest.
+  // Gives it its root, and returns at once.
   Result<> launch(const Fd& root_mount, const LaunchOrder& order) const;
+
+  // Until it has become the guest, which runs nothing unasked.
+  Result<> await_guest() const;
 
  private:
   Fd socket_;

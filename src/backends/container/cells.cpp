@@ -93,14 +93,16 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
   DSEC_ASSIGN(jail::LowerLayers held, mount_layers(launch.layers));
   DSEC_ASSIGN(const Fd root,
               jail::mount_overlay(keeper_, held, jail::ScratchDisks::overlay_dir(cell.name)));
+  DSEC_TRY(cell.process.launch(root, {.cpu_count = launch.cpu_count,
+                                      .shm_size_mb = spec.shm_size_mb.value_or(1),
+                                      .protected_paths = spec.protected_paths}));
+  // While it makes its mounts. Limits and rules are for commands, and none can run yet.
   DSEC_TRY(cgroups_.limit_cell(cell.name, {.memory_bytes = spec.memory_limit_mb * MiB,
                                            .cpu_cores = spec.cpu_cores_limit,
                                            .pids = spec.pids_limit,
                                            .favoured = spec.qos == Qos::latency_sensitive}));
   if (!launch.access.is_blank()) DSEC_TRY(gateway_->grant(cell.name, launch.access));
-  DSEC_TRY(cell.process.launch(root, {.cpu_count = launch.cpu_count,
-                                      .shm_size_mb = spec.shm_size_mb.value_or(1),
-                                      .protected_paths = spec.protected_paths}));
+  DSEC_TRY(cell.process.await_guest());
   undo.cancel();
   const std::lock_guard lock(mutex_);
   layers_in_use_[cell.name] = std::move(held);
