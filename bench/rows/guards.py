@@ -19,12 +19,21 @@ GUARDS = {
 }
 
 
-async def _create(client: libdsec.DSecClient, series: Series, guards: dict[str, Any]) -> None:
-    with series.timing():
-        sandbox = await client.run_container(IMAGE, **guards)
-        await sandbox.exec(["true"], check=True)
-    await sandbox.stop()
-    await asyncio.sleep(PAUSE)
+class Creates:
+    """Creates of one kind."""
+
+    def __init__(self, kind: str, guards: dict[str, Any]) -> None:
+        self._guards = guards
+        self.alone = Series(f"Create{kind}", "ms")
+        self.to_result = Series(f"Create and `true`{kind}", "ms")
+
+    async def sample(self, client: libdsec.DSecClient) -> None:
+        with self.to_result.timing():
+            with self.alone.timing():
+                sandbox = await client.run_container(IMAGE, **self._guards)
+            await sandbox.exec(["true"], check=True)
+        await sandbox.stop()
+        await asyncio.sleep(PAUSE)
 
 
 async def _patched(client: libdsec.DSecClient) -> libdsec.Sandbox:
@@ -51,8 +60,8 @@ async def _grade(sandbox: libdsec.Sandbox, series: Series) -> None:
 
 
 async def measure(lab: Lab) -> list[Row]:
-    plain = Series("Create and `true`", "ms")
-    guarded = Series("Create and `true`, with network rules and protected paths", "ms")
+    plain = Creates("", {})
+    guarded = Creates(", with network rules and protected paths", GUARDS)
     graded = Series("`grade` of a patch to three files, less the verifier's time", "ms")
     changed = Series("`set_network`", "ms")
     executed = Series('`exec(["true"])`', "ms")
@@ -61,8 +70,8 @@ async def measure(lab: Lab) -> list[Row]:
         async with server.client() as client:
             patched = await _patched(client)
             for _ in range(lab.counts.creates // 2):
-                await _create(client, plain, {})
-                await _create(client, guarded, GUARDS)
+                await plain.sample(client)
+                await guarded.sample(client)
                 await _grade(patched, graded)
             for index in range(lab.counts.execs // 2):
                 with changed.timing():
@@ -71,7 +80,8 @@ async def measure(lab: Lab) -> list[Row]:
                     await patched.exec(["true"], check=True)
 
     return [
-        Row(guarded, plain, at_most=1.15),
+        Row(guarded.alone, plain.alone, at_most=1.15),
+        Row(guarded.to_result, plain.to_result, at_most=1.15),
         Row(changed, executed, at_most=1),
-        Row(graded, plain, at_most=3),
+        Row(graded, plain.alone, at_most=3),
     ]
