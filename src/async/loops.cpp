@@ -2,12 +2,15 @@
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <thread>
 
 namespace dsec {
 
 struct Loops::Loop {
   boost::asio::io_context context{1};
+  // Asio opens a loop's descriptors for its first timer or socket, when there may be none left.
+  boost::asio::steady_timer first_timer{context};
   std::thread thread{[this] {
     const auto keep_running = boost::asio::make_work_guard(context);
     context.run();

@@ -1,9 +1,11 @@
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <stdexcept>
 
 #include "async/event.h"
 #include "async/for_each.h"
+#include "async/loops.h"
 #include "async/worker_pool.h"
 
 namespace dsec {
@@ -14,6 +16,18 @@ TEST(Event, WakesAWaiterFromAnotherThread) {
   EXPECT_FALSE(block_on(event.wait(after_seconds(0.001))));
   const std::jthread setter([&] { event.set(); });
   EXPECT_TRUE(block_on(event.wait()));
+}
+
+TEST(Loops, OpenTheirDescriptorsBeforeAnyWork) {
+  auto count_epolls = [] {
+    int count = 0;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
+      count += std::filesystem::read_symlink(entry) == "anon_inode:[eventpoll]" ? 1 : 0;
+    return count;
+  };
+  const int before = count_epolls();
+  const Loops loops(3);
+  EXPECT_EQ(count_epolls(), before + 3);
 }
 
 TEST(WorkerPool, RunsElsewhereAndTurnsAnExceptionIntoAFault) {
