@@ -59,3 +59,39 @@ def test_a_changed_configuration_is_checked(tmp_path):
     config = make_checkout(tmp_path / "second") / ".clang-tidy"
     config.write_text(config.read_text().replace("lower_case", "CamelCase"))
     assert "good_name" in tidy(config.parent).stdout
+
+
+def tidy_with_neighbours(tmp_path, **texts):
+    root = make_checkout(tmp_path / "second")
+    entries = []
+    for name, text in texts.items():
+        source = root / f"src/base/{name}.cpp"
+        source.write_text(text)
+        command = f"c++ -Wall -c {source}"
+        entries.append({"directory": str(root), "file": str(source), "command": command})
+    (root / "compile_commands.json").write_text(json.dumps(entries))
+    return tidy(root)
+
+
+def test_neighbours_are_checked_in_one_run(tmp_path):
+    run = tidy_with_neighbours(tmp_path, b="int one();\n", c="int two();\n")
+    assert run.stdout.endswith("src/base: b.cpp c.cpp\nclang-tidy: 2 of 2 files are clean\n")
+
+
+@pytest.mark.parametrize("fault", ["int BadName();", "constexpr int unused = 1;"])
+def test_a_finding_in_a_batch_is_told_at_its_own_line(tmp_path, fault):
+    run = tidy_with_neighbours(tmp_path, b="int one();\n", c=f"\n{fault}\n", d="int two();\n")
+    assert run.returncode == 1
+    assert "src/base/c.cpp:2:" in run.stdout
+    assert "2 of 3 files are clean" in run.stdout
+
+
+def test_names_that_clash_only_in_a_batch_are_no_finding(tmp_path):
+    run = tidy_with_neighbours(tmp_path, b="struct Same {};\n", c="struct Same {};\n")
+    assert run.returncode == 0
+    assert "one by one" in run.stdout
+
+
+def test_a_macro_does_not_hide_a_neighbours_finding(tmp_path):
+    hidden = "#ifndef FINE\nint BadName();\n#endif\n"
+    assert "BadName" in tidy_with_neighbours(tmp_path, b="#define FINE\n", c=hidden).stdout
