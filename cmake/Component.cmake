@@ -1,8 +1,27 @@
+# Under the sanitizers, replaces the sources in a list with files that each include several. Every
+# object has its own copy of the checks' data for the headers, which the linker keeps and each
+# process reads as it starts. CMake's unity builds would need private names to be unique.
+function(dsec_join_sources list)
+  if(NOT DSEC_SANITIZE)
+    return()
+  endif()
+  execute_process(
+    COMMAND /usr/bin/python3 -B ${PROJECT_SOURCE_DIR}/scripts/checks/join_sources.py
+            ${CMAKE_CURRENT_BINARY_DIR}/joined ${${list}}
+    OUTPUT_VARIABLE joined OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  string(REPLACE "\n" ";" joined "${joined}")
+  set_source_files_properties(${joined} PROPERTIES COMPILE_OPTIONS -Wno-subobject-linkage)
+  set(${list} ${joined} PARENT_SCOPE)
+endfunction()
+
 # The library dsec_NAME, from every source in the calling folder but a program's *main.cpp.
 function(dsec_component name)
-  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "UNJOINED" "" "PUBLIC;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "(/|_)main\\.cpp$")
+  if(NOT ARG_UNJOINED)
+    dsec_join_sources(sources)
+  endif()
   add_library(dsec_${name} STATIC ${sources})
   target_include_directories(dsec_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(dsec_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})

@@ -27,5 +27,6 @@ add_link_options(-Wl,--gc-sections -Wl,-z,relro,-z,now)
 option(DSEC_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 if(DSEC_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
+  # Relocating the checks' data would take a third of each start.
+  add_link_options(-fsanitize=address,undefined -no-pie)
 endif()
