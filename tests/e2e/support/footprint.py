@@ -115,13 +115,22 @@ class Footprint:
     def gateways(self):
         return members(self.roots[0] / "gateway")
 
-    def gateway_remains(self):
-        """What the gateway holds for sandboxes. Descriptor 3 takes the server's calls."""
+    def gateway_sockets(self):
+        """All but descriptor 3, which takes the server's calls."""
         held = []
         for pid in self.gateways():
             with contextlib.suppress(FileNotFoundError):
                 held += [to for n, to in descriptors(pid) if n > 3 and re.search("socket|bpf", to)]
         return {f"gateway {target}" for target in held}
+
+    def gateway_remains(self):
+        """What the gateway holds for sandboxes, without the calls that the server keeps making."""
+        held = self.gateway_sockets()
+        for pid in self.gateways() if held else ():
+            rows = read_text(f"/proc/{pid}/net/unix").splitlines()
+            held -= {f"gateway socket:[{row.split()[6]}]" for row in rows}
+        # A call may have ended before the table was read.
+        return held and held & self.gateway_sockets()
 
     def keeper_mounts(self):
         return [mount for pid in members(self.roots[0] / "keeper") for mount in mounts(pid)]

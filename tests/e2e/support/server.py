@@ -210,6 +210,7 @@ class Server:
             opened = {(number, target) for number, target in opened if target not in pooled}
         return {
             *self.footprint.sandbox_remains(),
+            *self.footprint.gateway_sockets(),
             *(describe_process(pid) for pid in zombie_children(self.pid)),
             *(f"descriptor {number} on {target}" for number, target in opened),
         }
