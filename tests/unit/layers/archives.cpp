@@ -62,7 +62,7 @@ Member file(std::string path, std::string contents, StringMap pax) {
   return {.path = std::move(path), .contents = std::move(contents), .pax = std::move(pax)};
 }
 
-Member directory(std::string path, StringMap pax) {
+Member directory_at(std::string path, StringMap pax) {
   return {.path = std::move(path), .type = '5', .mode = 0755, .pax = std::move(pax)};
 }
 

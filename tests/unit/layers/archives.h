@@ -22,7 +22,7 @@ struct Member {
 };
 
 Member file(std::string path, std::string contents = {}, StringMap pax = {});
-Member directory(std::string path, StringMap pax = {});
+Member directory_at(std::string path, StringMap pax = {});
 Member symbolic_link(std::string path, std::string target);
 Member hard_link(std::string path, std::string target);
 

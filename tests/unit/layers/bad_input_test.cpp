@@ -41,7 +41,7 @@ TEST_F(BadInput, SourcesThatAreNoArchive) {
 
 TEST_F(BadInput, ATarCutAnywhere) {
   const std::string tar = tar_of({file("a", noise(700)), file(std::string(200, 'b'), "x"),
-                                  directory("c"), file("d", std::string(1024, '\0'))});
+                                  directory_at("c"), file("d", std::string(1024, '\0'))});
   for (size_t size = 128; size < tar.size() - end_marker_size + 512; size += 128) {
     EXPECT_THAT(refusal_of_bytes(tar.substr(0, size)), HasSubstr("truncated")) << size;
   }
@@ -78,7 +78,7 @@ TEST_F(BadInput, EntriesThatClimbOut) {
 
 TEST_F(BadInput, EntriesThatNoFileSystemCouldHold) {
   EXPECT_THAT(refusal_of({hard_link("l", "absent")}), HasSubstr("'absent', which is not earlier"));
-  EXPECT_THAT(refusal_of({directory("d"), hard_link("l", "d")}), HasSubstr("is a directory"));
+  EXPECT_THAT(refusal_of({directory_at("d"), hard_link("l", "d")}), HasSubstr("is a directory"));
   EXPECT_THAT(refusal_of({file("f"), file("f/g")}), HasSubstr("not a directory"));
   EXPECT_THAT(refusal_of({symbolic_link("l", "l"), file("l/f")}), HasSubstr("loop"));
   EXPECT_THAT(refusal_of({file(std::string(256, 'n'))}), HasSubstr("over 255 bytes"));

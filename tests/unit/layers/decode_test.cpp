@@ -52,7 +52,7 @@ class Damage : public testing::Test {
   }
 
   const LayerBytes layer_ = layer_of(
-      {file("a", noise(8192)), file("b", "b"), directory("c", {{"SCHILY.xattr.user.n", "v"}})});
+      {file("a", noise(8192)), file("b", "b"), directory_at("c", {{"SCHILY.xattr.user.n", "v"}})});
 };
 
 TEST_F(Damage, ToTheSuperBlock) {

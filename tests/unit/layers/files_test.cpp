@@ -71,7 +71,7 @@ TEST_F(LayerFiles, AFileOfSeveralChunks) {
 }
 
 TEST_F(LayerFiles, ALayerWithNoContentsHasNoData) {
-  mount_tar({directory("d"), file("d/empty")});
+  mount_tar({directory_at("d"), file("d/empty")});
   EXPECT_EQ(pin().value()->layers.at(0)->data_path, "");
   EXPECT_EQ(read("d/empty"), "");
 }
@@ -81,7 +81,7 @@ TEST_F(LayerFiles, OwnersModesAndTimes) {
       file("su", "x", {{"uid", "197609"}, {"gid", "2130706431"}, {"mtime", "5000000000.25"}});
   program.mode = 06755;
   mount_tar({program, file("nobody", "", {{"uid", "4294967294"}, {"gid", "4294967295"}}),
-             directory("a/b"), directory("a/c")});
+             directory_at("a/b"), directory_at("a/c")});
   EXPECT_EQ(status("su").st_mode, S_IFREG | 06755);
   EXPECT_EQ(status("su").st_uid, 197609);
   EXPECT_EQ(status("su").st_gid, 2130706431);
@@ -141,10 +141,11 @@ TEST_F(LayerFiles, HardLinksShareAnInodeAndOutliveTheirTarget) {
 }
 
 TEST_F(LayerFiles, LaterEntriesReplaceEarlierOnes) {
-  Member again = directory("kept");
+  Member again = directory_at("kept");
   again.mode = 01777;
   mount_tar({file("kept/f"), again, file("was-dir/f"), file("was-dir", "file"), file("was-file"),
-             directory("was-file"), symbolic_link("was-link", "kept"), file("was-link", "file")});
+             directory_at("was-file"), symbolic_link("was-link", "kept"),
+             file("was-link", "file")});
   EXPECT_EQ(status("kept").st_mode, S_IFDIR | 01777);
   EXPECT_THAT(list("kept"), ElementsAre("f"));
   EXPECT_EQ(read("was-dir") + read("was-link"), "filefile");
@@ -152,7 +153,7 @@ TEST_F(LayerFiles, LaterEntriesReplaceEarlierOnes) {
 }
 
 TEST_F(LayerFiles, PathsAndLinkedParentsStayInsideTheRoot) {
-  mount_tar({directory("usr/bin"), symbolic_link("bin", "usr/bin"), file("bin/relative"),
+  mount_tar({directory_at("usr/bin"), symbolic_link("bin", "usr/bin"), file("bin/relative"),
              symbolic_link("usr/abs", "/usr/bin"), file("usr/abs/absolute"),
              symbolic_link("up", "../../../usr"), file("up/bin/clamped"), file("/usr/bin/rooted"),
              file("x/../usr//./bin/dotted"), hard_link("bin/linked", "up/bin/rooted")});
@@ -181,7 +182,7 @@ TEST_F(LayerFiles, Xattrs) {
                    {"SCHILY.xattr.trusted.t", "a\0b"s},
                    {"SCHILY.xattr.com.apple.quarantine", "dropped"},
                    {"SCHILY.xattr.security.selinux", "dropped"}}),
-             directory("d", {{"SCHILY.xattr.user.large", large}}), file("d/inside", "x")});
+             directory_at("d", {{"SCHILY.xattr.user.large", large}}), file("d/inside", "x")});
   EXPECT_THAT(xattrs("f"), ElementsAre(Pair("trusted.t", "a\0b"s), Pair("user.empty", ""),
                                        Pair("user.large", large)));
   EXPECT_THAT(xattrs("d"), ElementsAre(Pair("user.large", large)));
@@ -207,7 +208,7 @@ TEST_F(LayerFiles, AclsAsTextOrAsXattrs) {
   const std::string text = "user::rw-,user:1234:rw-,user:noid:r--,group::r--,mask::rw-,other::---";
   mount_tar({file("raw", "", {{"SCHILY.xattr.system.posix_acl_access", acl}}),
              file("text", "", {{"SCHILY.acl.access", text}}),
-             directory("d", {{"SCHILY.acl.default", text}})});
+             directory_at("d", {{"SCHILY.acl.default", text}})});
   EXPECT_THAT(xattrs("raw"), ElementsAre(Pair("system.posix_acl_access", acl)));
   EXPECT_EQ(xattrs("text"), xattrs("raw"));
   EXPECT_EQ(status("text").st_mode, S_IFREG | 0660);

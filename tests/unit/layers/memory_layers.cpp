@@ -100,11 +100,11 @@ std::vector<Member> varied_members() {
   using namespace std::string_literals;
   const std::string acl = "user::rw-,user:u:r--:70000,group::r--,mask::r--,other::---";
   std::vector<Member> members = {
-      directory(".", {{"uid", "7"}}),
+      directory_at(".", {{"uid", "7"}}),
       file("z", noise(4097),
            {{"uid", "2000000000"}, {"gid", "9"}, {"mtime", "99999999999.000000025"}}),
-      directory("d",
-                {{"SCHILY.acl.default", acl}, {"SCHILY.xattr.user.a b%\xc3\xa9", "\0\n\xff"s}}),
+      directory_at("d",
+                   {{"SCHILY.acl.default", acl}, {"SCHILY.xattr.user.a b%\xc3\xa9", "\0\n\xff"s}}),
       file("d/\xff\n", "x", {{"SCHILY.acl.access", acl}, {"mtime", "-5"}}),
       file("long", "y", {{"path", "d/" + std::string(255, '\xe9')}}),
       file("d/empty"),

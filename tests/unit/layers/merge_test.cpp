@@ -44,7 +44,7 @@ TEST(Merge, ADirectoryOverAnythingElseIsOpaque) {
       merge({{file("deleted/0"), file("file/0"), file("link/0"), file("opaque/0"), file("plain/0")},
              {file(".wh.deleted"), file("file"), symbolic_link("link", "plain"),
               file("opaque/.wh..wh..opq"), file("opaque/1")},
-             {file("deleted/2"), directory("file"), directory("link"), file("opaque/2"),
+             {file("deleted/2"), directory_at("file"), directory_at("link"), file("opaque/2"),
               file("plain/.wh.below")}});
   EXPECT_THAT(listing_of(merged),
               ElementsAre("/deleted/ opaque", "/deleted/2=", "/file/ opaque", "/link/ opaque",

@@ -31,7 +31,7 @@ class Sources : public CatalogFixture {
     const std::string config_name = hex_of(digest_of(config)) + ".json";
     const std::string id(63, 'a');
     return tar_of(
-        {directory(id + "1"), file(id + "1/layer.tar", one_), file(id + "2/layer.tar", two_),
+        {directory_at(id + "1"), file(id + "1/layer.tar", one_), file(id + "2/layer.tar", two_),
          symbolic_link(id + "3/layer.tar", "../" + id + "1/layer.tar"), file(config_name, config),
          file("manifest.json",
               concat(R"([{"Config":")", config_name, R"(","RepoTags":null,"Layers":[")", id,
@@ -134,7 +134,7 @@ TEST_F(Sources, AnOldDockerArchiveWithOrWithoutItsPrefix) {
 }
 
 TEST_F(Sources, ATagPicksFromANewDockerArchive) {
-  std::vector<Member> members = {directory("blobs/")};
+  std::vector<Member> members = {directory_at("blobs/")};
   auto add_blob = [&](const std::string& bytes) {
     members.push_back(file("blobs/sha256/" + hex_of(digest_of(bytes)), bytes));
     return members.back().path;

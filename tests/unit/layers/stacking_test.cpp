@@ -24,9 +24,9 @@ TEST_F(Stacking, AWhiteoutWithNothingBelowItIsNotListed) {
 }
 
 TEST_F(Stacking, AnOpaqueDirectoryHidesOnlyLowerLayers) {
-  mount_image(oci_image(
-      {tar_of({file("d/old"), file("d/sub/old")}),
-       tar_of({file("d/sub/before"), file("d/.wh..wh..opq"), directory("d"), file("d/after")})}));
+  mount_image(oci_image({tar_of({file("d/old"), file("d/sub/old")}),
+                         tar_of({file("d/sub/before"), file("d/.wh..wh..opq"), directory_at("d"),
+                                 file("d/after")})}));
   EXPECT_THAT(list("d"), ElementsAre("after", "sub"));
   EXPECT_THAT(list("d/sub"), ElementsAre("before"));
 }
@@ -50,8 +50,8 @@ TEST_F(Stacking, AnOpaqueRootHidesEveryLowerLayer) {
 TEST_F(Stacking, AnArchiveCannotSteerOverlayfs) {
   mount_image(
       oci_image({tar_of({file("d/old"), file("secret/file")}),
-                 tar_of({directory("d", {{"SCHILY.xattr.trusted.overlay.opaque", "y"}}),
-                         directory("e", {{"SCHILY.xattr.trusted.overlay.redirect", "/secret"}}),
+                 tar_of({directory_at("d", {{"SCHILY.xattr.trusted.overlay.opaque", "y"}}),
+                         directory_at("e", {{"SCHILY.xattr.trusted.overlay.redirect", "/secret"}}),
                          file("e/own")})}));
   EXPECT_THAT(list("d"), ElementsAre("old"));
   EXPECT_THAT(list("e"), ElementsAre("own"));
