@@ -90,7 +90,7 @@ async def test_a_disk_that_is_nearly_full_limits_the_cache(origin, make_server):
         sandbox = await client.run_container(base, workspace=data.name)
         assert await sums_in(sandbox, "a") == data.sums("a")
     disk = os.statvfs(f"/proc/{cold.pid}/root{cold.state_dir}/cache")
-    assert 4 * MIB < (disk.f_blocks - disk.f_bfree) * disk.f_frsize < 16 * MIB
+    assert 9 * MIB < (disk.f_blocks - disk.f_bfree) * disk.f_frsize < 16 * MIB
 
 
 async def test_reads_go_on_while_no_server_runs(node, client):

@@ -64,8 +64,9 @@ bool Inventory::make_room(uint64_t bytes) {
   const std::lock_guard evicting(room_mutex_);
   const uint64_t lacking = shortage(bytes);
   if (lacking == 0) return true;
-  // Some more, so that the next chunk does not start the search again.
-  const uint64_t slack = std::min(limit_ / 16, 256 * MiB);
+  // Some more, so that the next chunk does not start the search again. It is a share of what is
+  // held, since a full disk can keep that far below the limit.
+  const uint64_t slack = std::min({used_ / 16, limit_ / 16, 256 * MiB});
   uint64_t freed = 0;
   for (const Victim& victim : victims()) {
     // A layer that is larger than the slack is not given up for it.
