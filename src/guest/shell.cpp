@@ -146,10 +146,21 @@ Result<Fd> Shell::open_fifo(const std::string& name) {
   return caused_by(Cause::sandbox, with_context(fifo.error(), "a script's pipe was tampered with"));
 }
 
+ssize_t Shell::send_lines(std::string_view lines) {
+  return send(control_.fd(), lines.data(), lines.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 // A shell that cannot be told is of no use, and its exit will answer the script.
 void Shell::tell(std::string_view lines) {
-  const ssize_t sent = send(control_.fd(), lines.data(), lines.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-  if (sent != std::ssize(lines)) kill(pid_, SIGKILL);
+  if (send_lines(lines) != std::ssize(lines)) kill(pid_, SIGKILL);
+}
+
+void Shell::ask_for_status() {
+  const std::string line = ShellDialect::status_line(serial_);
+  const ssize_t sent = send_lines(line);
+  // The script is running, and its `exec` may have closed the socket. That program must go on.
+  if (sent < 0 && errno == EPIPE) return;
+  if (sent != std::ssize(line)) kill(pid_, SIGKILL);
 }
 
 void Shell::read_status() {
@@ -163,7 +174,7 @@ void Shell::read_status() {
   const std::string prefix = concat(serial_, " ");
   const std::vector<std::string_view> lines = split(replies_, '\n');
   for (const std::string_view line : std::span(lines).first(lines.size() - 1)) {
-    if (line == ShellDialect::run_taken && current_) tell(ShellDialect::status_line(serial_));
+    if (line == ShellDialect::run_taken && current_) ask_for_status();
     if (line.starts_with(prefix)) status = parse_number<uint8_t>(line.substr(prefix.size()));
   }
   replies_ = std::string(lines.back().substr(0, block.size()));

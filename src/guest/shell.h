@@ -26,7 +26,9 @@ class Shell {
   Result<> start_process();
   Result<> leave_earlier_jobs();
   Result<Fd> open_fifo(const std::string& name);
+  ssize_t send_lines(std::string_view lines);
   void tell(std::string_view lines);
+  void ask_for_status();
   void read_status();
   void on_exit(const Result<int>& status);
   void abandon_script();
