@@ -26,6 +26,7 @@ from bench.rows import (
     image_import,
     memory,
     pack,
+    pause,
     sustained,
     workspace,
 )
@@ -41,6 +42,7 @@ RUNTIME = {
     "files": files.measure,
 }
 GUARDS = {"policy": guards.measure, "download": download.measure}
+ROLLOUTS = {"pause": pause.measure_swap_file, "zram": pause.measure_zram}
 ENVIRONMENTS = {
     "cold": cold_start.measure,
     "workspace": workspace.measure,
@@ -51,7 +53,7 @@ ENVIRONMENTS = {
 }
 # Crowds come last: they leave the kernel in a state that would colour the other rows.
 CROWDS = {"memory": memory.measure, "sustained": sustained.measure}
-ROWS = [*RUNTIME, *GUARDS, *ENVIRONMENTS, *CROWDS]
+ROWS = [*RUNTIME, *GUARDS, *ROLLOUTS, *ENVIRONMENTS, *CROWDS]
 GROUPS = {"runtime": [*RUNTIME, *CROWDS], "guards": [*GUARDS], "environments": [*ENVIRONMENTS]}
 
 
@@ -109,6 +111,7 @@ def main() -> None:
     try:
         run.measure(RUNTIME, lab)
         run.measure(GUARDS, lab)
+        run.measure(ROLLOUTS, lab)
         if ENVIRONMENTS.keys() & args.rows:
             with open_site(lab, args.toolchains, args.weed, args.registry) as site:
                 run.measure(ENVIRONMENTS, site)

@@ -27,6 +27,7 @@ class Counts:
     downloads: int
     idle_sandboxes: int
     idle_containers: int
+    paused_sandboxes: int
     cycles: int
     docker_cycles: int
     inputs: Sizes
@@ -50,6 +51,7 @@ FULL = Counts(
     downloads=9,
     idle_sandboxes=1000,
     idle_containers=100,
+    paused_sandboxes=30,
     cycles=2000,
     docker_cycles=200,
     inputs=Sizes(toolchain_layers=7, tasks=50, task_mb=40, workspace_mb=200),
@@ -71,6 +73,7 @@ QUICK = Counts(
     file_mib=64,
     downloads=1,
     idle_sandboxes=50,
+    paused_sandboxes=3,
     idle_containers=8,
     cycles=48,
     docker_cycles=8,

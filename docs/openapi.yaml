@@ -159,6 +159,29 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{id}/pause:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: pauseSandbox
+      summary: Freeze it and reclaim its memory
+      description: Every later call resumes it, but for `pause`, `events`, `GET` and `DELETE` of the sandbox itself.
+      responses:
+        "200":
+          description: It is paused, and what could be reclaimed has been.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PauseResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/resume:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: resumeSandbox
+      summary: Let it run. Succeeds if it is running
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{id}/baseline:
     parameters:
       - $ref: "#/components/parameters/Sandbox"
@@ -789,6 +812,14 @@ components:
         sandboxes: {type: integer, description: Admitted and not yet cleaned up.}
         queued: {type: integer}
         capacity: {type: integer}
+
+    PauseResult:
+      type: object
+      properties:
+        memory_bytes_before: {type: integer, description: Page cache included.}
+        memory_bytes_after: {type: integer}
+        swapped_bytes: {type: integer, description: "All that it now has in swap, before any compression."}
+        warnings: {type: array, items: {type: string}}
 
     SandboxSpec:
       type: object

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "egress/access.h"
 #include "layers/catalog.h"
+#include "model/pause.h"
 #include "model/sandbox.h"
 
 namespace dsec::egress {
@@ -42,9 +43,9 @@ class Backend {
   virtual std::string_view name() const = 0;
   virtual size_t most_layers() const = 0;
 
-  // Blocking, and first. Removes every instance but these, whole or half made, and lets any of
-  // these run on that a snapshot had paused.
-  virtual Result<> recover(const std::set<Handle>& wanted) = 0;
+  // Blocking, and first. Removes every instance but the `wanted`, whole or half made, and lets
+  // those run on, but for the `paused`.
+  virtual Result<> recover(const std::set<Handle>& wanted, const std::set<Handle>& paused) = 0;
 
   // Gives a guest that accepts connections, or leaves nothing.
   virtual Task<Result<Handle>> start(const Launch& launch) = 0;
@@ -56,6 +57,15 @@ class Backend {
   // instant. False if that is nothing. `halt` and `remove` wait for its pause to end.
   virtual Result<bool> snapshot(const Handle& handle, const SnapshotJob& job,
                                 layers::erofs::Tree& tree, layers::erofs::DataSink& data) = 0;
+
+  // These four block. `pause` and `resume` take turns with each other and with `snapshot`. A pause
+  // outlasts the server, and one that fails leaves the instance running.
+  virtual Result<> pause(const Handle& handle, const std::function<Result<>()>& may_go_on) = 0;
+  virtual Result<> resume(const Handle& handle) = 0;
+  // They take a paused instance's memory and bring a resumed one's back, while it `is_wanted`.
+  virtual Result<PauseResult> reclaim(const Handle& handle,
+                                      const std::function<bool()>& is_wanted) = 0;
+  virtual Result<> prefetch(const Handle& handle, const std::function<bool()>& is_wanted) = 0;
 
   // It knows an instance by its handle, from `start` until `halt`.
   virtual egress::Gateway& gateway() = 0;

@@ -112,6 +112,8 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "max_queued") return read_value(node, config.max_queued, 1'000'000);
   if (name == "prepared_sandboxes") return read_value(node, config.prepared_sandboxes, 4096);
   if (name == "spawners") return read_value(node, config.spawners, 256);
+  if (name == "swap_file_mb") return read_value(node, config.swap_file_mb, 16'000'000);
+  if (name == "zram_mb") return read_value(node, config.zram_mb, 16'000'000);
   if (name == "cache_limit_mb") return read_value(node, config.cache_limit_mb, 1'000'000'000);
   if (name == "store_timeout") return read_value(node, config.store_timeout, 3600);
   if (name == "store_settle_seconds") return read_value(node, config.store_settle_seconds, 600);

@@ -19,6 +19,10 @@ struct Config {
   int64_t prepared_sandboxes = 8;  // kept ready, but for their image
   int64_t spawners = 0;            // 0: one for every 16 cores
 
+  // Swap to add to the host, for paused sandboxes.
+  int64_t swap_file_mb = 0;
+  int64_t zram_mb = 0;
+
   int64_t cache_limit_mb = 0;         // 0: a share of the state directory's disk
   int64_t store_timeout = 60;         // seconds for which a read of a layer is retried
   int64_t store_settle_seconds = -1;  // for how long the store may show old state; -1: by its kind

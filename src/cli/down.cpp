@@ -9,6 +9,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "jail/swap_space.h"
 #include "layers/cache/server/layer_server.h"
 #include "layers/membership.h"
 #include "node/lifecycle.h"
@@ -45,6 +46,7 @@ Result<std::unique_ptr<meta::Store>> open_metadata(const node::StateDir& state) 
 Result<> take_down(const node::StateDir& state) {
   // The host comes first, so that a full disk or a damaged database cannot keep sandboxes alive.
   DSEC_TRY(backends::destroy_containers(state.path()));
+  Result<> swap_removed = jail::remove_swap(state.path());
   for (const char* name : {"server.url", "server.pid"}) unlink(state.file(name).c_str());
   layers::remove_layer_server_files(state.path());
   DSEC_TRY(node::remove_private_layers(state.path()));
@@ -54,7 +56,7 @@ Result<> take_down(const node::StateDir& state) {
   if (const Result<> given_up = layers::give_up_claims(*metadata); !given_up) {
     report("the store still counts this node's layers as in use: " + given_up.error().message);
   }
-  return {};
+  return swap_removed;
 }
 
 Result<int> run_down(const DownOptions& options) {

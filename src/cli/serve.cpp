@@ -18,6 +18,7 @@
 #include "cli/down.h"
 #include "cli/network/settings.h"
 #include "cli/node_cache.h"
+#include "jail/swap_space.h"
 #include "layers/catalog_layers.h"
 #include "node/node.h"
 
@@ -112,6 +113,8 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
     if (backend) backend->shut_down();
   });
 
+  DSEC_TRY(jail::set_up_swap(
+      state.path(), {.file_bytes = config.swap_file_mb * MiB, .zram_bytes = config.zram_mb * MiB}));
   std::function<void()> finish_adoption;
   DSEC_ASSIGN(catalog, open_catalog(state, config, node_id, *metadata, finish_adoption));
   DSEC_ASSIGN(backend, backends::open_container_backend(

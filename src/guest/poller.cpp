@@ -10,12 +10,17 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-constexpr int holder_poll_ms = 50;
+// A stopped clock's conditions are polled ever more rarely, as thousands of guests may be paused.
+constexpr double shortest_poll_ms = 50;
+constexpr double longest_poll_ms = 30'000;
 
 }  // namespace
 
 int Poller::timeout_ms() const {
-  if (stopped_at_) return holder_poll_ms;
+  if (stopped_at_) {
+    return static_cast<int>(
+        std::clamp(1000 * seconds_since(*stopped_at_), shortest_poll_ms, longest_poll_ms));
+  }
   if (timers_.empty()) return -1;
   const auto wait = timers_.begin()->first.first - now();
   const auto wait_ms = std::chrono::ceil<std::chrono::milliseconds>(wait).count();

@@ -32,7 +32,7 @@ class Poller {
   double seconds_lost() const;
   double seconds_after(Clock::time_point start) const;
 
-  // Stops it until `holds`, and any earlier such condition, is false. They are polled.
+  // Stops it until `holds`, and any earlier such condition, is false, as seen after any event.
   void stop_clock_while(std::function<bool()> holds);
 
  private:

@@ -35,17 +35,6 @@ Result<std::vector<std::string>> read_record(const std::string& path) {
   return paths;
 }
 
-Result<> set_memory(bool is_v2, int root, const std::string& cell, uint64_t bytes) {
-  // Without the second setting a sandbox at its limit would crawl through swap instead of failing.
-  if (!is_v2) {
-    DSEC_TRY(write_control(root, cell + "/memory.limit_in_bytes", concat(bytes)));
-    return write_control(root, cell + "/memory.swappiness", "0");
-  }
-  DSEC_TRY(write_control(root, cell + "/memory.max", concat(bytes)));
-  Result<> no_swap = write_control(root, cell + "/memory.swap.max", "0");
-  return failed_with(no_swap, ENOENT) ? Result<>() : no_swap;
-}
-
 // memory.failcnt would not do: it also rises when page cache touches the limit.
 Result<Fd> count_ooms(int v1_root, const std::string& cell, const Fd& oom_control) {
   DSEC_ASSIGN(Fd counter, DSEC_SYS_FD("eventfd", eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
@@ -177,11 +166,18 @@ Result<CgroupTree::CellCgroups> CgroupTree::make_cell(const std::string& cell) c
 }
 
 Result<> CgroupTree::limit_cell(const std::string& cell, const Limits& limits) const {
-  const Root& memory = root_of("memory");
-  DSEC_TRY(set_memory(memory.hierarchy.is_v2, memory.dir.get(), cell, limits.memory_bytes));
+  DSEC_ASSIGN(const MemoryCgroup memory, memory_of(cell));
+  DSEC_TRY(memory.set_limit(limits.memory_bytes));
+  DSEC_TRY(memory.forbid_swap());
   const Root& cpu = root_of("cpu");
   DSEC_TRY(set_cpu(cpu.hierarchy.is_v2, cpu.dir.get(), cell, limits));
   return write_control(root_of("pids").dir.get(), cell + "/pids.max", concat(limits.pids));
+}
+
+Result<MemoryCgroup> CgroupTree::memory_of(const std::string& cell) const {
+  const Root& root = root_of("memory");
+  DSEC_ASSIGN(Fd dir, open_dir(root.dir.get(), cell));
+  return MemoryCgroup(std::move(dir), root.hierarchy.is_v2);
 }
 
 Result<std::string> CgroupTree::read_control(const std::string& cell, std::string_view controller,

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "jail/cgroup_layout.h"
+#include "jail/memory_cgroup.h"
 
 namespace dsec::jail {
 
@@ -49,6 +50,7 @@ class CgroupTree {
 
   Result<CellCgroups> make_cell(const std::string& cell) const;
   Result<> limit_cell(const std::string& cell, const Limits& limits) const;
+  Result<MemoryCgroup> memory_of(const std::string& cell) const;
   // A control file of the cell, from the hierarchy that has `controller`.
   Result<std::string> read_control(const std::string& cell, std::string_view controller,
                                    const std::string& file) const;

@@ -18,8 +18,11 @@ Freezer::~Freezer() {
 
 Result<> Freezer::freeze(int dir, const std::string& path,
                          const std::function<Result<>()>& may_wait) {
-  DSEC_ASSIGN(control_, open_at(dir, path + "/cgroup.freeze", O_WRONLY));
+  DSEC_ASSIGN(control_, open_at(dir, path + "/cgroup.freeze", O_RDWR));
+  char was_frozen = '0';
+  DSEC_TRY(DSEC_SYS("read cgroup.freeze", pread(control_.get(), &was_frozen, 1, 0)));
   DSEC_TRY(write_all(control_.get(), "1"));
+  if (was_frozen == '1') leave_frozen();
   // The kernel's notice of the change can come 10 ms late.
   for (int pause_us = 50;; pause_us = std::min(2 * pause_us, 20'000)) {
     DSEC_ASSIGN(const std::string events, read_file(dir, path + "/cgroup.events"));

@@ -8,7 +8,8 @@
 
 namespace dsec::jail {
 
-// Stops all processes beneath a v2 cgroup for as long as it lives. They can still be killed.
+// Stops all processes beneath a v2 cgroup for as long as it lives, and then leaves them as it
+// found them. They can still be killed.
 class Freezer {
  public:
   Freezer() = default;
@@ -20,7 +21,9 @@ class Freezer {
   // `may_wait` is asked meanwhile.
   Result<> freeze(int dir, const std::string& path, const std::function<Result<>()>& may_wait);
 
-  // For a cgroup whose freezer was killed. Succeeds if there is no such cgroup.
+  void leave_frozen() { control_.reset(); }
+
+  // For a cgroup that was left frozen. Succeeds if there is no such cgroup.
   static Result<> thaw(int dir, const std::string& path);
 
  private:

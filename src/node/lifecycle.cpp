@@ -20,6 +20,7 @@ bool matches(const SandboxFilter& filter, const SandboxInfo& info) {
 Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_layers) {
   DSEC_ASSIGN(std::vector<Record> live, records_.load_live());
   std::set<std::string> wanted;
+  std::set<std::string> paused;
   std::vector<SandboxPtr> adopted;
   for (Record& record : live) {
     if (failed_with(backend_.connect(record.handle), ECONNREFUSED))
@@ -29,10 +30,11 @@ Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_lay
       continue;
     }
     wanted.insert(record.handle);
+    if (record.info.state == SandboxState::paused) paused.insert(record.handle);
     LayerStack stack = adopt_stack(catalog, private_layers, record);
     adopted.push_back(std::make_shared<Sandbox>(std::move(record), std::move(stack), catalog, ""));
   }
-  DSEC_TRY(backend_.recover(wanted));
+  DSEC_TRY(backend_.recover(wanted, paused));
   DSEC_TRY(private_layers.finish_adoption());
   catalog.finish_adoption();
   for (const SandboxPtr& sandbox : adopted) {
@@ -97,11 +99,20 @@ Task<> Lifecycle::observe(const Note& note) {
   best_effort(co_await observers_.run(work));
 }
 
-Task<Result<SandboxPtr>> Lifecycle::find(const Caller& caller, const std::string& id) {
+Task<Result<SandboxPtr>> Lifecycle::find_as_it_is(const Caller& caller, const std::string& id) {
   SandboxPtr sandbox = registry_.find(id);
   if (sandbox && sandbox->project() == caller.project) co_return sandbox;
   DSEC_CO_ASSIGN(const SandboxInfo ended, co_await info(caller, id));
   co_return gone(id, ended.end_reason.value_or(EndReason::node_lost));
+}
+
+Task<Result<SandboxPtr>> Lifecycle::find(const Caller& caller, const std::string& id) {
+  DSEC_CO_ASSIGN(SandboxPtr sandbox, co_await find_as_it_is(caller, id));
+  // One that was stopped while paused may still have a disk to grade.
+  if (sandbox->is_paused() && sandbox->check_running()) {
+    DSEC_CO_TRY(co_await pauses_.resume(sandbox));
+  }
+  co_return sandbox;
 }
 
 Task<Result<std::vector<SandboxInfo>>> Lifecycle::list(const Caller& caller,

@@ -6,6 +6,7 @@
 #include "model/caller.h"
 #include "node/admission.h"
 #include "node/observer.h"
+#include "node/pauses.h"
 #include "node/records.h"
 #include "node/registry.h"
 
@@ -20,7 +21,8 @@ class Lifecycle {
         backend_(backend),
         records_(records),
         admission_(admission),
-        observer_(observer) {}
+        observer_(observer),
+        pauses_(*this, backend) {}
 
   // Blocking, and first. Adopts the sandboxes of the previous server, and starts the sweep.
   Result<> recover(layers::Catalog& catalog, PrivateLayers& private_layers);
@@ -29,10 +31,13 @@ class Lifecycle {
   void enrol(const SandboxPtr& sandbox);
 
   // Fails as gone or unknown unless the node still has something of it.
+  Task<Result<SandboxPtr>> find_as_it_is(const Caller& caller, const std::string& id);
+  // The same, and resumes one that is paused.
   Task<Result<SandboxPtr>> find(const Caller& caller, const std::string& id);
   Task<Result<SandboxInfo>> info(const Caller& caller, const std::string& id);
   Task<Result<std::vector<SandboxInfo>>> list(const Caller& caller, const SandboxFilter& filter);
   const Registry& registry() const { return registry_; }
+  Pauses& pauses() { return pauses_; }
 
   // Changes a running sandbox's record, durably.
   Task<Result<>> amend(SandboxPtr sandbox, const std::function<void(Record&)>& change);
@@ -57,6 +62,7 @@ class Lifecycle {
 
   // Blocking, and last.
   void shut_down() {
+    pauses_.shut_down();
     record_keeper_.stop();
     chores_.stop();
     observers_.stop();
@@ -78,6 +84,7 @@ class Lifecycle {
   Admission& admission_;
   const Observer& observer_;
   Registry registry_;
+  Pauses pauses_;
   WorkerPool record_keeper_{1};
   WorkerPool chores_{2};  // long reads, which must not hold up the writes
   WorkerPool observers_{2};

@@ -68,10 +68,20 @@ class LocalNode final : public Node {
 
   Task<Result<>> stop(const Caller& caller, Id sandbox, const StopRequest& request) override {
     DSEC_CO_TRY(validate(request));
-    Result<SandboxPtr> found = co_await lifecycle_.find(caller, sandbox);
+    Result<SandboxPtr> found = co_await lifecycle_.find_as_it_is(caller, sandbox);
     if (!found && found.error().code == ErrorCode::sandbox_gone) co_return Result<>();
     DSEC_CO_TRY(found);
     co_return co_await lifecycle_.end(*found, EndReason::stopped, request.keep_for);
+  }
+
+  Task<Result<PauseResult>> pause(const Caller& caller, Id sandbox) override {
+    DSEC_CO_ASSIGN(SandboxPtr found, co_await lifecycle_.find_as_it_is(caller, sandbox));
+    co_return co_await lifecycle_.pauses().pause(std::move(found));
+  }
+
+  Task<Result<>> resume(const Caller& caller, Id sandbox) override {
+    DSEC_CO_ASSIGN(const SandboxPtr found, co_await lifecycle_.find(caller, sandbox));
+    co_return found->check_running();
   }
 
   Task<Result<ImageInfo>> pack_diff(const Caller& caller, Id sandbox,
@@ -266,7 +276,7 @@ class LocalNode final : public Node {
   Task<Result<>> withhold_false_endings(const Caller& caller, Id sandbox,
                                         std::span<ProcessInfo> listed) {
     if (std::ranges::all_of(listed, &ProcessInfo::running)) co_return Result<>();
-    DSEC_CO_ASSIGN(const SandboxPtr found, co_await lifecycle_.find(caller, sandbox));
+    DSEC_CO_ASSIGN(const SandboxPtr found, co_await lifecycle_.find_as_it_is(caller, sandbox));
     const layers::ReadTrouble ever = found->health().trouble_since(found->health().mounted_at);
     if (!ever.failure && ever.stalled_seconds == 0) co_return Result<>();
     for (ProcessInfo& process : listed) {

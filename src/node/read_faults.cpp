@@ -16,7 +16,7 @@ std::optional<std::string> excuse(const layers::ReadTrouble& trouble, bool gave_
                                   double seconds_given, bool was_paused) {
   if (trouble.failure) return "a read of the sandbox's layers failed: " + *trouble.failure;
   if (!gave_up) return std::nullopt;
-  if (was_paused) return "the sandbox had to wait: it was frozen for a snapshot";
+  if (was_paused) return "the sandbox had to wait: it was frozen for a snapshot or a pause";
   if (trouble.stalled_seconds <= excusing_share * std::max(seconds_given, 0.0)) return std::nullopt;
   return "the sandbox had to wait: " +
          trouble.outage.value_or("fetching its layers took over a quarter of the time");

@@ -20,6 +20,8 @@ struct Record {
   std::optional<std::string> key;
   std::optional<double> keep_until;    // of a stopped sandbox's disk, in Unix seconds
   std::optional<double> mounted_at;    // just before its root was; older servers did not note it
+  std::optional<double> paused_at;     // Unix seconds, while it is paused
+  double paused_seconds = 0;           // of the pauses that are over
   std::vector<std::string> snapshots;  // the digests of its private layers, lowest first
   std::vector<std::string> baseline;   // likewise, of those that it had at `set_baseline`
   SandboxInfo info;
@@ -31,6 +33,8 @@ struct Record {
     visit("key", self.key);
     visit("keep_until", self.keep_until);
     visit("mounted_at", self.mounted_at);
+    visit("paused_at", self.paused_at);
+    visit("paused_seconds", self.paused_seconds);
     visit("snapshots", self.snapshots);
     visit("baseline", self.baseline);
     visit("info", self.info);

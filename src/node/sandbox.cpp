@@ -47,6 +47,7 @@ Sandbox::Sandbox(Record record, LayerStack stack, layers::Catalog& catalog, std:
       request_id_(std::move(request_id)),
       health_{&catalog, stack.to_mount().images,
               record.mounted_at.value_or(record.info.created_at)},
+      is_paused_(record.paused_at.has_value()),
       record_(std::move(record)),
       stack_(std::move(stack)) {}
 
@@ -84,7 +85,9 @@ bool Sandbox::is_kept() const {
 
 bool Sandbox::lifetime_is_over() const {
   const std::optional<double>& lifetime = record_.info.spec.max_lifetime;
-  return lifetime && unix_seconds() >= record_.info.created_at + *lifetime;
+  if (!lifetime) return false;
+  const double age = record_.paused_at.value_or(unix_seconds()) - record_.info.created_at;
+  return age - record_.paused_seconds >= *lifetime;
 }
 
 Result<> Sandbox::check_running_locked() const {
@@ -111,19 +114,26 @@ void Sandbox::end_call() {
   last_active_ = Clock::now();
 }
 
-std::optional<Event> Sandbox::begin_snapshot() {
+std::optional<Event> Sandbox::begin_turn() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(snapshot_, snapshot_.value_or(Event()));
+  return std::exchange(turn_, turn_.value_or(Event()));
 }
 
-void Sandbox::end_snapshot() {
+void Sandbox::end_turn() {
   const std::lock_guard lock(mutex_);
-  if (snapshot_) snapshot_->set();
-  snapshot_.reset();
+  if (turn_) turn_->set();
+  turn_.reset();
 }
 
-void Sandbox::note_paused(bool is_paused) {
-  paused_until_ = is_paused ? std::numeric_limits<double>::max() : unix_seconds();
+void Sandbox::note_snapshot(bool is_frozen) {
+  paused_until_ = is_frozen ? std::numeric_limits<double>::max() : unix_seconds();
+}
+
+void Sandbox::end_pause() {
+  const std::lock_guard lock(mutex_);
+  paused_until_ = unix_seconds();
+  last_active_ = last_answer_ = Clock::now();
+  is_paused_ = false;
 }
 
 Sandbox::Due Sandbox::due() {
@@ -134,6 +144,7 @@ Sandbox::Due Sandbox::due() {
   }
   if (lifetime_is_over()) return Due::end;
   if (health_.is_lost()) return Due::evict;
+  if (is_paused_) return Due::nothing;
   const std::optional<double>& ttl = record_.info.spec.ttl_running_stop;
   const bool ask = open_calls_ > 0 ? seconds_since(last_answer_) >= check_seconds
                                    : ttl && seconds_since(last_active_) >= *ttl;
@@ -148,7 +159,7 @@ bool Sandbox::note_answer(double idle_seconds) {
   if (idle_seconds >= 0 && idle_seconds < seconds_since(last_active_))
     last_active_ = after_seconds(-idle_seconds);
   const std::optional<double>& ttl = record_.info.spec.ttl_running_stop;
-  if (open_calls_ > 0 || !ttl || seconds_since(last_active_) < *ttl) return false;
+  if (open_calls_ > 0 || is_paused_ || !ttl || seconds_since(last_active_) < *ttl) return false;
   // Under the same lock as `begin_call`, so a call either renews it or finds it gone.
   mark_ended(record_, EndReason::idle);
   return true;

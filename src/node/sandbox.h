@@ -40,13 +40,19 @@ class Sandbox {
   Result<> begin_call();
   void end_call();
 
-  // One task at a time may take a snapshot. That task gets nothing, and must call `end_snapshot`;
-  // others get an event to wait for.
-  std::optional<Event> begin_snapshot();
-  void end_snapshot();
-  void note_paused(bool is_paused);
-  // Whether a snapshot has held its processes still at any moment since that Unix time.
-  bool was_paused_since(double time) const { return paused_until_ >= time; }
+  // One task at a time may freeze or thaw it, for a snapshot or a pause. That task gets nothing,
+  // and must call `end_turn`; others get an event to wait for.
+  std::optional<Event> begin_turn();
+  void end_turn();
+  void note_snapshot(bool is_frozen);
+
+  // From just before its processes are frozen until they run again.
+  void begin_pause() { is_paused_ = true; }
+  void end_pause();
+  bool is_paused() const { return is_paused_; }
+
+  // Whether a pause or a snapshot has held its processes still at any moment since that Unix time.
+  bool was_paused_since(double time) const { return is_paused_ || paused_until_ >= time; }
 
   // What the sweep should do about it now.
   enum class Due : uint8_t { nothing, ask_guest, evict, end };
@@ -71,6 +77,7 @@ class Sandbox {
   std::string request_id_;
   LayerHealth health_;
   std::atomic<double> paused_until_ = 0;
+  std::atomic<bool> is_paused_;
 
   mutable std::mutex mutex_;
   Record record_;
@@ -80,7 +87,7 @@ class Sandbox {
   Clock::time_point last_active_ = Clock::now();
   Clock::time_point last_answer_ = Clock::now();
   bool being_asked_ = false;
-  std::optional<Event> snapshot_;
+  std::optional<Event> turn_;
   std::optional<Event> teardown_;
 };
 

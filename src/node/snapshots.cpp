@@ -106,11 +106,11 @@ Task<Result<>> Snapshots::on_worker(const Order& order, const Work& work) {
 Task<Result<LayerStack>> Snapshots::take(const Order& order) {
   Sandbox& sandbox = *order.sandbox;
   const double asked_at = unix_seconds();
-  while (const std::optional<Event> other = sandbox.begin_snapshot()) {
+  while (const std::optional<Event> other = sandbox.begin_turn()) {
     co_await other->wait(after_seconds(queue_check_seconds));
     DSEC_CO_TRY(may_go_on(order));
   }
-  const Defer end_snapshot([&] { sandbox.end_snapshot(); });
+  const Defer end_turn([&] { sandbox.end_turn(); });
 
   DSEC_CO_ASSIGN(LayerStack stack, sandbox.stack());
   if (std::ranges::count(stack.images, nullptr) > 0) {
@@ -136,11 +136,11 @@ Result<> Snapshots::add_snapshot(const Order& order, LayerStack& stack) {
   job.may_go_on = [&] { return may_go_on(order); };
   job.before_pause = [&]() -> Result<> {
     DSEC_ASSIGN(clock_stopper, stop_guest_clock(backend_, sandbox.handle(), job.may_go_on));
-    sandbox.note_paused(true);
+    sandbox.note_snapshot(true);
     return {};
   };
   job.after_pause = [&] {
-    sandbox.note_paused(false);
+    sandbox.note_snapshot(false);
     clock_stopper.reset();
   };
   if (order.inquiry != nullptr) {

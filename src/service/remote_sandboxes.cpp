@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/event_log.h"
 #include "model/grading.h"
+#include "model/pause.h"
 #include "service/remote.h"
 #include "service/remote_streams.h"
 
@@ -64,6 +65,14 @@ class RemoteSandboxes final : public Sandboxes {
     Target target = sandbox_target(sandbox);
     if (request.keep_for) target.query.push_back({"keep_for", concat(*request.keep_for)});
     return remote_.perform("DELETE", std::move(target));
+  }
+
+  Task<Result<PauseResult>> pause(const Caller& /*caller*/, Id sandbox) override {
+    return remote_.fetch<PauseResult>("POST", sandbox_target(sandbox, {"pause"}));
+  }
+
+  Task<Result<>> resume(const Caller& /*caller*/, Id sandbox) override {
+    return remote_.perform("POST", sandbox_target(sandbox, {"resume"}));
   }
 
   Task<Result<ImageInfo>> pack_diff(const Caller& /*caller*/, Id sandbox,

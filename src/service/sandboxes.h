@@ -15,12 +15,13 @@
 
 namespace dsec {
 
-// In model/grading.h and model/event_log.h, which few of this header's users need.
+// In model/grading.h, event_log.h and pause.h, which few of this header's users need.
 struct Changes;
 struct ChangesRequest;
 struct EventLog;
 struct GradeRequest;
 struct GradeResult;
+struct PauseResult;
 
 // A process's output as it comes. Dropping it leaves the process running.
 class OutputStream {
@@ -55,6 +56,11 @@ class Sandboxes {
                                                       const SandboxFilter& filter) = 0;
   // Returns once nothing of it is left. Succeeds if it has ended.
   virtual Task<Result<>> stop(const Caller& caller, Id sandbox, const StopRequest& request) = 0;
+
+  // Until it is resumed, none of its timeouts run. Every call that is not answered from the node's
+  // records resumes it first. Both succeed if it is in that state already.
+  virtual Task<Result<PauseResult>> pause(const Caller& caller, Id sandbox) = 0;
+  virtual Task<Result<>> resume(const Caller& caller, Id sandbox) = 0;
 
   // These two take the disk as it is at one instant. The sandbox runs on.
   virtual Task<Result<ImageInfo>> pack_diff(const Caller& caller, Id sandbox,

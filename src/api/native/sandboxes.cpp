@@ -1,5 +1,6 @@
 #include "api/native/routes.h"
 #include "base/text.h"
+#include "model/pause.h"
 
 namespace dsec::api {
 namespace {
@@ -53,6 +54,16 @@ Task<Result<>> stop(Call& call) {
   co_return co_await call.reply_done(std::move(done));
 }
 
+Task<Result<>> pause_sandbox(Call& call) {
+  auto result = co_await call.services.sandboxes.pause(call.caller, call.sandbox());
+  co_return co_await call.reply_json(std::move(result));
+}
+
+Task<Result<>> resume_sandbox(Call& call) {
+  auto done = co_await call.services.sandboxes.resume(call.caller, call.sandbox());
+  co_return co_await call.reply_done(std::move(done));
+}
+
 Task<Result<>> fork_sandbox(Call& call) {
   DSEC_CO_ASSIGN(const auto request, co_await call.read_json<ForkRequest>());
   auto made = co_await call.services.sandboxes.fork(call.caller, call.sandbox(), request);
@@ -68,6 +79,8 @@ std::vector<Route> sandbox_routes() {
       {"GET", "/v1/sandboxes", list, {"job", "state", "label"}},
       {"GET", "/v1/sandboxes/{id}", info},
       {"DELETE", "/v1/sandboxes/{id}", stop, {"keep_for"}},
+      {"POST", "/v1/sandboxes/{id}/pause", pause_sandbox},
+      {"POST", "/v1/sandboxes/{id}/resume", resume_sandbox},
       {"POST", "/v1/sandboxes/{id}/fork", fork_sandbox},
   };
 }

@@ -117,6 +117,15 @@ void Cells::hold_layers_again(const std::string& cell) {
   layers_in_use_[cell] = std::move(held);
 }
 
+Defer<std::function<void()>> Cells::hold_off_halt(const std::string& cell) {
+  const std::lock_guard lock(mutex_);
+  return Defer<std::function<void()>>([this, entry = being_read_.insert(cell)] {
+    const std::lock_guard again(mutex_);
+    being_read_.erase(entry);
+    read_ended_.notify_all();
+  });
+}
+
 Result<> Cells::halt(const std::string& cell) {
   std::unique_lock lock(mutex_);
   read_ended_.wait(lock, [&] { return !being_read_.contains(cell); });

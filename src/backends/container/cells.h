@@ -8,7 +8,9 @@
 #include "backends/backend.h"
 #include "backends/container/container_backend.h"
 #include "backends/container/guest_sockets.h"
+#include "base/defer.h"
 #include "egress/gateway.h"
+#include "jail/freezer.h"
 #include "jail/overlay.h"
 #include "jail/scratch_disks.h"
 #include "jail/spawner.h"
@@ -41,7 +43,10 @@ class Cells {
   // As in Backend.
   Result<bool> snapshot(const std::string& cell, const SnapshotJob& job, layers::erofs::Tree& tree,
                         layers::erofs::DataSink& data);
+  Result<> pause(const std::string& cell, const std::function<Result<>()>& may_go_on) const;
   Result<> thaw(const std::string& cell) const;
+  Result<PauseResult> reclaim(const std::string& cell, const std::function<bool()>& is_wanted);
+  Result<> prefetch(const std::string& cell, const std::function<bool()>& is_wanted) const;
 
   LimitsHit limits_hit(const std::string& cell) const;
 
@@ -63,6 +68,13 @@ class Cells {
   Result<Fd> open_network_of(const std::string& cell) const;
   Result<jail::LowerLayers> mount_layers(const RootLayers& layers);
   Result<> read_disk(const std::string& cell, const SnapshotJob& job, ChangeReader& reader);
+  Result<> freeze(const std::string& cell, jail::Freezer& freezer,
+                  const std::function<Result<>()>& may_go_on) const;
+  Result<> while_frozen(const std::string& cell, const SnapshotJob& job,
+                        const std::function<Result<>()>& work) const;
+  Result<> flush_disk(const std::string& cell, const std::function<bool()>& is_wanted);
+  // For as long as the result lives.
+  Defer<std::function<void()>> hold_off_halt(const std::string& cell);
 
   jail::Programs programs_;
   jail::CgroupTree cgroups_;
@@ -76,7 +88,7 @@ class Cells {
 
   std::mutex mutex_;
   std::map<std::string, jail::LowerLayers> layers_in_use_;
-  std::set<std::string> being_read_;
+  std::multiset<std::string> being_read_;
   std::condition_variable read_ended_;
 };
 

@@ -20,12 +20,15 @@ LimitsHit Cells::limits_hit(const std::string& cell) const {
   auto counter = [](std::string_view lines, std::string_view key) {
     return static_cast<int64_t>(find_counter(lines, key).value_or(0));
   };
+  auto was_reached = [&](const std::string& failures) {
+    return parse_number<uint64_t>(trim(read("memory", failures))).value_or(0) > 0;
+  };
   LimitsHit hit = {.refused_forks = counter(read("pids", "pids.events"), "max")};
 
   // Kills by the host are counted in the same place, so none counts before the limit was reached.
   if (const std::string v2 = read("memory", "memory.events"); !v2.empty()) {
     if (counter(v2, "oom") > 0) hit.memory_kills = counter(v2, "oom_kill");
-  } else if (read("memory", "memory.failcnt") != "0\n") {
+  } else if (was_reached("memory.failcnt") || was_reached("memory.memsw.failcnt")) {
     hit.memory_kills = counter(read("memory", "memory.oom_control"), "oom_kill");
   }
 

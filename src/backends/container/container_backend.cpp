@@ -24,11 +24,11 @@ class ContainerBackend final : public Backend {
   std::string_view name() const override { return "container"; }
   size_t most_layers() const override { return jail::most_layers; }
 
-  Result<> recover(const std::set<Handle>& wanted) override {
+  Result<> recover(const std::set<Handle>& wanted, const std::set<Handle>& paused) override {
     DSEC_ASSIGN(const std::set<std::string> found, cells_->list());
     for (const std::string& cell : found) {
       if (wanted.contains(cell)) {
-        DSEC_TRY(cells_->thaw(cell));
+        if (!paused.contains(cell)) DSEC_TRY(cells_->thaw(cell));
         cells_->hold_layers_again(cell);
       } else if (const Result<> removed = cells_->remove(cell); !removed) {
         log_warning("could not remove a half-made sandbox: " + removed.error().message);
@@ -48,6 +48,21 @@ class ContainerBackend final : public Backend {
   Result<bool> snapshot(const Handle& handle, const SnapshotJob& job, layers::erofs::Tree& tree,
                         layers::erofs::DataSink& data) override {
     return cells_->snapshot(handle, job, tree, data);
+  }
+
+  Result<> pause(const Handle& handle, const std::function<Result<>()>& may_go_on) override {
+    return cells_->pause(handle, may_go_on);
+  }
+
+  Result<> resume(const Handle& handle) override { return cells_->thaw(handle); }
+
+  Result<PauseResult> reclaim(const Handle& handle,
+                              const std::function<bool()>& is_wanted) override {
+    return cells_->reclaim(handle, is_wanted);
+  }
+
+  Result<> prefetch(const Handle& handle, const std::function<bool()>& is_wanted) override {
+    return cells_->prefetch(handle, is_wanted);
   }
 
   egress::Gateway& gateway() override { return cells_->gateway(); }

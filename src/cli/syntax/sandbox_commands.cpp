@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/cp.h"
 #include "cli/exec.h"
+#include "cli/pause.h"
 #include "cli/ps.h"
 #include "cli/run.h"
 #include "cli/snapshot.h"
@@ -18,6 +19,11 @@ void sandbox_positional(const Syntax& command, std::string* sandbox) {
 void filter_options(const Syntax& command, auto& options) {
   command.option("--job", "JOB", &options.job, "Those of this job");
   command.option("-l,--label", "NAME=VALUE", &options.labels, "Those with this label; repeatable");
+}
+
+void selection_options(const Syntax& command, Selection& selection) {
+  command.optional_positional("SANDBOX", &selection.sandboxes, "Their ids");
+  filter_options(command, selection);
 }
 
 void command_options(const Syntax& command, CommandOptions& options) {
@@ -101,17 +107,28 @@ void add_fork(const Syntax& dsec) {
   fork.json_flag(&options.json);
 }
 
+void add_pause(const Syntax& dsec) {
+  const auto [pause, selection] =
+      dsec.command("pause", "Freeze sandboxes and reclaim their memory", run_pause);
+  selection_options(pause, selection);
+}
+
+void add_resume(const Syntax& dsec) {
+  const auto [resume, selection] = dsec.command("resume", "Let paused sandboxes run", run_resume);
+  selection_options(resume, selection);
+}
+
 void add_stop(const Syntax& dsec) {
   const auto [stop, options] = dsec.command("stop", "Stop and remove sandboxes", run_stop);
-  stop.optional_positional("SANDBOX", &options.sandboxes, "Their ids");
-  filter_options(stop, options);
+  selection_options(stop, options.selection);
   stop.option("--keep-for", "SECONDS", &options.keep_for, "Keep their disks this long");
 }
 
 }  // namespace
 
 void add_sandbox_commands(const Syntax& dsec) {
-  for (const auto add : {add_run, add_exec, add_ps, add_cp, add_pack, add_fork, add_stop})
+  for (const auto add :
+       {add_run, add_exec, add_ps, add_cp, add_pack, add_fork, add_pause, add_resume, add_stop})
     add(dsec);
 }
 

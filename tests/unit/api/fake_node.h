@@ -10,6 +10,7 @@
 #include "json/json.h"
 #include "model/event_log.h"
 #include "model/grading.h"
+#include "model/pause.h"
 #include "service/admin.h"
 #include "service/images.h"
 #include "service/sandboxes.h"
@@ -57,6 +58,10 @@ class FakeNode final : public Sandboxes, public Images, public Admin {
   Task<Result<>> stop(const Caller&, Id id, const StopRequest& r) override {
     return done(describe("stop", id, r));
   }
+  Task<Result<PauseResult>> pause(const Caller&, Id id) override {
+    return answer(describe("pause", id), PauseResult());
+  }
+  Task<Result<>> resume(const Caller&, Id id) override { return done(describe("resume", id)); }
   Task<Result<ImageInfo>> pack_diff(const Caller&, Id id, const PackRequest& r) override {
     return answer(describe("pack_diff", id, r), ImageInfo{.name = r.name});
   }

@@ -34,6 +34,7 @@ from ._results import (
     LayerInfo,
     NodeStatus,
     OutputChunk,
+    PauseResult,
     ProcessInfo,
     SandboxInfo,
 )
@@ -71,6 +72,7 @@ __all__ = [
     "NotFound",
     "OutputChunk",
     "Overloaded",
+    "PauseResult",
     "PermissionDenied",
     "PlatformFault",
     "Process",

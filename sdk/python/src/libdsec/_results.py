@@ -99,6 +99,16 @@ class SandboxInfo:
 
 
 @dataclass(frozen=True)
+class PauseResult:
+    """What a pause did with a sandbox's memory, which includes its page cache."""
+
+    memory_bytes_before: int
+    memory_bytes_after: int
+    swapped_bytes: int  # all that it now has in swap, before any compression
+    warnings: list[str]  # why memory stayed, as on a host with no swap
+
+
+@dataclass(frozen=True)
 class NodeStatus:
     version: str
     node: str

@@ -22,6 +22,7 @@ from ._results import (
     CommandResult,
     FileInfo,
     ImageInfo,
+    PauseResult,
     ProcessInfo,
     SandboxInfo,
     file_from,
@@ -72,6 +73,15 @@ class Sandbox:
         """Removes the sandbox, or keeps its disk for some seconds. Succeeds if it has ended."""
         route = with_query(self._route, [("keep_for", None if keep_for is None else str(keep_for))])
         await self._transport.call("DELETE", route, repeatable=True)
+
+    async def pause(self) -> PauseResult:
+        """Freezes it and reclaims its memory. No timeout runs until a call on it resumes it."""
+        reply = await self._transport.call("POST", f"{self._route}/pause", repeatable=True)
+        return record_from(PauseResult, reply)
+
+    async def resume(self) -> None:
+        """Lets it run, and starts to bring its memory back. Succeeds if it is running."""
+        await self._transport.call("POST", f"{self._route}/resume", repeatable=True)
 
     async def pack_diff(
         self,

@@ -117,6 +117,8 @@ class Sandbox(_Face[_sandbox.Sandbox]):
 
     info = _blocking(_sandbox.Sandbox.info)
     stop = _blocking(_sandbox.Sandbox.stop)
+    pause = _blocking(_sandbox.Sandbox.pause)
+    resume = _blocking(_sandbox.Sandbox.resume)
     pack_diff = _blocking(_sandbox.Sandbox.pack_diff)
     fork = _blocking_as(_sandboxes, _sandbox.Sandbox.fork)
     set_network = _blocking(_sandbox.Sandbox.set_network)

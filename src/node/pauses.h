@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+
+#include "async/worker_pool.h"
+#include "backends/backend.h"
+#include "node/sandbox.h"
+
+namespace dsec::node {
+
+class Lifecycle;
+
+// Pauses and resumes sandboxes. A record says `paused` only while the processes stand still, so the
+// next server leaves those alone and thaws the rest.
+class Pauses {
+ public:
+  Pauses(Lifecycle& lifecycle, backends::Backend& backend);
+
+  // Returns once the memory is reclaimed, or a resume has cut that short.
+  Task<Result<PauseResult>> pause(SandboxPtr sandbox);
+
+  // Returns once it runs. Its memory comes back meanwhile.
+  Task<Result<>> resume(SandboxPtr sandbox);
+
+  // Blocking, and last.
+  void shut_down();
+
+ private:
+  Result<> may_go_on(const Sandbox& sandbox) const;
+  Task<Result<>> freeze(SandboxPtr sandbox);
+  Task<Result<>> thaw_in_turn(SandboxPtr sandbox);
+
+  Lifecycle& lifecycle_;
+  backends::Backend& backend_;
+  std::atomic<bool> stopping_ = false;
+  // Apart, so that nothing slow holds up a resume, and no reclaim a freeze.
+  WorkerPool freezers_{8};
+  WorkerPool thawers_{2};
+  WorkerPool reclaimers_;
+  WorkerPool prefetchers_;
+};
+
+}  // namespace dsec::node
