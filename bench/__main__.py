@@ -14,20 +14,26 @@ from typing import TypeVar
 from bench import host, report
 from bench.lab import FULL, QUICK, Lab
 from bench.rows import (
+    adoption,
     burst,
     cached_reads,
     cold_start,
     command,
     create,
+    crowd,
     download,
     files,
     fork,
     guards,
     image_import,
+    kills,
     memory,
     pack,
     pause,
+    qos,
+    reclaim,
     sustained,
+    trajectory,
     workspace,
 )
 from bench.site import open_site
@@ -42,7 +48,14 @@ RUNTIME = {
     "files": files.measure,
 }
 GUARDS = {"policy": guards.measure, "download": download.measure}
-ROLLOUTS = {"pause": pause.measure_swap_file, "zram": pause.measure_zram}
+ROLLOUTS = {
+    "log": trajectory.measure,
+    "qos": qos.measure,
+    "kills": kills.measure,
+    "pause": pause.measure_swap_file,
+    "zram": pause.measure_zram,
+    "reclaim": reclaim.measure,
+}
 ENVIRONMENTS = {
     "cold": cold_start.measure,
     "workspace": workspace.measure,
@@ -53,8 +66,14 @@ ENVIRONMENTS = {
 }
 # Crowds come last: they leave the kernel in a state that would colour the other rows.
 CROWDS = {"memory": memory.measure, "sustained": sustained.measure}
-ROWS = [*RUNTIME, *GUARDS, *ROLLOUTS, *ENVIRONMENTS, *CROWDS]
-GROUPS = {"runtime": [*RUNTIME, *CROWDS], "guards": [*GUARDS], "environments": [*ENVIRONMENTS]}
+LARGEST = {"adopt": adoption.measure, "crowd": crowd.measure}
+ROWS = [*RUNTIME, *GUARDS, *ROLLOUTS, *ENVIRONMENTS, *CROWDS, *LARGEST]
+GROUPS = {
+    "runtime": [*RUNTIME, *CROWDS],
+    "guards": [*GUARDS],
+    "environments": [*ENVIRONMENTS],
+    "rollouts": [*(row for row in ROLLOUTS if row != "zram"), *LARGEST],
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -116,6 +135,7 @@ def main() -> None:
             with open_site(lab, args.toolchains, args.weed, args.registry) as site:
                 run.measure(ENVIRONMENTS, site)
         run.measure(CROWDS, lab)
+        run.measure(LARGEST, lab)
     finally:
         if run.rows:
             print((report.as_json if args.json else report.as_markdown)(lab.facts, run.rows))

@@ -28,6 +28,12 @@ class Counts:
     idle_sandboxes: int
     idle_containers: int
     paused_sandboxes: int
+    rollouts: int
+    model_wait_seconds: float
+    kills: int
+    adopted_sandboxes: int
+    crowd: int
+    crowd_period_seconds: float
     cycles: int
     docker_cycles: int
     inputs: Sizes
@@ -52,6 +58,12 @@ FULL = Counts(
     idle_sandboxes=1000,
     idle_containers=100,
     paused_sandboxes=30,
+    rollouts=12,
+    model_wait_seconds=20,
+    kills=100,
+    adopted_sandboxes=1000,
+    crowd=3200,
+    crowd_period_seconds=30,
     cycles=2000,
     docker_cycles=200,
     inputs=Sizes(toolchain_layers=7, tasks=50, task_mb=40, workspace_mb=200),
@@ -75,6 +87,12 @@ QUICK = Counts(
     idle_sandboxes=50,
     paused_sandboxes=3,
     idle_containers=8,
+    rollouts=2,
+    model_wait_seconds=4,
+    kills=5,
+    adopted_sandboxes=50,
+    crowd=150,
+    crowd_period_seconds=2,
     cycles=48,
     docker_cycles=8,
     inputs=Sizes(toolchain_layers=2, tasks=3, task_mb=5, workspace_mb=10),

@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +12,41 @@ import libdsec
 import libdsec.sync
 
 
-@dataclass(frozen=True)
+@dataclass
 class Server:
-    pid: int
-    url: str
-    token: str
     state: Path
+    launch: Callable[[str], subprocess.Popen[bytes]]  # given the address to listen at
+    process: subprocess.Popen[bytes] | None = None
+    url: str = "http://127.0.0.1:0"
+    token: str = ""
+
+    @property
+    def pid(self) -> int:
+        assert self.process is not None
+        return self.process.pid
+
+    def start(self) -> None:
+        """Returns once it takes calls. A later start keeps the address."""
+        announced = self.state / "server.url"
+        announced.unlink(missing_ok=True)
+        self.process = self.launch(self.url.removeprefix("http://"))
+        deadline = time.monotonic() + 60
+        while not announced.exists():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                log = (self.state.parent / "log").read_text()
+                raise RuntimeError(f"the server did not start:\n{log}")
+            time.sleep(0.005)
+        self.url = announced.read_text().strip()
+        self.token = (self.state / "admin.token").read_text().strip()
+
+    def kill(self) -> None:
+        if self.process is not None:
+            self.process.kill()
+            self.process.wait()
+
+    def restart(self) -> None:
+        self.kill()
+        self.start()
 
     def client(self) -> libdsec.DSecClient:
         return libdsec.DSecClient(url=self.url, token=self.token)
@@ -38,35 +67,25 @@ def serving(
     state, log, settings = folder / "state", folder / "log", folder / "dsec.toml"
     settings.write_text(config)
     env = {**os.environ, **(env or {})}
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [
-                binary,
-                "serve",
-                "--state-dir",
-                state,
-                "--config",
-                settings,
-                "--listen",
-                "127.0.0.1:0",
-            ],
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
+    command: list[str | Path] = [binary, "serve", "--state-dir", state, "--config", settings]
+
+    def launch(address: str) -> subprocess.Popen[bytes]:
+        with log.open("a") as output:
+            return subprocess.Popen(
+                [*command, "--listen", address],
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+    server = Server(state, launch)
     try:
-        deadline = time.monotonic() + 60
-        while not (state / "server.url").exists():
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"the server did not start:\n{log.read_text()}")
-            time.sleep(0.02)
-        url, token = ((state / name).read_text().strip() for name in ("server.url", "admin.token"))
-        yield Server(process.pid, url, token, state)
+        server.start()
+        yield server
     finally:
         try:
             subprocess.run([binary, "down", "--state-dir", state], env=env, stdout=2, check=True)
         finally:
-            process.kill()
-            process.wait()
+            server.kill()

@@ -60,6 +60,7 @@ paths:
       operationId: listSandboxes
       summary: List the sandboxes that match every filter, oldest first
       parameters:
+        - {name: usage, in: query, schema: {type: boolean, default: false}}
         - {name: job, in: query, schema: {type: string}}
         - name: state
           in: query
@@ -145,9 +146,181 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/jobs/{job}:
+    parameters:
+      - $ref: "#/components/parameters/Job"
+    get:
+      operationId: getJob
+      summary: Count its sandboxes, workers and results
+      responses:
+        "200":
+          description: The job.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job}/pause:
+    parameters:
+      - $ref: "#/components/parameters/Job"
+    post:
+      operationId: pauseJob
+      summary: Pause all of its sandboxes
+      responses:
+        "200":
+          description: All have followed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobActionResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job}/resume:
+    parameters:
+      - $ref: "#/components/parameters/Job"
+    post:
+      operationId: resumeJob
+      summary: Resume all of its sandboxes
+      responses:
+        "200":
+          description: All have followed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobActionResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job}/stop:
+    parameters:
+      - $ref: "#/components/parameters/Job"
+    post:
+      operationId: stopJob
+      summary: Remove all of its sandboxes
+      responses:
+        "200":
+          description: All have followed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobActionResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job}/lease:
+    parameters:
+      - $ref: "#/components/parameters/Job"
+    put:
+      operationId: takeLease
+      summary: Hold the job, and end any other holder's lease
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/LeaseRequest"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: releaseLease
+      summary: Let the job run on with no lease
+      parameters:
+        - {name: holder, in: query, required: true, schema: {type: string}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job}/lease/renew:
+    parameters:
+      - $ref: "#/components/parameters/Job"
+    post:
+      operationId: renewLease
+      summary: Start the lease's ttl again
+      description: 403 if another holder has the job, and 404 if it has no lease.
+      parameters:
+        - {name: holder, in: query, required: true, schema: {type: string}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job}/workers:
+    parameters:
+      - $ref: "#/components/parameters/Job"
+    post:
+      operationId: startWorker
+      summary: Run a rollout worker's program in one of the job's sandboxes
+      description: It gets DSEC_URL, DSEC_TOKEN, DSEC_JOB and DSEC_WORKER. A repeat starts nothing.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/WorkerRequest"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job}/results:
+    parameters:
+      - $ref: "#/components/parameters/Job"
+    get:
+      operationId: listResults
+      summary: Get the first results that are not acknowledged
+      parameters:
+        - {name: after, in: query, schema: {type: integer, default: 0}}
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RolloutResults"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: acknowledgeResults
+      summary: Let go of the results up to a cursor
+      parameters:
+        - {name: through, in: query, required: true, schema: {type: integer}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/trajectory:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    get:
+      operationId: getTrajectory
+      summary: Get a page of its steps, even after it has ended
+      parameters:
+        - {name: after, in: query, schema: {type: integer, default: 0}}
+        - {name: omit_content, in: query, schema: {type: boolean, default: false}}
+      responses:
+        "200":
+          description: The steps numbered above `after`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TrajectoryPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/annotations:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    get:
+      operationId: getAnnotations
+      summary: Get its annotations, even after it has ended
+      responses:
+        "200":
+          description: The annotations.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Annotations"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/annotations/{name}:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+      - {name: name, in: path, required: true, schema: {type: string}}
+    put:
+      operationId: annotate
+      summary: Keep a JSON value outside the sandbox
+      requestBody:
+        required: true
+        content: {application/json: {schema: {description: Any JSON value.}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/extend:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: extendSandbox
+      summary: Put off its lifetime and its idle time
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ExtendRequest"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/jobs/{job}/endpoints/{name}:
     parameters:
-      - {name: job, in: path, required: true, schema: {type: string}}
+      - $ref: "#/components/parameters/Job"
       - {name: name, in: path, required: true, schema: {type: string}}
     put:
       operationId: setEndpoint
@@ -165,7 +338,7 @@ paths:
     post:
       operationId: pauseSandbox
       summary: Freeze it and reclaim its memory
-      description: Every later call resumes it, but for `pause`, `events`, `GET` and `DELETE` of the sandbox itself.
+      description: A later call that needs its processes or its disk resumes it.
       responses:
         "200":
           description: It is paused, and what could be reclaimed has been.
@@ -713,6 +886,7 @@ components:
 
   parameters:
     Sandbox: {name: id, in: path, required: true, schema: {type: string}}
+    Job: {name: job, in: path, required: true, schema: {type: string}}
     Process:
       name: process
       in: path
@@ -812,6 +986,9 @@ components:
         sandboxes: {type: integer, description: Admitted and not yet cleaned up.}
         queued: {type: integer}
         capacity: {type: integer}
+        memory_bytes: {type: integer, description: "The host's, or a tighter cgroup's."}
+        available_bytes: {type: integer}
+        short_of: {type: [string, "null"], description: Why it admits nothing now.}
 
     PauseResult:
       type: object
@@ -861,6 +1038,7 @@ components:
         ready_command:
           $ref: "#/components/schemas/Strings"
           description: The create returns once this exits with 0.
+        record_trajectory: {type: boolean, default: true}
 
     CreateRequest:
       type: object
@@ -882,6 +1060,10 @@ components:
         timeout: {type: number, default: 120, description: Seconds.}
         request_id: {type: [string, "null"], description: A name to cancel this call by.}
         key: {type: [string, "null"], description: A repeat gives the same sandboxes.}
+        bare:
+          type: boolean
+          default: false
+          description: With no job, labels, lifetime, entrypoint or ready check.
 
     PackRequest:
       type: object
@@ -1033,6 +1215,121 @@ components:
         spec: {$ref: "#/components/schemas/SandboxSpec", description: With the defaults filled in.}
         warnings: {$ref: "#/components/schemas/Strings"}
         forked_from: {type: [string, "null"], description: A sandbox's id.}
+        extended_seconds: {type: number, description: Added to max_lifetime.}
+        usage:
+          description: Measured for a GET of one sandbox, and for a listing with `usage`.
+          oneOf: [{$ref: "#/components/schemas/SandboxUsage"}, {type: "null"}]
+
+    SandboxUsage:
+      type: object
+      properties:
+        cpu_seconds: {type: number}
+        memory_bytes: {type: integer, description: Page cache included.}
+        cache_bytes: {type: integer}
+        swapped_bytes: {type: integer}
+        disk_bytes: {type: integer}
+        pids: {type: integer}
+
+    ExtendRequest:
+      type: object
+      properties:
+        seconds: {type: number}
+
+    Annotations:
+      type: object
+      properties:
+        items: {$ref: "#/components/schemas/StringMap", description: Each value is a JSON text.}
+
+    FileRequest:
+      type: object
+      properties:
+        path: {type: string}
+        user: {type: [string, "null"]}
+        mode: {type: integer}
+        destination: {type: string}
+        recursive: {type: boolean}
+
+    Step:
+      type: object
+      description: docs/trajectories.md says which fields each kind has.
+      properties:
+        number: {type: integer, description: Counts from 1.}
+        kind:
+          enum: [run, spawn, wait, feed, signal, kill, write_file, upload, move, remove,
+                 set_network, set_baseline, fork, grade]
+        started_at: {type: number, description: Unix seconds.}
+        command: {oneOf: [{$ref: "#/components/schemas/CommandSpec"}, {type: "null"}]}
+        process: {type: [string, "null"]}
+        file: {oneOf: [{$ref: "#/components/schemas/FileRequest"}, {type: "null"}]}
+        network: {oneOf: [{$ref: "#/components/schemas/NetworkRules"}, {type: "null"}]}
+        grade: {oneOf: [{$ref: "#/components/schemas/GradeRequest"}, {type: "null"}]}
+        signal: {type: [integer, "null"]}
+        close_stdin: {type: boolean}
+        content: {type: string}
+        content_base64: {$ref: "#/components/schemas/Base64"}
+        ended_at: {type: [number, "null"]}
+        error: {oneOf: [{$ref: "#/components/schemas/Error"}, {type: "null"}]}
+        result: {oneOf: [{$ref: "#/components/schemas/CommandResult"}, {type: "null"}]}
+        spawned: {oneOf: [{$ref: "#/components/schemas/ProcessInfo"}, {type: "null"}]}
+        graded: {oneOf: [{$ref: "#/components/schemas/GradeResult"}, {type: "null"}]}
+        patch: {type: string}
+        patch_base64: {$ref: "#/components/schemas/Base64"}
+        forks: {$ref: "#/components/schemas/Strings"}
+        content_size: {type: integer}
+        abridged: {type: boolean}
+
+    TrajectoryPage:
+      type: object
+      properties:
+        sandbox: {$ref: "#/components/schemas/SandboxInfo"}
+        items: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        more: {type: boolean}
+
+    LeaseRequest:
+      type: object
+      properties:
+        holder: {type: string, description: The caller's name for itself.}
+        ttl: {type: number, default: 60, description: Seconds with no renewal until the job is paused.}
+        grace: {type: [number, "null"], default: 86400, description: Seconds from then until it is stopped.}
+
+    JobInfo:
+      type: object
+      properties:
+        name: {type: string}
+        sandboxes: {type: object, additionalProperties: {type: integer}, description: By state.}
+        lease: {enum: [held, lapsed, expired, null]}
+        stops_at: {type: [number, "null"], description: Unix seconds.}
+        workers: {type: integer, description: Those that have yet to give a result.}
+        results: {type: integer, description: Those that are not acknowledged.}
+
+    JobActionResult:
+      type: object
+      properties:
+        sandboxes: {type: integer}
+        warnings: {$ref: "#/components/schemas/Strings"}
+
+    WorkerRequest:
+      type: object
+      properties:
+        sandbox: {type: string}
+        command: {$ref: "#/components/schemas/CommandSpec"}
+
+    RolloutResult:
+      type: object
+      description: Has the `result` of the worker's program, or else an `error`.
+      properties:
+        cursor: {type: integer}
+        worker: {type: string}
+        sandboxes: {$ref: "#/components/schemas/Strings", description: Those that it made.}
+        ended_at: {type: number, description: Unix seconds.}
+        result: {oneOf: [{$ref: "#/components/schemas/CommandResult"}, {type: "null"}]}
+        error: {oneOf: [{$ref: "#/components/schemas/Error"}, {type: "null"}]}
+        annotations: {$ref: "#/components/schemas/StringMap", description: "The worker's, as JSON texts."}
+
+    RolloutResults:
+      type: object
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/RolloutResult"}}
 
     TerminalSize:
       type: object

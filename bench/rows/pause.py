@@ -21,11 +21,11 @@ while True:
 """
 
 
-async def _walk(sandbox: Sandbox) -> str:
+async def walk_heap(sandbox: Sandbox) -> str:
     return (await sandbox.run_shell(": >/tmp/ask; cat /tmp/answer", check=True)).stdout
 
 
-async def _start(client: DSecClient) -> Sandbox:
+async def start_holder(client: DSecClient) -> Sandbox:
     sandbox = await client.run_container(IMAGE)
     await sandbox.run_shell("mkfifo /tmp/ask /tmp/answer", check=True)
     await sandbox.spawn(["python3", "-c", HOLDER])
@@ -49,8 +49,8 @@ async def _measure_with(lab: Lab, setting: str, swap: str, at_most: float) -> li
         server.import_image(lab.image, IMAGE)
         async with server.client() as client:
             empty = _total()
-            sandboxes = [await _start(client) for _ in range(count)]
-            answers = [await _walk(sandbox) for sandbox in sandboxes]
+            sandboxes = [await start_holder(client) for _ in range(count)]
+            answers = [await walk_heap(sandbox) for sandbox in sandboxes]
             running = _total()
             for sandbox in sandboxes:
                 with pausing.timing():
@@ -61,8 +61,12 @@ async def _measure_with(lab: Lab, setting: str, swap: str, at_most: float) -> li
             for sandbox, answer in zip(sandboxes, answers, strict=True):
                 for series in (first, again):
                     with series.timing():
-                        if await _walk(sandbox) != answer:
+                        if await walk_heap(sandbox) != answer:
                             raise RuntimeError("a sandbox gave another answer after its pause")
+            for sandbox in sandboxes:
+                await sandbox.stop()
+            # The host's own use drifts by more than paused sandboxes hold, so take the lower one.
+            empty = min(empty, _total())
     return [
         Row(
             Series(f"Memory per paused sandbox, with {swap}", "MiB", [(paused - empty) / count]),

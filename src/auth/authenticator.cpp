@@ -20,6 +20,19 @@ constexpr size_t new_token_digits = 64;
 constexpr size_t shortest_token = 16;
 constexpr size_t signature_bytes = 16;
 
+// A worker's token is this, its sandbox's id, its job's name in hex and a signature, with dots.
+constexpr std::string_view worker_prefix = "worker.";
+
+std::optional<std::string> from_hex(std::string_view digits) {
+  std::string bytes;
+  for (; digits.size() >= 2; digits.remove_prefix(2)) {
+    const auto byte = parse_number<uint8_t>(digits.substr(0, 2), 16);
+    if (!byte) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return bytes;
+}
+
 Caller admin() { return {.principal = "admin", .project = "default"}; }
 
 // Lengths are no secret.
@@ -50,13 +63,28 @@ Result<Authenticator> Authenticator::open(const std::string& state_dir) {
 }
 
 Result<Caller> Authenticator::check_token(std::string_view token) const {
-  if (!same_secret(token, admin_token_)) return unauthenticated("the token is not valid");
-  return admin();
+  return same_secret(token, admin_token_) ? admin() : check_worker_token(token);
+}
+
+std::string Authenticator::sign_worker(std::string_view job, std::string_view sandbox) const {
+  const std::string claims = concat(worker_prefix, sandbox, ".", to_hex(job));
+  return concat(claims, ".", sign("worker-v1 " + claims));
+}
+
+Result<Caller> Authenticator::check_worker_token(std::string_view token) const {
+  const std::vector<std::string_view> parts = split(token, '.');
+  std::optional<std::string> job = parts.size() == 4 ? from_hex(parts[2]) : std::nullopt;
+  if (!job || !same_secret(token, sign_worker(*job, parts[1])))
+    return unauthenticated("the token is not valid");
+  return Caller{std::string(parts[1]), admin().project, std::move(job)};
 }
 
 std::string Authenticator::sign_port(std::string_view sandbox, int64_t port) const {
   // The port comes first and has no space, so no two pairs give one message.
-  const std::string message = concat("port-v1 ", port, " ", sandbox);
+  return sign(concat("port-v1 ", port, " ", sandbox));
+}
+
+std::string Authenticator::sign(std::string_view message) const {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   if (HMAC(EVP_sha256(), admin_token_.data(), static_cast<int>(admin_token_.size()),
            reinterpret_cast<const unsigned char*>(message.data()), message.size(), digest.data(),

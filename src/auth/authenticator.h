@@ -18,6 +18,9 @@ class Authenticator {
   // The time taken says nothing about the right token.
   Result<Caller> check_token(std::string_view token) const;
 
+  // A token for a rollout worker. `Rollouts::check_worker` says whether it still holds.
+  std::string sign_worker(std::string_view job, std::string_view sandbox) const;
+
   // A credential for one port of one sandbox. It holds for as long as the admin token does.
   std::string sign_port(std::string_view sandbox, int64_t port) const;
   Result<Caller> check_port(std::string_view sandbox, int64_t port,
@@ -25,6 +28,9 @@ class Authenticator {
 
  private:
   explicit Authenticator(std::string admin_token);
+
+  std::string sign(std::string_view message) const;
+  Result<Caller> check_worker_token(std::string_view token) const;
 
   std::string admin_token_;
 };

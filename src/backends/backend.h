@@ -34,6 +34,14 @@ struct LimitsHit {
   bool disk_is_full = false;
 };
 
+// What all instances share.
+struct HostResources {
+  int64_t memory_bytes = 0;
+  int64_t available_bytes = 0;  // free, or page cache
+  int64_t pids = 0;
+  int64_t free_pids = 0;
+};
+
 // One way to isolate a guest. A handle names an instance, to this server and to later ones.
 class Backend {
  public:
@@ -62,7 +70,7 @@ class Backend {
   // outlasts the server, and one that fails leaves the instance running.
   virtual Result<> pause(const Handle& handle, const std::function<Result<>()>& may_go_on) = 0;
   virtual Result<> resume(const Handle& handle) = 0;
-  // They take a paused instance's memory and bring a resumed one's back, while it `is_wanted`.
+  // They take a paused or idle instance's memory and bring it back, while it `is_wanted`.
   virtual Result<PauseResult> reclaim(const Handle& handle,
                                       const std::function<bool()>& is_wanted) = 0;
   virtual Result<> prefetch(const Handle& handle, const std::function<bool()>& is_wanted) = 0;
@@ -73,6 +81,10 @@ class Backend {
   // Blocking, briefly. Nothing for an instance that has ended. It also brings the gateway's events
   // in the journal up to date.
   virtual LimitsHit limits_hit(const Handle& handle) = 0;
+
+  // These two block, briefly. Without `in_full` it measures only CPU and memory, at less cost.
+  virtual Result<SandboxUsage> usage(const Handle& handle, bool in_full) = 0;
+  virtual Result<HostResources> host_resources() = 0;
 
   // Ends the processes and keeps the disk.
   virtual Task<Result<>> halt(const Handle& handle) = 0;

@@ -14,6 +14,11 @@ namespace dsec::cli {
 Result<int> run_attached(Client& client, SignalGuard& signals, const std::string& sandbox,
                          CommandSpec spec);
 
+// bash, or else /bin/sh.
+inline std::vector<std::string> default_shell() {
+  return {"/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec /bin/sh"};
+}
+
 // The parts of `options` that concern the command alone: all but env, user and workdir.
 CommandSpec attached_spec(const CommandOptions& options);
 

@@ -31,6 +31,12 @@ Result<> read_value(const toml::node& node, int64_t& value, int64_t most) {
   return {};
 }
 
+Result<> read_value(const toml::node& node, double& value, double most) {
+  value = node.is_number() ? node.value<double>().value_or(-1) : -1;
+  if (value >= 0 && value <= most) return {};
+  return invalid_request(concat("must be a number from 0 to ", most));
+}
+
 Result<> read_value(const toml::node& node, std::vector<std::string>& values) {
   if (!node.is_homogeneous(toml::node_type::string) || !node.is_array()) {
     return invalid_request("must be a list of one or more strings");
@@ -104,6 +110,19 @@ Result<> read_network(const toml::node& node, Config& config) {
   });
 }
 
+Result<> read_node_setting(std::string_view name, const toml::node& node, Config& config) {
+  auto& [limit_mb, store_mb, hours] = config.retention;
+  if (name == "trajectory_limit_mb") return read_value(node, limit_mb, 1'000'000);
+  if (name == "trajectory_store_mb") return read_value(node, store_mb, 1'000'000'000);
+  if (name == "trajectory_hours") return read_value(node, hours, 1'000'000);
+  auto& [reserve, overcommit, idle_seconds] = config.density;
+  if (name == "memory_reserve_percent") return read_value(node, reserve, 90);
+  if (name == "memory_overcommit") return read_value(node, overcommit, 10'000);
+  if (name == "idle_reclaim_seconds") return read_value(node, idle_seconds, 86'400);
+  if (name == "ksm") return read_value(node, config.ksm);
+  return invalid_request("is not a setting");
+}
+
 Result<> read_setting(std::string_view name, const toml::node& node, Config& config) {
   if (name == "listen") return read_value(node, config.listen);
   if (name == "store") return read_value(node, config.store);
@@ -126,7 +145,7 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "registry_mirrors") return read_value(node, config.registry_mirrors);
   if (name == "insecure_registries") return read_value(node, config.insecure_registries);
   if (name == "network") return read_network(node, config);
-  return invalid_request("is not a setting");
+  return read_node_setting(name, node, config);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "egress/settings.h"
+#include "node/settings.h"
 
 namespace dsec::cli {
 
@@ -22,6 +23,11 @@ struct Config {
   // Swap to add to the host, for paused sandboxes.
   int64_t swap_file_mb = 0;
   int64_t zram_mb = 0;
+
+  // Their members are settings at the top level.
+  node::RetentionSettings retention;
+  node::DensitySettings density;
+  bool ksm = false;
 
   int64_t cache_limit_mb = 0;         // 0: a share of the state directory's disk
   int64_t store_timeout = 60;         // seconds for which a read of a layer is retried

@@ -62,10 +62,7 @@ Result<std::vector<std::string>> command_for(Client& client, SignalGuard& signal
   std::vector<std::string> argv = image.config.entrypoint;
   argv.insert(argv.end(), image.config.cmd.begin(), image.config.cmd.end());
   if (!argv.empty() || options.detach) return argv;
-  if (options.command.interactive) {
-    return std::vector<std::string>{"/bin/sh", "-c",
-                                    "command -v bash >/dev/null && exec bash; exec /bin/sh"};
-  }
+  if (options.command.interactive) return default_shell();
   return invalid_request(concat("the image ", quote(options.image),
                                 " has no command: give one, or -it for a shell, or -d for an idle "
                                 "sandbox"));

@@ -27,6 +27,16 @@ namespace {
 
 size_t core_count() { return std::max(1U, std::thread::hardware_concurrency()); }
 
+// Whether it runs is the operator's to say, for the whole host.
+Result<> check_ksm() {
+  // Before Linux 6.7 a process could not ask for it on behalf of the programs that it starts.
+  if (!read_file(AT_FDCWD, "/sys/kernel/mm/ksm/smart_scan"))
+    return invalid_request("ksm = true needs Linux 6.7 or later, built with KSM");
+  if (trim(read_file(AT_FDCWD, "/sys/kernel/mm/ksm/run").value_or("")) != "1")
+    log_warning("no page is merged until /sys/kernel/mm/ksm/run is 1");
+  return {};
+}
+
 Result<Config> settle_config(const ServeOptions& options) {
   DSEC_ASSIGN(Config config, options.config.empty() ? Config() : load_config(options.config));
   if (!options.listen.empty()) config.listen = options.listen;
@@ -37,6 +47,7 @@ Result<Config> settle_config(const ServeOptions& options) {
   if (config.concurrent_imports == 0) {
     config.concurrent_imports = std::clamp<int64_t>(static_cast<int64_t>(core_count()) / 2, 4, 32);
   }
+  if (config.ksm) DSEC_TRY(check_ksm());
   DSEC_TRY(settle_network(config));
   return config;
 }
@@ -123,16 +134,19 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                             .cgroup_parent = config.cgroup_parent,
                             .spawners = static_cast<size_t>(config.spawners),
                             .prepared_cells = static_cast<size_t>(config.prepared_sandboxes),
-                            .network = with_api_ports(config.network, server->urls())}));
+                            .network = with_api_ports(config.network, server->urls()),
+                            .merges_pages = config.ksm}));
   DSEC_ASSIGN(node, node::Node::open({.version = DSEC_VERSION,
                                       .max_sandboxes = config.max_sandboxes,
                                       .max_queued = static_cast<size_t>(config.max_queued),
-                                      .state_dir = state.path()},
+                                      .state_dir = state.path(),
+                                      .retention = config.retention,
+                                      .density = config.density},
                                      loops, records, *catalog, *backend));
   finish_adoption();
   server->start(
       api::native_handler({*node, *catalog, *node, authenticator, json_workers, build_workers,
-                           state.path(), &layers::image_layers_of(*catalog)}));
+                           state.path(), &layers::image_layers_of(*catalog), &node->rollouts()}));
   DSEC_TRY(replace_file(AT_FDCWD, state.file("server.url"), server->urls().at(0) + "\n", 0644));
   log_info(concat("node ", node_id, " serves up to ", config.max_sandboxes, " sandboxes at ",
                   join(server->urls(), ", "), "; the token is in ", state.file("admin.token")));

@@ -41,7 +41,8 @@ CreateRequest Site::create_request(const std::string& image, const std::string& 
                    .max_lifetime = request_.step_timeout + seconds_to_pack,
                    .init_user = "root",
                    .workdir = workdir,
-                   .labels = {{std::string(build_label), request_.name}}},
+                   .labels = {{std::string(build_label), request_.name}},
+                   .record_trajectory = false},
           // It may have to import the image, or wait for room.
           .timeout = std::max(request_.step_timeout, CreateRequest().timeout),
           .request_id = random_hex(32)};

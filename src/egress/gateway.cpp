@@ -117,7 +117,9 @@ class SupervisedGateway final : public Gateway {
                  const std::optional<std::string>& address) override {
     if (!site_->endpoints.contains(endpoint)) {
       Texts known;
-      for (const auto& each : site_->endpoints) known.push_back(each.first);
+      for (const auto& [name, each] : site_->endpoints) {
+        if (!each.is_api) known.push_back(name);
+      }
       return not_found(concat("no endpoint ", quote(endpoint), "; this server has ",
                               known.empty() ? "none" : join(known, ", ")));
     }

@@ -47,6 +47,7 @@ struct Settings {
   std::string certificates;  // PEM; empty: the system's
   int64_t max_connections = 256;
   std::vector<int64_t> api_ports;
+  std::string api_address;  // where rollout workers' calls go; empty: nowhere
 
   static void fields(auto& self, auto&& visit) {
     visit("services", self.services);
@@ -60,6 +61,7 @@ struct Settings {
     visit("certificates", self.certificates);
     visit("max_connections", self.max_connections);
     visit("api_ports", self.api_ports);
+    visit("api_address", self.api_address);
   }
 };
 

@@ -16,6 +16,12 @@ constexpr double straggler_seconds = 0.02;
 
 constexpr int killed_code = 128 + SIGKILL;
 
+// On a busy node every endless loop waits somewhat, so only one that hardly ran is excused. The
+// kernel counts too little waiting for a task that moves between CPUs, and a short wait is chance.
+bool was_starved(CpuTimes cpu, double timeout) {
+  return cpu.used_seconds < 0.1 * timeout && cpu.waiting_seconds >= std::max(0.25 * timeout, 0.5);
+}
+
 Failure output_was_forgotten() {
   return not_found("the command has run, but its output made room for that of later commands");
 }
@@ -60,8 +66,9 @@ void Command::begin(pid_t pid, Fd out, Fd err, Poller::Handler kill_tree) {
     if (verdict_) finish(*verdict_);
   });
   if (!spec_.timeout) return;
-  timer_.start(*spec_.timeout, [this] {
+  timer_.start(*spec_.timeout, [this, before = Workload::cpu_times(), seconds = *spec_.timeout] {
     timed_out_ = !interrupted_;
+    cpu_until_timeout_ = context_.workload.cpu_times_since(before, seconds);
     interrupt();
   });
 }
@@ -88,27 +95,35 @@ void Command::end(const Ending& ending) {
 Result<CommandResult> Command::judge(const Ending& ending) const {
   const double preparing = std::chrono::duration<double>(began_at_ - prepared_at_).count();
   const double frozen = context_.poller.seconds_lost() - seconds_lost_before_;
-  CommandResult result = {.shell_ended = ending.shell_ended,
-                          .started_at = started_at_,
-                          .wall_seconds = seconds_since(began_at_),
-                          .cpu_seconds = ending.cpu_seconds,
-                          .stalled_seconds = preparing + frozen};
+  CommandResult result = {
+      .shell_ended = ending.shell_ended,
+      .started_at = started_at_,
+      .wall_seconds = seconds_since(began_at_),
+      .cpu_seconds = ending.cpu_seconds,
+      .stalled_seconds = preparing + frozen + cpu_until_timeout_.waiting_seconds};
+  if (timed_out_ && was_starved(cpu_until_timeout_, spec_.timeout.value_or(0))) {
+    return platform_fault(
+        "the command timed out, but other work had the node's CPUs nearly all that time");
+  }
   if (timed_out_) {
     result.outcome = Outcome::timed_out;
-    return result;
-  }
-  result.exit_code = ending.signal != 0 ? 128 + ending.signal : ending.exit_code;
-  if (ending.signal != 0) {
+  } else if (ending.signal != 0) {
     result.outcome = Outcome::signaled;
     result.signal = ending.signal;
+    result.exit_code = 128 + ending.signal;
+  } else {
+    result.exit_code = ending.exit_code;
   }
-  if (result.exit_code == 0 || interrupted_) return result;
+  if (result.exit_code == 0 || (interrupted_ && !timed_out_)) return result;
 
   const OomCounts oom = context_.workload.oom_counts();
-  if (oom.kills == oom_before_.kills) return result;
-  if (oom.limit_hits == oom_before_.limit_hits) {
+  const bool saw_kill = oom.kills != oom_before_.kills;
+  // The victim may have been a server that an earlier command left, and that this one needed.
+  if (context_.workload.take_host_kill() ||
+      (saw_kill && oom.limit_hits == oom_before_.limit_hits)) {
     return platform_fault("the host ran out of memory and killed a process of the sandbox");
   }
+  if (!saw_kill) return result;
   // A shell reports a killed child as 137. Any other code is the program's own verdict.
   if (result.exit_code == killed_code) result.outcome = Outcome::out_of_memory;
   return result;

@@ -72,6 +72,7 @@ class Command : public std::enable_shared_from_this<Command> {
   double started_at_ = 0;  // these two in Unix seconds
   double ended_at_ = 0;
   double seconds_lost_before_ = 0;
+  CpuTimes cpu_until_timeout_;
   OomCounts oom_before_;
   bool timed_out_ = false;
   bool interrupted_ = false;

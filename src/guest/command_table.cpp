@@ -70,19 +70,38 @@ void CommandTable::on_finished(const std::string& id) {
   const bool started = entry.command->info().has_value();
   if (!started || (!entry.spawned && !entry.command->spec().key)) return drop(id);
 
-  kept_.push_back(id);
-  kept_bytes_ += entry.command->bytes_held();
-  while (kept_bytes_ > most_kept_bytes && kept_without_output_ + 1 < kept_.size()) {
-    Command& oldest = *entries_.at(kept_[kept_without_output_++]).command;
-    kept_bytes_ -= oldest.bytes_held();
+  Kept& kept = kept_with(entry);
+  kept.ids.push_back(id);
+  kept.bytes += entry.command->bytes_held();
+  while (kept.bytes > most_kept_bytes && kept.without_output + 1 < kept.ids.size()) {
+    Command& oldest = *entries_.at(kept.ids[kept.without_output++]).command;
+    kept.bytes -= oldest.bytes_held();
     if (oldest.bytes_held() > 0) oldest.forget_output();
   }
-  if (kept_.size() > most_kept_commands) {
-    kept_bytes_ -= entries_.at(kept_.front()).command->bytes_held();
-    kept_without_output_ -= std::min<size_t>(kept_without_output_, 1);
-    drop(kept_.front());
-    kept_.pop_front();
+  if (kept.ids.size() > most_kept_commands) {
+    kept.bytes -= entries_.at(kept.ids.front()).command->bytes_held();
+    kept.without_output -= std::min<size_t>(kept.without_output, 1);
+    drop(kept.ids.front());
+    kept.ids.pop_front();
   }
+}
+
+CommandTable::Kept& CommandTable::kept_with(const Entry& entry) {
+  const bool is_automatic = entry.command->spec().key.value_or("").starts_with("auto-");
+  return is_automatic && !entry.spawned ? just_in_case_ : wanted_;
+}
+
+void CommandTable::forget(const std::string& id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end() || found->second.spawned) return;
+  Kept& kept = kept_with(found->second);
+  const auto last = std::find(kept.ids.rbegin(), kept.ids.rend(), id);
+  if (last == kept.ids.rend()) return;
+  const auto place = std::prev(last.base());
+  if (std::cmp_less(place - kept.ids.begin(), kept.without_output)) --kept.without_output;
+  kept.bytes -= found->second.command->bytes_held();
+  kept.ids.erase(place);
+  drop(id);
 }
 
 void CommandTable::drop(const std::string& id) {

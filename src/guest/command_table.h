@@ -18,6 +18,9 @@ class CommandTable {
   // Starts the command, or finds the one that its key has already started.
   Result<CommandPtr> start(CommandSpec spec, bool spawned);
 
+  // Does nothing to one that is running, or was spawned.
+  void forget(const std::string& id);
+
   Result<CommandPtr> find(const std::string& id) const;
   void kill(const CallPtr& call, const std::string& id);
   Listing<ProcessInfo> list_spawned() const;
@@ -35,6 +38,14 @@ class CommandTable {
     uint64_t order;
   };
 
+  // Ended commands, oldest first.
+  struct Kept {
+    std::deque<std::string> ids;
+    size_t without_output = 0;
+    size_t bytes = 0;
+  };
+
+  Kept& kept_with(const Entry& entry);
   Result<Shell*> shell_for(const std::string& session);
   void on_finished(const std::string& id);
   void drop(const std::string& id);
@@ -43,9 +54,8 @@ class CommandTable {
   std::map<std::string, Entry> entries_;
   std::map<std::string, std::string> ids_by_key_;
   std::map<std::string, Shell> shells_;
-  std::deque<std::string> kept_;  // ended, oldest first
-  size_t kept_without_output_ = 0;
-  size_t kept_bytes_ = 0;
+  Kept wanted_;
+  Kept just_in_case_;  // runs that the SDK keyed unasked, which must not push those out
   std::deque<std::string> killed_early_;
   size_t busy_ = 0;
   uint64_t started_ = 0;

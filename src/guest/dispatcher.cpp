@@ -12,6 +12,7 @@ using wire::FrameType;
 Dispatcher::Dispatcher(const Context& context, Fd listener)
     : context_(context),
       commands_(context),
+      memory_view_(context.poller, [this] { return commands_.is_busy(); }),
       listener_(context.poller),
       retry_accept_(context.poller) {
   listener_.open(std::move(listener), [this] { accept(); });
@@ -40,6 +41,8 @@ Result<> Dispatcher::dispatch(const CallPtr& call, const wire::Frame& request) {
     case FrameType::configure: {
       DSEC_ASSIGN(auto config, wire::decode<wire::GuestConfig>(request.payload));
       context_.children.set_cpu_count(config.cpu_count);
+      context_.workload.set_cpu_limit(config.cpu_cores);
+      memory_view_.set_limit(config.memory_bytes);
       call->answer(context_.defaults.configure(std::move(config)));
       return {};
     }
@@ -91,9 +94,11 @@ Result<> Dispatcher::dispatch(const CallPtr& call, const wire::Frame& request) {
 }
 
 Result<> Dispatcher::start_command(const CallPtr& call, const wire::Frame& request) {
-  DSEC_ASSIGN(auto spec, wire::decode<CommandSpec>(request.payload));
+  DSEC_ASSIGN(auto order, wire::decode<wire::RunRequest>(request.payload));
+  for (const std::string& id : order.recorded) commands_.forget(id);
+  memory_view_.before_command();
   const bool spawned = request.type == FrameType::spawn;
-  DSEC_ASSIGN(const CommandPtr command, commands_.start(std::move(spec), spawned));
+  DSEC_ASSIGN(const CommandPtr command, commands_.start(std::move(order.command), spawned));
   spawned ? call->answer(command->info()) : command->wait(call);
   return {};
 }

@@ -3,6 +3,7 @@
 #include "guest/call.h"
 #include "guest/command_table.h"
 #include "guest/context.h"
+#include "guest/memory_view.h"
 
 namespace dsec::guest {
 
@@ -20,6 +21,7 @@ class Dispatcher {
 
   Context context_;
   CommandTable commands_;
+  MemoryView memory_view_;
   Watch listener_;
   Timer retry_accept_;
   Clock::time_point last_call_ = Clock::now();

@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/file.h"
@@ -93,16 +94,43 @@ Result<> Workload::join_v1_limits() const {
   return {};
 }
 
+CpuTimes Workload::cpu_times() {
+  const std::string stat = read_file(inherited::workload_cgroup, "cpu.stat").value_or("");
+  // Its last line is "full avg10=0.00 avg60=0.00 avg300=0.00 total=MICROSECONDS".
+  const std::string pressure = read_file(inherited::workload_cgroup, "cpu.pressure").value_or("");
+  const std::string_view total = trim(std::string_view(pressure).substr(pressure.rfind('=') + 1));
+  return {static_cast<double>(find_counter(stat, "usage_usec").value_or(0)) / 1e6,
+          static_cast<double>(parse_number<uint64_t>(total).value_or(0)) / 1e6};
+}
+
+CpuTimes Workload::cpu_times_since(CpuTimes before, double seconds) const {
+  const CpuTimes now = cpu_times();
+  const double served = (now.used_seconds - before.used_seconds) / std::min(cpu_cores_, 1.0);
+  // The kernel also counts the waits that its own limit imposes, and those are no excuse.
+  const double waited = std::min(now.waiting_seconds - before.waiting_seconds, seconds - served);
+  return {served, std::max(waited, 0.0)};
+}
+
 bool Workload::is_frozen() {
   return read_file(inherited::workload_cgroup, "cgroup.freeze").value_or("").starts_with('1');
 }
 
 OomCounts Workload::oom_counts() {
   const std::string events = reread(inherited::oom_events);
-  if (eventfd_t more = 0; v1_memory_ && eventfd_read(inherited::v1_oom_counter, &more) == 0)
-    v1_limit_hits_ += more;
-  return {.kills = find_counter(events, "oom_kill").value_or(0),
-          .limit_hits = find_counter(events, "oom").value_or(v1_limit_hits_)};
+  if (eventfd_t more = 0; v1_memory_ && eventfd_read(inherited::v1_oom_counter, &more) == 0) {
+    v1_ooms_ += more;
+    if (eventfd_read(inherited::v1_outer_oom_counter, &more) == 0) v1_outer_ooms_ += more;
+  }
+  const uint64_t v1_hits =
+      std::max(v1_ooms_ - std::min(v1_ooms_, v1_outer_ooms_), last_counts_.limit_hits);
+  const OomCounts counts = {.kills = find_counter(events, "oom_kill").value_or(0),
+                            .limit_hits = find_counter(events, "oom").value_or(v1_hits)};
+  // A hit is counted a moment before its kill, and the last reading may have come between.
+  const bool was_hit = counts.limit_hits != last_counts_.limit_hits;
+  if (counts.kills != last_counts_.kills && !was_hit && !limit_was_just_hit_) has_host_kill_ = true;
+  limit_was_just_hit_ = was_hit && counts.kills == last_counts_.kills;
+  last_counts_ = counts;
+  return counts;
 }
 
 }  // namespace dsec::guest

@@ -44,6 +44,11 @@ struct OomCounts {
   uint64_t limit_hits = 0;  // of the sandbox's own limit
 };
 
+struct CpuTimes {
+  double used_seconds = 0;
+  double waiting_seconds = 0;  // with work to do and none of it running; 0 on a kernel with no PSI
+};
+
 // The cgroups that carry the sandbox's limits.
 class Workload {
  public:
@@ -59,6 +64,14 @@ class Workload {
   Result<> join_v1_limits() const;
 
   OomCounts oom_counts();
+  // Whether `oom_counts` has seen a kill by the host since the last call of this.
+  bool take_host_kill() { return std::exchange(has_host_kill_, false); }
+
+  void set_cpu_limit(double cores) { cpu_cores_ = cores; }
+  static CpuTimes cpu_times();
+  // Over the last `seconds`, which began at `before`: for how long it had all the CPU that one
+  // thread may, and at least how long it waited for one that others held.
+  CpuTimes cpu_times_since(CpuTimes before, double seconds) const;
 
   // By the node, which takes a snapshot.
   static bool is_frozen();
@@ -67,8 +80,13 @@ class Workload {
   std::vector<std::unique_ptr<Leaf>> spare_;
   uint64_t leaves_made_ = 0;
   std::vector<int> v1_tasks_;
+  double cpu_cores_ = 1;
   bool v1_memory_ = false;
-  uint64_t v1_limit_hits_ = 0;
+  uint64_t v1_ooms_ = 0;
+  uint64_t v1_outer_ooms_ = 0;
+  OomCounts last_counts_;
+  bool limit_was_just_hit_ = false;
+  bool has_host_kill_ = false;
 };
 
 }  // namespace dsec::guest

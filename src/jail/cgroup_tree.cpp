@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "jail/cgroup_dir.h"
 #include "jail/cgroup_parent.h"
+#include "jail/host_pids.h"
 #include "jail/ids.h"
 #include "wire/inherited.h"
 
@@ -47,6 +48,9 @@ Result<> set_cpu(bool is_v2, int root, const std::string& cell, const Limits& li
   if (limits.favoured) {
     DSEC_TRY(is_v2 ? write_control(root, cell + "/cpu.weight", "1000")
                    : write_control(root, cell + "/cpu.shares", "10240"));
+  } else if (Result<> idled = write_control(root, cell + "/cpu.idle", "1");
+             !failed_with(idled, ENOENT)) {
+    DSEC_TRY(std::move(idled));
   }
   const int64_t quota = std::llround(limits.cpu_cores * cpu_period_us);
   if (is_v2) return write_control(root, cell + "/cpu.max", concat(quota, " ", cpu_period_us));
@@ -89,6 +93,10 @@ Result<CgroupTree> CgroupTree::open(const std::string& record_path, const std::s
     for (const char* busy : {"guests", "spawners", "layers", "gateway"})
       DSEC_TRY(write_control(tree.v2(), concat(busy, "/cpu.weight"), "10000"));
   }
+  // Together they leave the host some pids, for the server's threads and an operator's login.
+  DSEC_ASSIGN(const HostPids pids, read_host_pids());
+  DSEC_TRY(write_control(tree.root_of("pids").dir.get(), "pids.max",
+                         concat(pids.total - (pids.total / 16))));
   // To start a child in another cgroup, a guest must be able to write here, their common ancestor.
   DSEC_TRY(give_to_sandbox_root(tree.v2(), "cgroup.procs"));
   return tree;
@@ -158,7 +166,11 @@ Result<CgroupTree::CellCgroups> CgroupTree::make_cell(const std::string& cell) c
     DSEC_TRY(hand_over(inherited::oom_events, memory, "memory.oom_control", O_RDONLY));
     DSEC_ASSIGN(Fd counter, count_ooms(memory.dir.get(), cell, made.for_guest.back().second));
     made.for_guest.emplace_back(inherited::v1_oom_counter, std::move(counter));
+    DSEC_ASSIGN(const Fd outer, open_at(memory.dir.get(), "memory.oom_control", O_RDONLY));
+    DSEC_ASSIGN(counter, count_ooms(memory.dir.get(), ".", outer));
+    made.for_guest.emplace_back(inherited::v1_outer_oom_counter, std::move(counter));
   }
+  DSEC_TRY(hand_over(inherited::memory_stat, memory, "memory.stat", O_RDONLY));
 
   DSEC_TRY(make_dir(v2(), "guests/" + cell));
   DSEC_ASSIGN(made.guest, open_dir(v2(), "guests/" + cell));
@@ -190,6 +202,7 @@ Result<> CgroupTree::remove_cell(const std::string& cell) const {
   // Exiting takes CPU time, of which a large workload under a small limit gets too little.
   const Root& cpu = root_of("cpu");
   DSEC_TRY(kill_cgroup(v2(), "guests/" + cell, [&] {
+    best_effort(write_control(cpu.dir.get(), cell + "/cpu.idle", "0"));
     best_effort(cpu.hierarchy.is_v2
                     ? write_control(cpu.dir.get(), cell + "/cpu.max", "max")
                     : write_control(cpu.dir.get(), cell + "/cpu.cfs_quota_us", "-1"));

@@ -14,7 +14,7 @@ struct Limits {
   uint64_t memory_bytes = 0;
   double cpu_cores = 0;
   int64_t pids = 0;
-  bool favoured = false;  // gets ten times the CPU of others when they compete
+  bool favoured = false;  // others run only when no favoured one wants the CPU
 };
 
 // One server's cgroups. Every process of its sandboxes and helpers is beneath them, which is how
@@ -50,6 +50,7 @@ class CgroupTree {
 
   Result<CellCgroups> make_cell(const std::string& cell) const;
   Result<> limit_cell(const std::string& cell, const Limits& limits) const;
+  // With ".", that of the whole tree.
   Result<MemoryCgroup> memory_of(const std::string& cell) const;
   // A control file of the cell, from the hierarchy that has `controller`.
   Result<std::string> read_control(const std::string& cell, std::string_view controller,

@@ -42,11 +42,13 @@ struct LaunchOrder {
   int64_t cpu_count = 0;
   int64_t shm_size_mb = 0;
   ProtectedPaths protected_paths;
+  bool merges_pages = false;
 
   static void fields(auto& self, auto&& visit) {
     visit("cpu_count", self.cpu_count);
     visit("shm_size_mb", self.shm_size_mb);
     visit("protected_paths", self.protected_paths);
+    visit("merges_pages", self.merges_pages);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include <algorithm>
 #include <csignal>
 #include <ctime>
 #include <thread>
@@ -88,6 +89,30 @@ Result<uint64_t> MemoryCgroup::used_bytes() const {
 
 uint64_t MemoryCgroup::swapped_bytes() const {
   return is_v2_ ? read_number("memory.swap.current").value_or(0) : statistic("swap");
+}
+
+uint64_t MemoryCgroup::cache_bytes() const {
+  const std::string stat = read_file(dir_.get(), "memory.stat").value_or("");
+  const std::string_view prefix = is_v2_ ? "" : "total_";
+  return find_counter(stat, concat(prefix, "active_file")).value_or(0) +
+         find_counter(stat, concat(prefix, "inactive_file")).value_or(0);
+}
+
+MemoryCgroup::Allowance MemoryCgroup::narrow(Allowance host) const {
+  const std::string limit_file = is_v2_ ? "memory.max" : "memory.limit_in_bytes";
+  Allowance tightest = host;
+  Result<Fd> dir = open_dir(dir_.get(), ".");
+  while (dir && faccessat(dir->get(), limit_file.c_str(), F_OK, 0) == 0) {
+    const MemoryCgroup level(std::move(*dir), is_v2_);
+    const uint64_t limit = level.read_number(limit_file).value_or(UINT64_MAX);
+    if (limit < host.total_bytes) {
+      const uint64_t free = limit - std::min(level.used_bytes().value_or(0), limit);
+      tightest.total_bytes = std::min(tightest.total_bytes, limit);
+      tightest.available_bytes = std::min(tightest.available_bytes, free + level.cache_bytes());
+    }
+    dir = open_dir(level.dir_.get(), "..");
+  }
+  return tightest;
 }
 
 Result<> MemoryCgroup::reclaim(const std::function<bool()>& is_wanted) const {

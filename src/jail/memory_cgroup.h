@@ -21,6 +21,15 @@ class MemoryCgroup {
 
   Result<uint64_t> used_bytes() const;
   uint64_t swapped_bytes() const;
+  // Page cache that the kernel can drop, its descendants' included.
+  uint64_t cache_bytes() const;
+
+  // The tightest of its own limit and those above it, and the least that is left beneath any.
+  struct Allowance {
+    uint64_t total_bytes;
+    uint64_t available_bytes;
+  };
+  Allowance narrow(Allowance host) const;
 
   // Writes out or drops all that the kernel can, for as long as it `is_wanted`, which is asked 20
   // times a second. Fails with ENOENT on a kernel that cannot.

@@ -98,7 +98,8 @@ class Job {
                  .ttl_running_stop = idle_seconds,
                  .init_user = "0:0",
                  .workdir = "/",
-                 .labels = {{"dsec.purpose", scrub ? "scrub" : "audit"}}},
+                 .labels = {{"dsec.purpose", scrub ? "scrub" : "audit"}},
+                 .record_trajectory = false},
         .timeout = admission_seconds};
     const SweepOrder order = {.scrub = scrub, .workdir = workdir_, .keep = keep_};
     DSEC_CO_ASSIGN(const auto created, co_await sandboxes_.create(caller_, create));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace dsec {
@@ -8,6 +9,13 @@ namespace dsec {
 struct Caller {
   std::string principal;
   std::string project;
+  // Set for a rollout worker, whose principal is its sandbox's id. It sees only this job.
+  std::optional<std::string> job;
+
+  bool is_worker() const { return job.has_value(); }
+  bool may_see(const std::string& of_project, const std::optional<std::string>& of_job) const {
+    return of_project == project && (!job || of_job == job);
+  }
 };
 
 }  // namespace dsec

@@ -41,6 +41,7 @@ struct SandboxSpec {
   bool entrypoint = false;  // run the image's ENTRYPOINT and CMD as the process "main"
   std::vector<std::string> main_command;   // or run this
   std::vector<std::string> ready_command;  // the create returns once this exits with 0
+  bool record_trajectory = true;
 
   static void fields(auto& self, auto&& visit) {
     visit("container_image", self.container_image);
@@ -65,6 +66,7 @@ struct SandboxSpec {
     visit("entrypoint", self.entrypoint);
     visit("main_command", self.main_command);
     visit("ready_command", self.ready_command);
+    visit("record_trajectory", self.record_trajectory);
   }
 };
 
@@ -95,18 +97,38 @@ struct PackRequest {
   }
 };
 
-// Makes `count` copies or none. The fields are those of a create.
+// Makes `count` copies or none. The first four fields are those of a create.
 struct ForkRequest {
   int64_t count = 1;
   double timeout = 120;
   std::optional<std::string> request_id;
   std::optional<std::string> key;
+  bool bare = false;  // with no job, labels, lifetime, entrypoint or ready check
 
   static void fields(auto& self, auto&& visit) {
     visit("count", self.count);
     visit("timeout", self.timeout);
     visit("request_id", self.request_id);
     visit("key", self.key);
+    visit("bare", self.bare);
+  }
+};
+
+struct SandboxUsage {
+  double cpu_seconds = 0;
+  int64_t memory_bytes = 0;  // with the page cache that is charged to it
+  int64_t cache_bytes = 0;   // that page cache
+  int64_t swapped_bytes = 0;
+  int64_t disk_bytes = 0;
+  int64_t pids = 0;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("cpu_seconds", self.cpu_seconds);
+    visit("memory_bytes", self.memory_bytes);
+    visit("cache_bytes", self.cache_bytes);
+    visit("swapped_bytes", self.swapped_bytes);
+    visit("disk_bytes", self.disk_bytes);
+    visit("pids", self.pids);
   }
 };
 
@@ -122,6 +144,8 @@ struct SandboxInfo {
   SandboxSpec spec;                        // with the defaults filled in
   std::vector<std::string> warnings;
   std::optional<std::string> forked_from;
+  double extended_seconds = 0;        // added to max_lifetime
+  std::optional<SandboxUsage> usage;  // measured on request, until it ends
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
@@ -135,6 +159,8 @@ struct SandboxInfo {
     visit("spec", self.spec);
     visit("warnings", self.warnings);
     visit("forked_from", self.forked_from);
+    visit("extended_seconds", self.extended_seconds);
+    visit("usage", self.usage);
   }
 };
 
@@ -143,11 +169,13 @@ struct SandboxFilter {
   std::optional<std::string> job;
   StringMap labels;
   std::optional<SandboxState> state;  // unset: all but the removed
+  bool with_usage = false;
 
   static void fields(auto& self, auto&& visit) {
     visit("job", self.job);
     visit("labels", self.labels);
     visit("state", self.state);
+    visit("with_usage", self.with_usage);
   }
 };
 

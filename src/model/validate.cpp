@@ -163,6 +163,10 @@ Result<> validate(const FileRequest& request) {
   return in_range("mode", request.mode, 0, 07777);
 }
 
+Result<> validate_seconds(std::string_view field, std::optional<double> seconds) {
+  return check_seconds(field, seconds);
+}
+
 Result<> validate_port(int64_t port) { return in_range("port", port, 1, 65535); }
 
 }  // namespace dsec

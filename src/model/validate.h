@@ -21,6 +21,7 @@ Result<> validate(const TerminalSize& size);
 Result<> validate(const SignalRequest& request);
 Result<> validate(const FileRequest& request);
 Result<> validate_port(int64_t port);
+Result<> validate_seconds(std::string_view field, std::optional<double> seconds);
 
 // Ids, keys, sessions and jobs.
 Result<> validate_name(std::string_view field, std::string_view name);

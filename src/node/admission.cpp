@@ -4,23 +4,48 @@
 
 namespace dsec::node {
 
-Task<Result<>> Admission::acquire(int64_t count, Deadline deadline, Event wake) {
-  if (count > capacity_) {
-    Failure failure = overloaded(concat(count, " sandboxes are more than the node's capacity of ",
-                                        capacity_, " (max_sandboxes)"));
-    failure.error().retryable = false;
-    co_return failure;
+Result<> Admission::check_possible(Demand demand) const {
+  std::string why;
+  if (demand.count > capacity_) {
+    why = concat(demand.count, " sandboxes are more than the node's capacity of ", capacity_,
+                 " (max_sandboxes)");
+  } else if (demand.count * demand.memory_limit_mb > ceiling_.memory_mb) {
+    why = concat("memory limits of ", demand.count * demand.memory_limit_mb,
+                 " MB are more than the node's ", ceiling_.memory_mb, " (memory_overcommit)");
+  } else {
+    return {};
   }
+  Failure failure = overloaded(why);
+  failure.error().retryable = false;
+  return failure;
+}
+
+std::optional<std::string> Admission::obstacle_to(Demand demand) const {
+  if (admitted_ + demand.count > capacity_)
+    return concat("at its capacity of ", capacity_, " sandboxes");
+  if (committed_mb_ + (demand.count * demand.memory_limit_mb) > ceiling_.memory_mb)
+    return concat("at its ", ceiling_.memory_mb, " MB of memory limits (memory_overcommit)");
+  if (admitted_ + demand.count > ceiling_.sandboxes) return "short of " + ceiling_.short_of;
+  return std::nullopt;
+}
+
+void Admission::add(Demand demand) {
+  admitted_ += demand.count;
+  committed_mb_ += demand.count * demand.memory_limit_mb;
+}
+
+Task<Result<>> Admission::acquire(Demand demand, Deadline deadline, Event wake) {
   std::unique_lock lock(mutex_);
-  if (queue_.empty() && admitted_ + count <= capacity_) {
-    admitted_ += count;
+  DSEC_CO_TRY(check_possible(demand));
+  if (queue_.empty() && !obstacle_to(demand)) {
+    add(demand);
     co_return Result<>();
   }
   if (queue_.size() >= longest_queue_) {
     co_return overloaded(
         concat("the node is full, and so is its queue of ", longest_queue_, " (max_queued)"));
   }
-  const auto waiter = std::make_shared<Waiter>(count, wake);
+  const auto waiter = std::make_shared<Waiter>(demand, wake);
   const auto place = queue_.insert(queue_.end(), waiter);
   lock.unlock();
 
@@ -28,28 +53,34 @@ Task<Result<>> Admission::acquire(int64_t count, Deadline deadline, Event wake) 
 
   lock.lock();
   if (waiter->granted) co_return Result<>();
+  const std::string obstacle = obstacle_to(queue_.front()->demand).value_or("full");
   queue_.erase(place);
   grant_in_order();
-  co_return overloaded(
-      concat("the node stayed at its capacity of ", capacity_, " sandboxes until the timeout"));
+  co_return overloaded("until the timeout, the node stayed " + obstacle);
 }
 
-void Admission::take_over() {
+void Admission::take_over(int64_t memory_limit_mb) {
   const std::lock_guard lock(mutex_);
-  ++admitted_;
+  add({1, memory_limit_mb});
 }
 
-void Admission::release(int64_t count) {
+void Admission::release(Demand demand) {
   const std::lock_guard lock(mutex_);
-  admitted_ -= count;
+  add({-demand.count, demand.memory_limit_mb});
+  grant_in_order();
+}
+
+void Admission::set_ceiling(Ceiling ceiling) {
+  const std::lock_guard lock(mutex_);
+  ceiling_ = std::move(ceiling);
   grant_in_order();
 }
 
 // A large request at the front holds back small ones, or it would never be served.
 void Admission::grant_in_order() {
-  while (!queue_.empty() && admitted_ + queue_.front()->count <= capacity_) {
+  while (!queue_.empty() && !obstacle_to(queue_.front()->demand)) {
     Waiter& first = *queue_.front();
-    admitted_ += first.count;
+    add(first.demand);
     first.granted = true;
     first.wake.set();
     queue_.pop_front();
@@ -59,6 +90,11 @@ void Admission::grant_in_order() {
 Admission::Usage Admission::usage() const {
   const std::lock_guard lock(mutex_);
   return {admitted_, std::ssize(queue_), capacity_};
+}
+
+std::optional<std::string> Admission::short_of() const {
+  const std::lock_guard lock(mutex_);
+  return admitted_ >= ceiling_.sandboxes ? std::optional(ceiling_.short_of) : std::nullopt;
 }
 
 }  // namespace dsec::node

@@ -17,17 +17,45 @@ namespace {
 
 constexpr size_t most_early_cancels = 16384;
 
+// A worker's keys and request ids are its own: others may run the same program.
+std::optional<std::string> key_for(const Caller& caller, const std::optional<std::string>& key) {
+  return key && caller.is_worker() ? concat(caller.principal, std::string(1, '\0'), *key) : key;
+}
+
+SandboxSpec made_bare(SandboxSpec spec) {
+  spec.job.reset();
+  spec.labels.clear();
+  spec.max_lifetime.reset();
+  spec.ttl_running_stop = SandboxSpec().ttl_running_stop;
+  spec.entrypoint = false;
+  spec.main_command.clear();
+  spec.ready_command.clear();
+  return spec;
+}
+
 }  // namespace
 
 // Stored with a key. Parsing and printing it again keeps it comparable when specs gain fields.
 std::string Creator::Order::essence() const {
-  return json::dump(Order{{.spec = request.spec, .count = request.count}, parent});
+  return json::dump(Order{{.spec = request.spec, .count = request.count}, parent, bare});
+}
+
+int64_t Creator::share_of_pids(backends::Backend& backend) {
+  const Result<backends::HostResources> host = backend.host_resources();
+  return host ? host->pids / 4 : INT64_MAX;
 }
 
 Task<Result<Creator::Infos>> Creator::create(const Caller& caller, const CreateRequest& request) {
   DSEC_CO_TRY(validate(request));
   DSEC_CO_TRY(jail::check_protected_paths(request.spec.protected_paths));
-  const Order order = {.request = request};
+  Order order = {.request = request};
+  order.request.key = key_for(caller, request.key);
+  order.request.request_id = key_for(caller, request.request_id);
+  if (caller.is_worker()) {
+    if (request.spec.job && request.spec.job != caller.job)
+      co_return permission_denied("a worker makes sandboxes only in its own job");
+    order.request.spec.job = caller.job;
+  }
   co_return co_await attend(caller, order);
 }
 
@@ -37,9 +65,12 @@ Task<Result<Creator::Infos>> Creator::fork(const Caller& caller, const std::stri
   Order order;
   order.request.count = request.count;
   order.request.timeout = request.timeout;
-  order.request.request_id = request.request_id;
-  order.request.key = request.key;
+  order.request.request_id = key_for(caller, request.request_id);
+  order.request.key = key_for(caller, request.key);
   order.parent = parent;
+  order.bare = request.bare;
+  if (order.bare && caller.is_worker())
+    co_return permission_denied("a worker makes sandboxes only in its own job");
   co_return co_await attend(caller, order);
 }
 
@@ -52,7 +83,7 @@ Task<Result<std::string>> Creator::start_grader(const Caller& caller, const Plan
                                                 double timeout) {
   Order order = {.grader = plan};
   order.request.timeout = timeout;
-  order.request.request_id = request_id;
+  order.request.request_id = key_for(caller, request_id);
   DSEC_CO_ASSIGN(const Infos made, co_await attend(caller, order));
   co_return made.at(0).id;
 }
@@ -63,7 +94,7 @@ Task<> Creator::end_grader(std::string id) {
     const Result<> ended = co_await lifecycle_.end(grader, EndReason::stopped);
     if (!ended) log_error("could not remove a grading sandbox: " + ended.error().message);
   }
-  graders_.release(1);
+  graders_.release({});
 }
 
 Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& order) {
@@ -132,21 +163,30 @@ Task<Result<Plan>> Creator::plan_create(const Caller& caller, const CreateReques
   DSEC_CO_ASSIGN(LayerStack stack, co_await pin_images(catalog_, caller, request.spec,
                                                        attempt.deadline, attempt.pinned));
   DSEC_CO_ASSIGN(Plan plan, make_plan(request.spec, std::move(stack)));
-  DSEC_CO_TRY(co_await admission_.acquire(request.count, attempt.deadline, attempt.wake));
+  const Admission::Demand demand = {request.count, request.spec.memory_limit_mb};
+  DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
   co_return plan;
 }
 
 // Admission comes first, so that forks in its queue hold no snapshots.
-Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const std::string& parent,
-                                      int64_t count, const Attempt& attempt) {
+Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const Order& order,
+                                      const Attempt& attempt) {
+  const std::string parent = order.parent.value_or("");
   DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await lifecycle_.find(caller, parent));
-  DSEC_CO_TRY(sandbox->begin_call());
-  const Defer end_call([&] { sandbox->end_call(); });
-  DSEC_CO_TRY(co_await admission_.acquire(count, attempt.deadline, attempt.wake));
-  Defer give_places_back([&] { admission_.release(count); });
+  const Result<> running = sandbox->begin_call();
+  if (!sandbox->is_kept()) DSEC_CO_TRY(running);
+  const Defer end_call([&] {
+    if (running) sandbox->end_call();
+  });
+  const SandboxSpec spec = sandbox->record().info.spec;
+  const Admission::Demand demand = {order.request.count, spec.memory_limit_mb};
+  DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
+  Defer give_places_back([&] { admission_.release(demand); });
   DSEC_CO_ASSIGN(LayerStack stack,
                  co_await snapshots_.stack_for_forks(sandbox, attempt.deadline, attempt.abandoned));
-  DSEC_CO_ASSIGN(Plan plan, make_plan(sandbox->record().info.spec, std::move(stack)));
+  // Its network rules may have changed meanwhile.
+  const SandboxSpec now = sandbox->record().info.spec;
+  DSEC_CO_ASSIGN(Plan plan, make_plan(order.bare ? made_bare(now) : now, std::move(stack)));
   plan.is_fork = true;
   give_places_back.cancel();
   co_return plan;
@@ -154,19 +194,19 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const std::string& p
 
 // It waits only for other graders: a node may be full of sandboxes that all wait to be graded.
 Task<Result<Plan>> Creator::plan_grader(const PlanGrader& plan, const Attempt& attempt) {
-  DSEC_CO_TRY(co_await graders_.acquire(1, attempt.deadline, attempt.wake));
+  const Admission::Demand one;
+  DSEC_CO_TRY(co_await graders_.acquire(one, attempt.deadline, attempt.wake));
   Result<Plan> planned = co_await plan(attempt.deadline, attempt.abandoned);
-  planned ? admission_.take_over() : graders_.release(1);
+  planned ? admission_.take_over(planned->launch.spec.memory_limit_mb) : graders_.release(one);
   co_return planned;
 }
 
 Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Order& order,
                                                  const Attempt& attempt) {
   const CreateRequest& request = order.request;
-  Task<Result<Plan>> planning = order.grader ? plan_grader(order.grader, attempt)
-                                : order.parent
-                                    ? plan_fork(caller, *order.parent, request.count, attempt)
-                                    : plan_create(caller, request, attempt);
+  Task<Result<Plan>> planning = order.grader   ? plan_grader(order.grader, attempt)
+                                : order.parent ? plan_fork(caller, order, attempt)
+                                               : plan_create(caller, request, attempt);
   Result<Plan> planned = co_await std::move(planning);
   if (!planned)
     co_return attempt.abandoned.is_set() ? create_cancelled() : Failure(planned.error());
@@ -175,10 +215,15 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   plan.timeout = request.timeout;
   plan.health = {&catalog_, plan.launch.layers.images, unix_seconds()};
   Defer give_places_back([&] {
-    admission_.release(request.count);
-    if (order.grader) graders_.release(1);
+    admission_.release({request.count, plan.launch.spec.memory_limit_mb});
+    if (order.grader) graders_.release({});
   });
 
+  if (plan.launch.spec.pids_limit > most_pids_) {
+    plan.launch.spec.pids_limit = most_pids_;
+    plan.warnings.push_back(
+        concat("pids_limit was lowered to ", most_pids_, ", a quarter of the host's pids"));
+  }
   DSEC_CO_TRY(networks_.add_to(plan, caller));
   const auto started = co_await start_group(backend_, plan, request.count, attempt.abandoned);
   if (!started) co_return Failure(jail::blame_unprotectable_path(started.error()));
@@ -228,7 +273,7 @@ Record Creator::record_for(const Caller& caller, const Order& order, const Plan&
 
 Task<Result<>> Creator::cancel(const Caller& caller, const std::string& request_id) {
   DSEC_CO_TRY(validate_name("request_id", request_id));
-  const Name name(caller.project, request_id);
+  const Name name(caller.project, key_for(caller, request_id).value_or(""));
   std::optional<Attempt> attempt;
   {
     const std::lock_guard lock(mutex_);
@@ -251,7 +296,7 @@ Task<Result<>> Creator::cancel(const Caller& caller, const std::string& request_
   std::vector<SandboxPtr> made = lifecycle_.registry().all();
   const std::string graders = owner_of_graders(caller).project;
   std::erase_if(made, [&](const SandboxPtr& sandbox) {
-    return sandbox->request_id() != request_id ||
+    return sandbox->request_id() != name.second ||
            (sandbox->project() != caller.project && sandbox->project() != graders);
   });
   Result<> outcome;

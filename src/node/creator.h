@@ -28,7 +28,8 @@ class Creator {
         lifecycle_(lifecycle),
         snapshots_(snapshots),
         networks_(networks),
-        graders_(admission.usage().capacity, most_queued_graders) {}
+        graders_(admission.usage().capacity, most_queued_graders),
+        most_pids_(share_of_pids(backend)) {}
 
   Task<Result<Infos>> create(const Caller& caller, const CreateRequest& request);
   Task<Result<Infos>> fork(const Caller& caller, const std::string& parent,
@@ -48,15 +49,19 @@ class Creator {
  private:
   static constexpr size_t most_queued_graders = 65536;
 
+  static int64_t share_of_pids(backends::Backend& backend);
+
   // A create; or a fork, with a parent, or a grader, with a plan. Those two do not use the spec.
   struct Order {
     CreateRequest request;
     std::optional<std::string> parent;
+    bool bare = false;
     PlanGrader grader;
 
     static void fields(auto& self, auto&& visit) {
       CreateRequest::fields(self.request, visit);
       visit("parent", self.parent);
+      visit("bare", self.bare);
     }
     std::string essence() const;
   };
@@ -76,8 +81,7 @@ class Creator {
   // Each of these three has the group's places in admission if it succeeds.
   Task<Result<Plan>> plan_create(const Caller& caller, const CreateRequest& request,
                                  const Attempt& attempt);
-  Task<Result<Plan>> plan_fork(const Caller& caller, const std::string& parent, int64_t count,
-                               const Attempt& attempt);
+  Task<Result<Plan>> plan_fork(const Caller& caller, const Order& order, const Attempt& attempt);
   Task<Result<Plan>> plan_grader(const PlanGrader& plan, const Attempt& attempt);
 
   Task<Result<Infos>> make_group(const Caller& caller, const Order& order, const Attempt& attempt);
@@ -93,6 +97,7 @@ class Creator {
   Snapshots& snapshots_;
   Networks& networks_;
   Admission graders_;
+  int64_t most_pids_;  // of one sandbox
 
   std::mutex mutex_;
   std::map<Name, Attempt> by_request_id_;

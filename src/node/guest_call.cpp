@@ -42,7 +42,7 @@ Task<Error> GuestCall::explain(Error error) {
   const TimeSpan span = {opened_at_, unix_seconds()};
   Error diagnosed = co_await lifecycle_.diagnose(sandbox_, std::move(error), by_worker_);
   if (!reads_files_ && !gave_up) co_return diagnosed;
-  Error judged = judge_error(std::move(diagnosed), gave_up, sandbox_->health().trouble(span),
+  Error judged = judge_error(std::move(diagnosed), gave_up, trouble(span),
                              sandbox_->was_paused_since(span.from));
   if (reads_files_ && shows_wreck(judged)) {
     const Lifecycle::Note note = [&](const Observer& observer) {
@@ -57,7 +57,12 @@ Result<CommandResult> GuestCall::judged(wire::CommandReport report) const {
   const TimeSpan span = span_of(report, {opened_at_, unix_seconds()});
   // A guest too old to tell the time is also too old to stop its clock.
   const bool was_paused = report.ended_at == 0 && sandbox_->was_paused_since(span.from);
-  return judge_command(std::move(report.result), sandbox_->health().trouble(span), was_paused);
+  if (report.result.exit_code != 0) DSEC_TRY(lifecycle_.shortages().check_failure_is_its_own(span));
+  return judge_command(std::move(report.result), trouble(span), was_paused);
+}
+
+layers::ReadTrouble GuestCall::trouble(TimeSpan span) const {
+  return lifecycle_.shortages().add_to(sandbox_->health().trouble(span), span);
 }
 
 void GuestCall::expect_progress() {

@@ -54,6 +54,7 @@ class GuestCall {
 
  private:
   Task<Error> explain(Error error);
+  layers::ReadTrouble trouble(TimeSpan span) const;
 
   Lifecycle& lifecycle_;
   SandboxPtr sandbox_;

@@ -17,7 +17,9 @@ bool matches(const SandboxFilter& filter, const SandboxInfo& info) {
 
 }  // namespace
 
-Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_layers) {
+Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_layers,
+                            IsLeased is_leased) {
+  is_leased_ = std::move(is_leased);
   DSEC_ASSIGN(std::vector<Record> live, records_.load_live());
   std::set<std::string> wanted;
   std::set<std::string> paused;
@@ -32,16 +34,18 @@ Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_lay
     wanted.insert(record.handle);
     if (record.info.state == SandboxState::paused) paused.insert(record.handle);
     LayerStack stack = adopt_stack(catalog, private_layers, record);
-    adopted.push_back(std::make_shared<Sandbox>(std::move(record), std::move(stack), catalog, ""));
+    adopted.push_back(
+        std::make_shared<Sandbox>(std::move(record), std::move(stack), catalog, std::nullopt));
   }
   DSEC_TRY(backend_.recover(wanted, paused));
   DSEC_TRY(private_layers.finish_adoption());
   catalog.finish_adoption();
   for (const SandboxPtr& sandbox : adopted) {
-    admission_.take_over();
+    const Record record = sandbox->record();
+    admission_.take_over(record.info.spec.memory_limit_mb);
     enrol(sandbox);
     // The previous server may have recorded a stop and died before carrying it out.
-    if (sandbox->record().keep_until) best_effort(block_on(backend_.halt(sandbox->handle())));
+    if (record.keep_until) best_effort(block_on(backend_.halt(sandbox->handle())));
   }
   if (!adopted.empty()) log_info(concat("adopted ", adopted.size(), " sandboxes"));
   detach(loops_.next(), sweep());
@@ -62,7 +66,7 @@ Task<Result<Record>> Lifecycle::record_of(const Caller& caller, const std::strin
     auto look_up = [&] { return records_.find(id); };
     DSEC_CO_ASSIGN(record, co_await with_records(look_up));
   }
-  if (!record || record->project != caller.project)
+  if (!record || !caller.may_see(record->project, record->info.spec.job))
     co_return not_found(concat("no sandbox ", quote(id)));
   co_return std::move(*record);
 }
@@ -70,6 +74,19 @@ Task<Result<Record>> Lifecycle::record_of(const Caller& caller, const std::strin
 Task<Result<SandboxInfo>> Lifecycle::info(const Caller& caller, const std::string& id) {
   DSEC_CO_ASSIGN(Record record, co_await record_of(caller, id));
   co_return std::move(record.info);
+}
+
+// It may end at any moment, and then has none.
+SandboxInfo Lifecycle::with_usage(Record record) {
+  if (record.info.end_reason) return std::move(record.info);
+  if (const auto usage = backend_.usage(record.handle, true)) record.info.usage = *usage;
+  return std::move(record.info);
+}
+
+Task<Result<SandboxInfo>> Lifecycle::info_with_usage(const Caller& caller, const std::string& id) {
+  DSEC_CO_ASSIGN(Record record, co_await record_of(caller, id));
+  auto measure = [&] { return Result<SandboxInfo>(with_usage(std::move(record))); };
+  co_return co_await observers_.run(measure);
 }
 
 Task<Result<>> Lifecycle::amend(SandboxPtr sandbox, const std::function<void(Record&)>& change) {
@@ -101,7 +118,7 @@ Task<> Lifecycle::observe(const Note& note) {
 
 Task<Result<SandboxPtr>> Lifecycle::find_as_it_is(const Caller& caller, const std::string& id) {
   SandboxPtr sandbox = registry_.find(id);
-  if (sandbox && sandbox->project() == caller.project) co_return sandbox;
+  if (sandbox && sandbox->is_visible_to(caller)) co_return sandbox;
   DSEC_CO_ASSIGN(const SandboxInfo ended, co_await info(caller, id));
   co_return gone(id, ended.end_reason.value_or(EndReason::node_lost));
 }
@@ -111,6 +128,8 @@ Task<Result<SandboxPtr>> Lifecycle::find(const Caller& caller, const std::string
   // One that was stopped while paused may still have a disk to grade.
   if (sandbox->is_paused() && sandbox->check_running()) {
     DSEC_CO_TRY(co_await pauses_.resume(sandbox));
+  } else if (sandbox->take_reclaimed()) {
+    pauses_.prefetch(sandbox);
   }
   co_return sandbox;
 }
@@ -126,8 +145,9 @@ Task<Result<std::vector<SandboxInfo>>> Lifecycle::list(const Caller& caller,
     }
     std::vector<SandboxInfo> found;
     for (Record& record : records) {
-      if (record.project == caller.project && matches(filter, record.info))
-        found.push_back(std::move(record.info));
+      if (!caller.may_see(record.project, record.info.spec.job) || !matches(filter, record.info))
+        continue;
+      found.push_back(filter.with_usage ? with_usage(std::move(record)) : std::move(record.info));
     }
     std::ranges::sort(found, {}, &SandboxInfo::created_at);
     return found;
@@ -147,7 +167,7 @@ Task<Result<>> Lifecycle::end(SandboxPtr sandbox, EndReason reason,
   Result<> done = co_await tear_down(record);
   if (done && !keep_for) {
     registry_.remove(sandbox->id());
-    admission_.release(1);
+    admission_.release({1, record.info.spec.memory_limit_mb});
   }
   sandbox->end_teardown(done.has_value());
   co_return done;

@@ -5,6 +5,7 @@
 #include "backends/backend.h"
 #include "model/caller.h"
 #include "node/admission.h"
+#include "node/density/shortages.h"
 #include "node/observer.h"
 #include "node/pauses.h"
 #include "node/records.h"
@@ -25,7 +26,9 @@ class Lifecycle {
         pauses_(*this, backend) {}
 
   // Blocking, and first. Adopts the sandboxes of the previous server, and starts the sweep.
-  Result<> recover(layers::Catalog& catalog, PrivateLayers& private_layers);
+  // One that `is_leased` is never stopped as idle.
+  using IsLeased = std::function<bool(const Sandbox&)>;
+  Result<> recover(layers::Catalog& catalog, PrivateLayers& private_layers, IsLeased is_leased);
 
   // Takes a recorded sandbox, with its place in admission.
   void enrol(const SandboxPtr& sandbox);
@@ -35,9 +38,11 @@ class Lifecycle {
   // The same, and resumes one that is paused.
   Task<Result<SandboxPtr>> find(const Caller& caller, const std::string& id);
   Task<Result<SandboxInfo>> info(const Caller& caller, const std::string& id);
+  Task<Result<SandboxInfo>> info_with_usage(const Caller& caller, const std::string& id);
   Task<Result<std::vector<SandboxInfo>>> list(const Caller& caller, const SandboxFilter& filter);
   const Registry& registry() const { return registry_; }
   Pauses& pauses() { return pauses_; }
+  Shortages& shortages() { return shortages_; }
 
   // Changes a running sandbox's record, durably.
   Task<Result<>> amend(SandboxPtr sandbox, const std::function<void(Record&)>& change);
@@ -70,6 +75,7 @@ class Lifecycle {
 
  private:
   Task<Result<Record>> record_of(const Caller& caller, const std::string& id);
+  SandboxInfo with_usage(Record record);
   Task<> end_and_log(SandboxPtr sandbox, EndReason reason);
   Task<Result<>> tear_down(const Record& record);
   Task<> watch(SandboxPtr sandbox);
@@ -85,6 +91,8 @@ class Lifecycle {
   const Observer& observer_;
   Registry registry_;
   Pauses pauses_;
+  Shortages shortages_;
+  IsLeased is_leased_;
   WorkerPool record_keeper_{1};
   WorkerPool chores_{2};  // long reads, which must not hold up the writes
   WorkerPool observers_{2};

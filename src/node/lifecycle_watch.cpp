@@ -19,8 +19,9 @@ constexpr double events_kept_seconds = 26 * 3600;
 constexpr double answer_seconds = 120;
 
 // It reads the sandbox's files too, and may be waiting for a child that is frozen.
-bool was_held_up(const Sandbox& sandbox, double since) {
-  const layers::ReadTrouble trouble = sandbox.health().trouble_since(since);
+bool was_held_up(const Sandbox& sandbox, const Shortages& shortages, double since) {
+  const TimeSpan span = {since, unix_seconds()};
+  const layers::ReadTrouble trouble = shortages.add_to(sandbox.health().trouble(span), span);
   return trouble.failure || trouble.stalled_seconds > 0 || sandbox.was_paused_since(since);
 }
 
@@ -85,13 +86,14 @@ Task<> Lifecycle::check_on(SandboxPtr sandbox) {
   const double asked_at = unix_seconds();
   const Result<double> idle = co_await ask_idle_seconds(*sandbox);
   if (failed_with(idle, ETIMEDOUT) && sandbox->check_running() &&
-      !was_held_up(*sandbox, asked_at)) {
+      !was_held_up(*sandbox, shortages_, asked_at)) {
     log_warning(concat("sandbox ", sandbox->id(), " wrecked: its guest does not answer"));
     co_await end_and_log(sandbox, EndReason::wrecked);
   } else if (!idle) {
     co_await diagnose(sandbox, idle.error(), false);
   }
-  if (sandbox->note_answer(idle.value_or(0))) co_await end_and_log(sandbox, EndReason::idle);
+  if (sandbox->note_answer(idle.value_or(0), is_leased_(*sandbox)))
+    co_await end_and_log(sandbox, EndReason::idle);
 }
 
 Task<> Lifecycle::sweep() {

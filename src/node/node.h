@@ -6,8 +6,13 @@
 #include "backends/backend.h"
 #include "layers/catalog.h"
 #include "node/records.h"
+#include "node/settings.h"
 #include "service/admin.h"
 #include "service/sandboxes.h"
+
+namespace dsec {
+class Rollouts;
+}
 
 namespace dsec::node {
 
@@ -19,11 +24,15 @@ class Node : public Sandboxes, public Admin {
     int64_t max_sandboxes = 0;
     size_t max_queued = 0;
     std::string state_dir;
+    RetentionSettings retention;
+    DensitySettings density;
   };
 
   // Adopts what the previous server left. The arguments must last until the loops have stopped.
   static Result<std::unique_ptr<Node>> open(const Options& options, Loops& loops, Records& records,
                                             layers::Catalog& catalog, backends::Backend& backend);
+
+  virtual Rollouts& rollouts() = 0;
 
   // Blocking, after the loops have stopped. Sandboxes run on.
   virtual void shut_down() = 0;

@@ -25,7 +25,8 @@ Failure failure_of(const Sandbox& sandbox, const Error& error, std::string_view 
   return running ? with_context(error, context) : Failure(running.error());
 }
 
-void mark_paused(Record& record) {
+void mark_paused(Record& record, bool by_lease) {
+  record.paused_by_lease = by_lease;
   record.info.state = SandboxState::paused;
   record.paused_at = unix_seconds();
 }
@@ -34,6 +35,7 @@ void mark_resumed(Record& record) {
   record.info.state = SandboxState::running;
   if (record.paused_at) record.paused_seconds += std::max(unix_seconds() - *record.paused_at, 0.0);
   record.paused_at.reset();
+  record.paused_by_lease = false;
 }
 
 }  // namespace
@@ -54,22 +56,31 @@ Result<> Pauses::may_go_on(const Sandbox& sandbox) const {
   return sandbox.check_running();
 }
 
+Result<PauseResult> Pauses::reclaim(const Sandbox& sandbox) {
+  return backend_.reclaim(sandbox.handle(),
+                          [&] { return sandbox.is_paused() && may_go_on(sandbox).has_value(); });
+}
+
+Task<Result<>> Pauses::pause_for_lease(SandboxPtr sandbox) {
+  const Result<> frozen = co_await freeze(sandbox, true);
+  if (!frozen) co_return failure_of(*sandbox, frozen.error(), "cannot pause");
+  reclaimers_.post([this, sandbox] { best_effort(reclaim(*sandbox)); });
+  co_return Result<>();
+}
+
 Task<Result<PauseResult>> Pauses::pause(SandboxPtr sandbox) {
-  const Result<> frozen = co_await freeze(sandbox);
+  const Result<> frozen = co_await freeze(sandbox, false);
   if (!frozen) co_return failure_of(*sandbox, frozen.error(), "cannot pause");
 
-  const std::function<bool()> is_wanted = [&] {
-    return sandbox->is_paused() && may_go_on(*sandbox).has_value();
-  };
-  auto reclaim = [&] { return backend_.reclaim(sandbox->handle(), is_wanted); };
-  Result<PauseResult> result = co_await reclaimers_.run(reclaim);
+  auto work = [&] { return reclaim(*sandbox); };
+  Result<PauseResult> result = co_await reclaimers_.run(work);
   if (!result) co_return failure_of(*sandbox, result.error(), "paused, but nothing was reclaimed");
   DSEC_CO_TRY(sandbox->check_running());
   if (!sandbox->is_paused()) result->warnings.emplace_back("another call has resumed it already");
   co_return result;
 }
 
-Task<Result<>> Pauses::freeze(SandboxPtr sandbox) {
+Task<Result<>> Pauses::freeze(SandboxPtr sandbox, bool by_lease) {
   co_await await_turn(*sandbox);
   const Defer end_turn([&] { sandbox->end_turn(); });
   DSEC_CO_TRY(sandbox->check_running());
@@ -83,7 +94,9 @@ Task<Result<>> Pauses::freeze(SandboxPtr sandbox) {
     return backend_.pause(sandbox->handle(), may_wait);
   };
   Result<> done = co_await freezers_.run(stand_still);
-  const std::function<void(Record&)> change = mark_paused;
+  const std::function<void(Record&)> change = [&](Record& record) {
+    mark_paused(record, by_lease);
+  };
   if (done) done = co_await lifecycle_.amend(sandbox, change);
   if (!done) best_effort(co_await thaw_in_turn(sandbox));
   co_return done;
@@ -97,12 +110,16 @@ Task<Result<>> Pauses::resume(SandboxPtr sandbox) {
 
   const Result<> thawed = co_await thaw_in_turn(sandbox);
   if (!thawed) co_return failure_of(*sandbox, thawed.error(), "cannot resume");
+  prefetch(sandbox);
+  co_return Result<>();
+}
+
+void Pauses::prefetch(const SandboxPtr& sandbox) {
   prefetchers_.post([this, sandbox] {
     best_effort(backend_.prefetch(sandbox->handle(), [&] {
       return !sandbox->is_paused() && may_go_on(*sandbox).has_value();
     }));
   });
-  co_return Result<>();
 }
 
 Task<Result<>> Pauses::thaw_in_turn(SandboxPtr sandbox) {

@@ -18,16 +18,22 @@ class Pauses {
 
   // Returns once the memory is reclaimed, or a resume has cut that short.
   Task<Result<PauseResult>> pause(SandboxPtr sandbox);
+  // Returns once it is frozen. Its memory is reclaimed meanwhile.
+  Task<Result<>> pause_for_lease(SandboxPtr sandbox);
 
   // Returns once it runs. Its memory comes back meanwhile.
   Task<Result<>> resume(SandboxPtr sandbox);
+
+  // Starts to bring a running sandbox's memory back from swap.
+  void prefetch(const SandboxPtr& sandbox);
 
   // Blocking, and last.
   void shut_down();
 
  private:
   Result<> may_go_on(const Sandbox& sandbox) const;
-  Task<Result<>> freeze(SandboxPtr sandbox);
+  Result<PauseResult> reclaim(const Sandbox& sandbox);
+  Task<Result<>> freeze(SandboxPtr sandbox, bool by_lease);
   Task<Result<>> thaw_in_turn(SandboxPtr sandbox);
 
   Lifecycle& lifecycle_;

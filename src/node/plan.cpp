@@ -15,7 +15,9 @@ Result<Plan> make_plan(const SandboxSpec& spec, LayerStack stack) {
   plan.config = {.env = spec.env,
                  .user = spec.init_user.value_or(base.user.empty() ? "root" : base.user),
                  .workdir = spec.workdir.value_or(base.workdir),
-                 .cpu_count = plan.launch.cpu_count};
+                 .cpu_count = plan.launch.cpu_count,
+                 .cpu_cores = spec.cpu_cores_limit,
+                 .memory_bytes = spec.memory_limit_mb * static_cast<int64_t>(MiB)};
   plan.config.env.insert(base.env.begin(), base.env.end());
   if (!plan.config.workdir.starts_with('/')) plan.config.workdir.insert(0, "/");
 

@@ -1,5 +1,7 @@
 #include "node/records.h"
 
+#include <algorithm>
+
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -34,6 +36,16 @@ Result<Record> parse_record(std::string_view text) {
 
 }  // namespace
 
+double running_age(const Record& record) {
+  return record.paused_at.value_or(unix_seconds()) - record.info.created_at - record.paused_seconds;
+}
+
+void mark_extended(Record& record, double seconds) {
+  record.info.extended_seconds += seconds;
+  const double idle_from = running_age(record) + record.info.spec.ttl_running_stop.value_or(0);
+  record.idle_from_age = std::max(record.idle_from_age, idle_from) + seconds;
+}
+
 void mark_ended(Record& record, EndReason reason) {
   if (record.info.end_reason) return;
   record.info.state = SandboxState::stopped;
@@ -55,11 +67,11 @@ Result<> Records::add(std::span<const Record> records, const std::string& reques
   Group group = {.request = request};
   for (const Record& record : records) group.ids.push_back(record.info.id);
   const std::string marker = "node/adding/" + first.info.id;
-  DSEC_TRY(store_.put(marker, json::dump(group)));
+  if (records.size() > 1) DSEC_TRY(store_.put(marker, json::dump(group)));
   // A key whose sandboxes are unknown counts as unused.
   if (first.key) DSEC_TRY(store_.put(group_key(first.project, *first.key), json::dump(group)));
   for (const Record& record : records) DSEC_TRY(update(record));
-  return store_.erase(marker);
+  return records.size() > 1 ? store_.erase(marker) : Result<>();
 }
 
 Result<> Records::update(const Record& record) {

@@ -18,10 +18,12 @@ struct Record {
   std::string project;
   std::string handle;  // the backend's
   std::optional<std::string> key;
-  std::optional<double> keep_until;    // of a stopped sandbox's disk, in Unix seconds
-  std::optional<double> mounted_at;    // just before its root was; older servers did not note it
-  std::optional<double> paused_at;     // Unix seconds, while it is paused
-  double paused_seconds = 0;           // of the pauses that are over
+  std::optional<double> keep_until;  // of a stopped sandbox's disk, in Unix seconds
+  std::optional<double> mounted_at;  // just before its root was; older servers did not note it
+  std::optional<double> paused_at;   // Unix seconds, while it is paused
+  double paused_seconds = 0;         // of the pauses that are over
+  bool paused_by_lease = false;
+  double idle_from_age = 0;            // it is not stopped as idle before this running age
   std::vector<std::string> snapshots;  // the digests of its private layers, lowest first
   std::vector<std::string> baseline;   // likewise, of those that it had at `set_baseline`
   SandboxInfo info;
@@ -35,6 +37,8 @@ struct Record {
     visit("mounted_at", self.mounted_at);
     visit("paused_at", self.paused_at);
     visit("paused_seconds", self.paused_seconds);
+    visit("paused_by_lease", self.paused_by_lease);
+    visit("idle_from_age", self.idle_from_age);
     visit("snapshots", self.snapshots);
     visit("baseline", self.baseline);
     visit("info", self.info);
@@ -86,6 +90,11 @@ class Records {
 
   meta::Store& store_;
 };
+
+// Seconds since it was made, less its pauses.
+double running_age(const Record& record);
+
+void mark_extended(Record& record, double seconds);
 
 // Marks the record as ended for `reason`, unless it has one.
 void mark_ended(Record& record, EndReason reason);

@@ -40,10 +40,12 @@ Failure gone(const std::string& id, EndReason reason) {
       concat("sandbox ", id, " is gone (", name_of(reason), "): ", explanation(reason)), reason);
 }
 
-Sandbox::Sandbox(Record record, LayerStack stack, layers::Catalog& catalog, std::string request_id)
+Sandbox::Sandbox(Record record, LayerStack stack, layers::Catalog& catalog,
+                 std::optional<std::string> request_id)
     : id_(record.info.id),
       project_(record.project),
       handle_(record.handle),
+      job_(record.info.spec.job),
       request_id_(std::move(request_id)),
       health_{&catalog, stack.to_mount().images,
               record.mounted_at.value_or(record.info.created_at)},
@@ -85,9 +87,23 @@ bool Sandbox::is_kept() const {
 
 bool Sandbox::lifetime_is_over() const {
   const std::optional<double>& lifetime = record_.info.spec.max_lifetime;
-  if (!lifetime) return false;
-  const double age = record_.paused_at.value_or(unix_seconds()) - record_.info.created_at;
-  return age - record_.paused_seconds >= *lifetime;
+  return lifetime && running_age(record_) >= *lifetime + record_.info.extended_seconds;
+}
+
+bool Sandbox::idle_time_is_over() const {
+  const std::optional<double>& ttl = record_.info.spec.ttl_running_stop;
+  return ttl && seconds_since(std::max(last_active_, last_leased_)) >= *ttl &&
+         running_age(record_) >= record_.idle_from_age;
+}
+
+SandboxState Sandbox::state() const {
+  const std::lock_guard lock(mutex_);
+  return record_.info.state;
+}
+
+Clock::time_point Sandbox::idle_since() const {
+  const std::lock_guard lock(mutex_);
+  return open_calls_ > 0 || is_paused_ || record_.info.end_reason ? never : last_active_;
 }
 
 Result<> Sandbox::check_running_locked() const {
@@ -145,21 +161,20 @@ Sandbox::Due Sandbox::due() {
   if (lifetime_is_over()) return Due::end;
   if (health_.is_lost()) return Due::evict;
   if (is_paused_) return Due::nothing;
-  const std::optional<double>& ttl = record_.info.spec.ttl_running_stop;
-  const bool ask = open_calls_ > 0 ? seconds_since(last_answer_) >= check_seconds
-                                   : ttl && seconds_since(last_active_) >= *ttl;
+  const bool ask =
+      open_calls_ > 0 ? seconds_since(last_answer_) >= check_seconds : idle_time_is_over();
   return ask && !std::exchange(being_asked_, true) ? Due::ask_guest : Due::nothing;
 }
 
-bool Sandbox::note_answer(double idle_seconds) {
+bool Sandbox::note_answer(double idle_seconds, bool is_leased) {
   const std::lock_guard lock(mutex_);
   being_asked_ = false;
   if (record_.info.end_reason) return false;
   last_answer_ = Clock::now();
   if (idle_seconds >= 0 && idle_seconds < seconds_since(last_active_))
     last_active_ = after_seconds(-idle_seconds);
-  const std::optional<double>& ttl = record_.info.spec.ttl_running_stop;
-  if (open_calls_ > 0 || is_paused_ || !ttl || seconds_since(last_active_) < *ttl) return false;
+  if (is_leased) last_leased_ = Clock::now();
+  if (open_calls_ > 0 || is_paused_ || is_leased || !idle_time_is_over()) return false;
   // Under the same lock as `begin_call`, so a call either renews it or finds it gone.
   mark_ended(record_, EndReason::idle);
   return true;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "async/event.h"
+#include "model/caller.h"
 #include "node/layer_health.h"
 #include "node/layer_stack.h"
 #include "node/records.h"
@@ -15,12 +16,18 @@ namespace dsec::node {
 // A sandbox that this node has processes or a disk for. Shared by all threads.
 class Sandbox {
  public:
-  Sandbox(Record record, LayerStack stack, layers::Catalog& catalog, std::string request_id);
+  // One that an earlier server made has no `request_id`, not even an empty one.
+  Sandbox(Record record, LayerStack stack, layers::Catalog& catalog,
+          std::optional<std::string> request_id);
 
   const std::string& id() const { return id_; }
   const std::string& project() const { return project_; }
   const std::string& handle() const { return handle_; }
-  const std::string& request_id() const { return request_id_; }
+  const std::optional<std::string>& job() const { return job_; }
+  const std::optional<std::string>& request_id() const { return request_id_; }
+  bool was_adopted() const { return !request_id_; }
+  bool is_visible_to(const Caller& caller) const { return caller.may_see(project_, job_); }
+  SandboxState state() const;
   const LayerHealth& health() const { return health_; }
   Record record() const;
   // Changes the record in memory, and gives the result. `Lifecycle::amend` also stores it.
@@ -39,6 +46,12 @@ class Sandbox {
   // An open call keeps it from being idle.
   Result<> begin_call();
   void end_call();
+  // `never` unless it is running, with no call open.
+  Clock::time_point idle_since() const;
+
+  // The next call that finds it should bring its memory back.
+  void note_reclaimed() { was_reclaimed_ = true; }
+  bool take_reclaimed() { return was_reclaimed_.exchange(false); }
 
   // One task at a time may freeze or thaw it, for a snapshot or a pause. That task gets nothing,
   // and must call `end_turn`; others get an event to wait for.
@@ -58,7 +71,7 @@ class Sandbox {
   enum class Due : uint8_t { nothing, ask_guest, evict, end };
   Due due();
   // Follows `ask_guest`. True if it has now ended as idle.
-  bool note_answer(double idle_seconds);
+  bool note_answer(double idle_seconds, bool is_leased);
 
   // One task at a time may tear it down. That task gets nothing, and must call `end_teardown`;
   // others get an event to wait for. The first reason stands.
@@ -70,14 +83,17 @@ class Sandbox {
   Result<> check_running_locked() const;
   bool is_kept_locked() const;
   bool lifetime_is_over() const;
+  bool idle_time_is_over() const;
 
   std::string id_;
   std::string project_;
   std::string handle_;
-  std::string request_id_;
+  std::optional<std::string> job_;
+  std::optional<std::string> request_id_;
   LayerHealth health_;
   std::atomic<double> paused_until_ = 0;
   std::atomic<bool> is_paused_;
+  std::atomic<bool> was_reclaimed_ = false;
 
   mutable std::mutex mutex_;
   Record record_;
@@ -86,6 +102,7 @@ class Sandbox {
   // Adoption counts as activity: while no server ran, nobody could call.
   Clock::time_point last_active_ = Clock::now();
   Clock::time_point last_answer_ = Clock::now();
+  Clock::time_point last_leased_;
   bool being_asked_ = false;
   std::optional<Event> turn_;
   std::optional<Event> teardown_;

@@ -67,7 +67,10 @@ Task<Result<ImageInfo>> Snapshots::pack(const Caller& caller, SandboxPtr sandbox
 
 Task<Result<LayerStack>> Snapshots::stack_for_forks(SandboxPtr sandbox, Deadline deadline,
                                                     Event abandoned) {
-  const Order order = {.sandbox = sandbox, .deadline = deadline, .abandoned = abandoned};
+  const Order order = {.sandbox = sandbox,
+                       .deadline = deadline,
+                       .abandoned = abandoned,
+                       .is_halted = sandbox->is_kept()};
   DSEC_CO_ASSIGN(LayerStack stack, co_await take(order));
   if (stack.snapshots.size() > longest_chain_for(stack)) {
     const Work work = [&] { return shorten(order, stack); };
@@ -146,8 +149,8 @@ Result<> Snapshots::add_snapshot(const Order& order, LayerStack& stack) {
   if (order.inquiry != nullptr) {
     stack.snapshots = stack.baseline;
     job.most_bytes += order.inquiry->own_bytes;
-    job.is_halted = order.is_halted;
   }
+  job.is_halted = order.is_halted;
   bool changed = false;
   auto contents = [&](layers::erofs::Tree& tree, layers::erofs::DataSink& data) -> Result<> {
     auto examine = [&](backends::Comparison& disk) {

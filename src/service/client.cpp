@@ -1,6 +1,7 @@
 #include "service/client.h"
 
 #include "service/remote.h"
+#include "service/rollouts.h"
 
 namespace dsec {
 namespace {
@@ -24,6 +25,7 @@ struct Client::Parts {
 
   Remote remote;
   std::unique_ptr<Sandboxes> sandboxes = remote_sandboxes(remote);
+  std::unique_ptr<Rollouts> rollouts = remote_rollouts(remote);
   std::unique_ptr<Images> images = remote_images(remote);
   RemoteAdmin admin{remote};
 };
@@ -34,6 +36,7 @@ Client& Client::operator=(Client&&) noexcept = default;
 Client::~Client() = default;
 
 Sandboxes& Client::sandboxes() { return *parts_->sandboxes; }
+Rollouts& Client::rollouts() { return *parts_->rollouts; }
 Images& Client::images() { return *parts_->images; }
 Admin& Client::admin() { return parts_->admin; }
 

@@ -11,6 +11,8 @@
 
 namespace dsec {
 
+class Rollouts;
+
 struct Endpoint {
   std::string url;  // "http://HOST:PORT" or "unix:PATH"
   std::string token;
@@ -36,6 +38,7 @@ class Client {
   ~Client();
 
   Sandboxes& sandboxes();
+  Rollouts& rollouts();
   Images& images();
   Admin& admin();
 

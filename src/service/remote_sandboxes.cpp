@@ -55,6 +55,7 @@ class RemoteSandboxes final : public Sandboxes {
     Target target = {.segments = {"sandboxes"}};
     if (filter.job) target.query.push_back({"job", *filter.job});
     if (filter.state) target.query.push_back({"state", std::string(name_of(*filter.state))});
+    if (filter.with_usage) target.query.push_back({"usage", "true"});
     for (const auto& [name, value] : filter.labels) {
       target.query.push_back({"label", concat(name, "=", value)});
     }

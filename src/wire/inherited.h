@@ -14,10 +14,17 @@ inline constexpr int devpts = 7;
 // Made by the host's root. Watches are charged to their epoll's maker, and a sandbox could use up
 // the allowance of the user that all sandboxes share.
 inline constexpr int epoll = 8;
-// Open only where the controllers are on cgroup v1: an eventfd that counts the times the memory
-// limit could not be kept, and each `tasks` file.
-inline constexpr int v1_oom_counter = 9;
-inline constexpr int v1_first_tasks = 10;
-inline constexpr int end = 13;
+// The workload's memory.stat.
+inline constexpr int memory_stat = 9;
+// Open only where the controllers are on cgroup v1: an eventfd that counts the times that the
+// sandbox's memory limit or one above it could not be kept, one that counts only those above, and
+// each `tasks` file.
+inline constexpr int v1_oom_counter = 10;
+inline constexpr int v1_outer_oom_counter = 11;
+inline constexpr int v1_first_tasks = 12;
+inline constexpr int end = 15;
+
+// In `covered_dir`. The sandbox sees it as /proc/meminfo.
+inline constexpr const char* meminfo_name = "meminfo";
 
 }  // namespace dsec::wire::inherited

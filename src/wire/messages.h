@@ -22,7 +22,7 @@ enum class FrameType : uint8_t {
   stop_clock = 19,
   set_network_env = 20,  // StringMap -> ok; it replaces GuestConfig's
 
-  run = 32,        // CommandSpec -> ok(CommandReport)
+  run = 32,        // RunRequest -> ok(CommandReport)
   spawn = 33,      // CommandSpec -> ok(ProcessInfo)
   processes = 34,  // -> ok(Listing<ProcessInfo>)
   wait = 35,       // ProcessRequest -> ok(CommandReport)
@@ -50,6 +50,8 @@ struct GuestConfig {
   std::string user;
   std::string workdir;
   int64_t cpu_count = 1;
+  double cpu_cores = 1;
+  int64_t memory_bytes = 0;
 
   static void fields(auto& self, auto&& visit) {
     visit("env", self.env);
@@ -57,6 +59,8 @@ struct GuestConfig {
     visit("user", self.user);
     visit("workdir", self.workdir);
     visit("cpu_count", self.cpu_count);
+    visit("cpu_cores", self.cpu_cores);
+    visit("memory_bytes", self.memory_bytes);
   }
 };
 
@@ -64,6 +68,17 @@ struct Activity {
   double idle_seconds = 0;  // 0 while a command runs; open calls are the node's to count
 
   static void fields(auto& self, auto&& visit) { visit("idle_seconds", self.idle_seconds); }
+};
+
+// On the wire, a CommandSpec with one more field.
+struct RunRequest {
+  CommandSpec command;
+  std::vector<std::string> recorded;  // the ids of ended commands, which need be kept no longer
+
+  static void fields(auto& self, auto&& visit) {
+    CommandSpec::fields(self.command, visit);
+    visit("recorded", self.recorded);
+  }
 };
 
 // On the wire, a CommandResult with one more field.

@@ -59,7 +59,7 @@ def test_the_file_is_valid_and_served_without_a_token(api):
 
 def test_the_file_has_every_route_and_parameter_of_the_source():
     source = "".join(path.read_text() for path in (REPOSITORY / "src/api/native").glob("*.cpp"))
-    table = re.findall(r'\{"([A-Z]+)",\s+"(/v1/[^"]+)",\s+\w+(?:,\s+\{([^}]*)\})?', source)
+    table = re.findall(r'\{"([A-Z]+)",\s+"(/v1/[^"]+)",\s+[\w<:>]+(?:,\s+\{([^}]*)\})?', source)
     assert {(method, path): set(re.findall(r"\w+", names)) for method, path, names in table} == {
         key: {each["name"] for each in operation["parameters"] if each["in"] == "query"}
         for key, operation in ROUTES.items()
@@ -97,7 +97,7 @@ def test_every_route_refuses_unknown_parameters_and_other_methods(api):
 def test_every_described_request_field_is_known_and_no_other(api):
     for (method, path), operation in ROUTES.items():
         content = resolve(operation.get("requestBody", {})).get("content", {})
-        if "application/json" not in content:
+        if "$ref" not in content.get("application/json", {}).get("schema", {}):
             continue
         assert "unknown field 'x'" in api.call(method, filled(path), {"x": 1}).refusal(400)
         for field in resolve(content["application/json"]["schema"])["properties"]:
@@ -194,6 +194,27 @@ def test_real_replies_match_the_file(api, small, tmp_path):
     graded = call("POST", SANDBOX + "/grade", body=verifier).json
     assert all(graded[part] for part in ("files", "left_out", "flags"))
     assert call("GET", SANDBOX + "/events").json["items"]
+
+    call("POST", SANDBOX + "/pause")
+    call("POST", SANDBOX + "/resume")
+    call("POST", SANDBOX + "/extend", body={"seconds": 1})
+    call("PUT", SANDBOX + "/annotations/{name}", body={"any": ["value"]})
+    call("GET", SANDBOX + "/annotations")
+    call("GET", "/v1/sandboxes", "?usage=true")
+    assert len({step["kind"] for step in call("GET", SANDBOX + "/trajectory").json["items"]}) == 14
+
+    job = "/v1/jobs/{job}"
+    call("PUT", job + "/lease", body={"holder": "me"})
+    call("POST", job + "/lease/renew", "?holder=me")
+    call("GET", job)
+    call("DELETE", job + "/lease", "?holder=me")
+    spec = {"container_image": small, "job": names["job"]}
+    (worker,) = call("POST", "/v1/sandboxes", body={"spec": spec}).json["items"]
+    call("POST", job + "/workers", body={"sandbox": worker["id"], "command": {"argv": ["true"]}})
+    wait_until(lambda: call("GET", job + "/results").json["items"], "the worker's result")
+    call("DELETE", job + "/results", "?through=1")
+    for action in ("/pause", "/resume", "/stop"):
+        call("POST", job + action)
 
     call("DELETE", SANDBOX)
     call("GET", SANDBOX)

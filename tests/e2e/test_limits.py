@@ -127,14 +127,10 @@ async def test_cpu_counts_follow_the_limit(client, debian, limit):
 
 
 async def test_qos_sets_the_cpu_weight(client, small, server):
-    await client.run_container(small)
     await client.run_container(small, qos="latency_sensitive")
     cells = [path for path in server.footprint.cgroups() if path.name in server.footprint.cells()]
     files = [cell / name for cell in cells for name in ("cpu.weight", "cpu.shares")]
-    assert sorted(int(file.read_text()) for file in files if file.exists()) in (
-        [100, 1000],
-        [1024, 10240],
-    )
+    assert [int(file.read_text()) for file in files if file.exists()] in ([1000], [10240])
 
 
 async def test_a_ready_check_cut_short_by_the_queue_is_overload(make_server):

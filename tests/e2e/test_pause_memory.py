@@ -8,19 +8,20 @@ from pathlib import Path
 import pytest
 
 from support.inside import read_until
+from support.pressure import memory_left
 from support.waiting import eventually
 
 MIB = 1 << 20
-HELD_MIB = 64
+HELD_MIB = 32
 
-# Answers each line with whether its memory is still what it was.
+# dd holds the data while its pipe is full. After a line of input, this says whether it is whole.
 HOLDER = f"""
-import os, sys, zlib
-data = os.urandom({HELD_MIB} << 20)
-checksum = zlib.crc32(data)
-print("ready", flush=True)
-for line in sys.stdin:
-    print("whole" if zlib.crc32(data) == checksum else "damaged", flush=True)
+exec 3<&0
+sum=$(head -c {HELD_MIB * MIB} /dev/urandom | tee /tmp/data | md5sum)
+dd if=/tmp/data bs={HELD_MIB}M 2>/dev/null | {{
+  dd bs=1 count=1 of=/tmp/first 2>/dev/null; rm /tmp/data; echo ready
+  read line <&3; test "$(cat /tmp/first - | md5sum)" = "$sum" && echo whole
+}}
 """
 
 
@@ -56,8 +57,8 @@ async def until_ready(process):
 
 
 async def start_holder(server, **fields):
-    sandbox = await server.client().run_container(server.image("debian"), **fields)
-    holder = await sandbox.spawn(["python3", "-c", HOLDER], open_stdin=True)
+    sandbox = await server.client().run_container(server.image("small"), **fields)
+    holder = await sandbox.spawn(["sh", "-c", HOLDER], open_stdin=True)
     await until_ready(holder)
     return sandbox, holder
 
@@ -68,14 +69,18 @@ async def assert_whole(holder):
     assert (await holder.wait()).stdout == "ready\nwhole\n"
 
 
-@pytest.fixture(params=["swap_file_mb", pytest.param("zram_mb", marks=pytest.mark.qemu_only)])
+@pytest.fixture(
+    params=[
+        "swap_file_mb",
+        pytest.param("zram_mb", marks=[pytest.mark.core, pytest.mark.qemu_only]),
+    ]
+)
 def setting(request):
     if request.param == "zram_mb":
         subprocess.run(["modprobe", "zram", "num_devices=0"], check=True)
     return request.param
 
 
-@pytest.mark.core
 async def test_memory_goes_to_swap_and_comes_back_whole_through_a_restart(serve, setting):
     before = swap_areas()
     server = serve(**{setting: 256})
@@ -96,7 +101,6 @@ async def test_memory_goes_to_swap_and_comes_back_whole_through_a_restart(serve,
     await assert_whole(holder)
 
 
-@pytest.mark.core
 async def test_a_resume_brings_memory_back_before_it_is_touched(serve):
     server = serve(swap_file_mb=256)
     sandbox, _ = await start_holder(server)
@@ -114,20 +118,49 @@ async def test_a_resume_brings_memory_back_before_it_is_touched(serve):
     await eventually(is_back, "the prefetch")
 
 
-@pytest.mark.core
 async def test_after_a_pause_the_limit_kills_and_does_not_swap(serve):
     sandbox, holder = await start_holder(serve(swap_file_mb=1024), memory_limit_mb=160)
     await sandbox.pause()
-    hog = await sandbox.exec(["python3", "-c", "x = b'x' * (300 << 20)"])
+    hog = await sandbox.exec(["dd", "if=/dev/zero", "of=/dev/null", "bs=300M", "count=1"])
     assert hog.outcome == "out_of_memory"
     await holder.kill()
     assert "memory_limit" in (await sandbox.events()).counts
 
 
+async def test_an_idle_sandbox_is_reclaimed_unasked_and_a_busy_one_is_not(serve):
+    server = serve(swap_file_mb=256, idle_reclaim_seconds=0.5)
+    busy, _ = await start_holder(server, cpu_cores_limit=0.5)
+    await busy.spawn(["sh", "-c", "while :; do :; done"])
+    idle, holder = await start_holder(server)
+
+    async def is_reclaimed():
+        return (await idle.info()).usage.memory_bytes < HELD_MIB * MIB / 8
+
+    await eventually(is_reclaimed, "the reclaim")
+    info = await idle.info()
+    assert info.state == "running" and info.usage.swapped_bytes >= HELD_MIB * MIB / 2
+    assert (await busy.info()).usage.swapped_bytes == 0
+    await assert_whole(holder)
+
+
+async def test_pressure_reclaims_long_before_the_usual_time(serve):
+    server = serve(swap_file_mb=256, idle_reclaim_seconds=3600, memory_reserve_percent=40)
+    sandbox, holder = await start_holder(server)
+
+    async def is_reclaimed():
+        return (await sandbox.info()).usage.swapped_bytes >= HELD_MIB * MIB / 2
+
+    await asyncio.sleep(1.5)
+    assert not await is_reclaimed()
+    with memory_left(server, 16):
+        await eventually(is_reclaimed, "the reclaim")
+    await assert_whole(holder)
+
+
 async def test_a_call_cuts_a_reclaim_short_and_loses_nothing(serve):
     sandbox, holder = await start_holder(serve(swap_file_mb=1024), memory_limit_mb=1024)
-    filler = "import os; x = os.urandom(1 << 19).hex().encode() * 600; print('ready'); input()"
-    await until_ready(await sandbox.spawn(["python3", "-uc", filler], open_stdin=True))
+    filler = "yes | dd bs=300M count=1 iflag=fullblock | (head -c1; echo ready; sleep 900)"
+    await until_ready(await sandbox.spawn(["sh", "-c", filler]))
 
     async def is_paused():
         return (await sandbox.info()).state == "paused"
@@ -148,7 +181,6 @@ async def test_full_swap_is_reported(serve):
     await assert_whole(holder)
 
 
-@pytest.mark.core
 async def test_without_swap_it_reclaims_file_pages_and_says_so(serve):
     assert not swap_areas(), "this test needs a host with no swap of its own"
     server = serve()

@@ -25,13 +25,37 @@ from support.waiting import eventually
     ],
     ids=["nothing", "half a head", "half a body", "no length", "not http"],
 )
-def test_a_command_whose_reply_is_lost_is_a_fault_and_is_sent_once(mock, sent):
+def test_a_command_whose_reply_is_lost_every_time_is_a_fault(mock, sent):
     sandbox = mock.sync_sandbox()
-    mock.replies += [HangUp(sent), json_reply(RESULT)]
+    mock.replies += [HangUp(sent)] * 2
     with pytest.raises(PlatformFault, match="may have taken effect") as caught:
         sandbox.exec(["true"])
     assert (caught.value.cause, caught.value.retryable) == ("platform", False)
-    assert [request.method for request in mock.requests] == ["POST"]
+    assert {request.body for request in mock.requests} == {mock.requests[0].body}
+
+
+def test_the_sdk_sends_a_command_again_under_a_key_of_its_own(mock):
+    sandbox = mock.sync_sandbox(retry_seconds=60)
+    mock.replies += [HangUp(), HangUp(), HangUp(json_reply(RESULT)[:-1]), *[json_reply(RESULT)] * 2]
+    assert sandbox.exec(["true"]).ok and sandbox.exec(["true"]).ok
+    keys = [json.loads(request.body)["key"] for request in mock.requests]
+    assert keys == [keys[0]] * 4 + [keys[4]] and keys[4] != keys[0]
+
+
+def test_a_call_that_could_happen_twice_is_sent_once(mock):
+    sandbox = mock.sync_sandbox(retry_seconds=60)
+    mock.replies += [HangUp(), json_reply({})]
+    with pytest.raises(PlatformFault, match="may have taken effect"):
+        sandbox.move("/a", "/b")
+    assert len(mock.requests) == 1
+
+
+def test_retries_end(mock):
+    sandbox = mock.sync_sandbox(retry_seconds=0.1)
+    mock.replies += [HangUp()] * 100
+    with pytest.raises(PlatformFault, match="may have taken effect"):
+        sandbox.exec(["true"])
+    assert len(mock.requests) > 2 and mock.replies
 
 
 def test_a_command_with_a_key_is_safe_to_send_again(mock):
@@ -128,7 +152,7 @@ async def test_a_stream_that_closes_without_a_result_is_a_fault():
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     try:
-        client = DSecClient(f"http://127.0.0.1:{runner.addresses[0][1]}", "token")
+        client = DSecClient(f"http://127.0.0.1:{runner.addresses[0][1]}", "token", retry_seconds=0)
         process = await (await client.attach("abc")).spawn(["sleep", "5"])
         chunks = process.output()
         assert await anext(chunks) == libdsec.OutputChunk("stdout", 0, b"so far")

@@ -1,6 +1,7 @@
 """State directories that released servers wrote, from `states/`.
 
-Each was left by importing one image of two layers as `old:v1`, and then `dsec down`.
+Each was left by importing one image of two layers as `old:v1`, and then `dsec down`. Those in
+`rollout_states/` have a lease, one worker's result, and the log of the sandbox that it made.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ import pytest
 from support.server import Server
 
 STATES = sorted(Path(__file__).with_name("states").iterdir())
+ROLLOUT_STATES = sorted(Path(__file__).with_name("rollout_states").iterdir())
 DIGEST = "sha256:c503d96844e5557c0d7628061178ce235b751eb5efda1108734b12536dad523d"
 
 
@@ -42,3 +44,21 @@ def test_images_of_a_release_open_whole_and_reach_other_nodes(state, cached, mak
         other = make_server(store=str(upgraded.state_dir / "store"))
         assert_whole(other)
         other.down()
+
+
+@pytest.mark.parametrize("state", ROLLOUT_STATES, ids=lambda path: path.name)
+def test_rollouts_of_a_release_open_whole(state):
+    with contextlib.closing(Server()) as upgraded:
+        upgraded.state_dir.mkdir()
+        subprocess.run(["tar", "-xf", state, "-C", upgraded.state_dir], check=True)
+        with upgraded.start().sync_client() as client:
+            job = client.job("stored")
+            (result,) = job.results()
+            assert (result.ok, result.input, result.value) == (True, {"task": 7}, {"reward": 1})
+            assert job.info().lease == "held"
+            agent = client.attach(*result.sandboxes)
+            _, write, _, grade = agent.trajectory()
+            assert (write.content, grade.result.stdout) == (b"42\n", "42\n")
+            assert grade.patch.endswith(b"+42\n")
+            assert agent.run_shell("cat answer", key="turn-1").stdout == "42\n"
+            assert agent.annotations() == {"talk": ["hello"]}

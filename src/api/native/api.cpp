@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "http/errors.h"
+#include "service/rollouts.h"
 
 namespace dsec::api {
 namespace {
@@ -31,12 +32,18 @@ struct Pattern {
   }
 };
 
+// A worker acts on sandboxes, and the node keeps it to its job's. Images belong to everyone.
+bool is_open_to_workers(const Route& route) {
+  return route.path == "/v1/status" || route.path.starts_with("/v1/creates/") ||
+         (route.path.starts_with("/v1/sandboxes") && !route.path.ends_with("/pack"));
+}
+
 class Router {
  public:
   explicit Router(const Services& services) : services_(services) {
     for (const auto routes :
-         {process_routes, sandbox_routes, snapshot_routes, guard_routes, file_routes, port_routes,
-          image_routes, import_routes, build_routes, service_routes}) {
+         {process_routes, sandbox_routes, snapshot_routes, guard_routes, history_routes, job_routes,
+          file_routes, port_routes, image_routes, import_routes, build_routes, service_routes}) {
       for (const Route& route : routes()) {
         patterns_.push_back({route, split(route.path.substr(1), '/')});
       }
@@ -69,6 +76,8 @@ class Router {
       DSEC_CO_ASSIGN(caller, authenticate(request));
     }
     if (found == patterns_.end()) co_return co_await refuse_unrouted(exchange, target);
+    if (caller.is_worker() && !is_open_to_workers(found->route))
+      co_return permission_denied("a worker's token is only for the sandboxes of its job");
     Call call = {.services = services_,
                  .exchange = exchange,
                  .caller = std::move(caller),
@@ -84,7 +93,10 @@ class Router {
     if (!http::equal_ignoring_case(value.substr(0, scheme.size()), scheme)) {
       return unauthenticated("this call needs the header 'Authorization: Bearer TOKEN'");
     }
-    return services_.authenticator.check_token(trim(value.substr(scheme.size())));
+    DSEC_ASSIGN(Caller caller,
+                services_.authenticator.check_token(trim(value.substr(scheme.size()))));
+    if (caller.is_worker()) DSEC_TRY(services_.rollouts->check_worker(caller));
+    return caller;
   }
 
   Task<Result<>> refuse_unrouted(http::Exchange& exchange, const http::Target& target) const {

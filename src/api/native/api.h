@@ -8,6 +8,10 @@
 #include "service/images.h"
 #include "service/sandboxes.h"
 
+namespace dsec {
+class Rollouts;
+}
+
 namespace dsec::api {
 
 // All of these must last until the event loops stop.
@@ -20,6 +24,7 @@ struct Services {
   WorkerPool& build_workers;
   std::string scratch_dir;
   ImageLayers* layers = nullptr;  // of `images`; audits and scrubs need it
+  Rollouts* rollouts = nullptr;   // of `sandboxes`; trajectories and jobs need it
 };
 
 // The /v1 routes of docs/openapi.yaml.

@@ -79,7 +79,6 @@ struct Call {
   Task<Result<>> reply_stream(std::string_view type, Result<std::unique_ptr<ByteSource>> source);
   Task<Result<>> reply_done(Result<> result);
 
- private:
   Task<Result<std::string>> read_json_text();
 };
 

@@ -22,6 +22,8 @@ std::vector<Route> service_routes();
 std::vector<Route> sandbox_routes();
 std::vector<Route> snapshot_routes();
 std::vector<Route> guard_routes();
+std::vector<Route> history_routes();
+std::vector<Route> job_routes();
 std::vector<Route> process_routes();
 std::vector<Route> file_routes();
 std::vector<Route> port_routes();

@@ -15,6 +15,7 @@ Result<SandboxFilter> filter_in(const Query& query) {
     const std::vector<std::string> choices(names.begin(), names.end());
     return bad_parameter("state", "one of " + join(choices, ", "), *state);
   }
+  DSEC_ASSIGN(filter.with_usage, query.flag("usage"));
   for (const std::string& label : query.all("label")) {
     const size_t equals = label.find('=');
     if (equals == std::string::npos) return bad_parameter("label", "NAME=VALUE", label);
@@ -76,7 +77,7 @@ std::vector<Route> sandbox_routes() {
   return {
       {"POST", "/v1/sandboxes", create},
       {"DELETE", "/v1/creates/{request_id}", cancel_create},
-      {"GET", "/v1/sandboxes", list, {"job", "state", "label"}},
+      {"GET", "/v1/sandboxes", list, {"job", "state", "label", "usage"}},
       {"GET", "/v1/sandboxes/{id}", info},
       {"DELETE", "/v1/sandboxes/{id}", stop, {"keep_for"}},
       {"POST", "/v1/sandboxes/{id}/pause", pause_sandbox},

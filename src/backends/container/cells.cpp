@@ -25,7 +25,8 @@ Cells::Cells(const ContainerOptions& options, jail::Programs programs, jail::Cgr
       loops_(loop_record(options.state_dir)),
       disks_(keeper_, loops_, std::move(state_dir)),
       layers_(keeper_, loops_),
-      spawners_(programs_, cgroups_, options.spawners) {}
+      spawners_(programs_, cgroups_, options.spawners),
+      merges_pages_(options.merges_pages) {}
 
 Result<std::unique_ptr<Cells>> Cells::open(const ContainerOptions& options) {
   DSEC_ASSIGN(jail::Programs programs, jail::Programs::load());
@@ -95,7 +96,8 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
               jail::mount_overlay(keeper_, held, jail::ScratchDisks::overlay_dir(cell.name)));
   DSEC_TRY(cell.process.launch(root, {.cpu_count = launch.cpu_count,
                                       .shm_size_mb = spec.shm_size_mb.value_or(1),
-                                      .protected_paths = spec.protected_paths}));
+                                      .protected_paths = spec.protected_paths,
+                                      .merges_pages = merges_pages_}));
   // While it makes its mounts. Limits and rules are for commands, and none can run yet.
   DSEC_TRY(cgroups_.limit_cell(cell.name, {.memory_bytes = spec.memory_limit_mb * MiB,
                                            .cpu_cores = spec.cpu_cores_limit,
@@ -103,6 +105,10 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
                                            .favoured = spec.qos == Qos::latency_sensitive}));
   if (!launch.access.is_blank()) DSEC_TRY(gateway_->grant(cell.name, launch.access));
   DSEC_TRY(cell.process.await_guest());
+  if (spec.qos == Qos::latency_sensitive) {
+    DSEC_ASSIGN(const std::vector<pid_t> guests, cgroups_.processes_in("guests/" + cell.name));
+    for (const pid_t guest : guests) favoured_.add(guest);
+  }
   undo.cancel();
   const std::lock_guard lock(mutex_);
   layers_in_use_[cell.name] = std::move(held);

@@ -7,6 +7,7 @@
 
 #include "backends/backend.h"
 #include "backends/container/container_backend.h"
+#include "backends/container/core_scheduling.h"
 #include "backends/container/guest_sockets.h"
 #include "base/defer.h"
 #include "egress/gateway.h"
@@ -49,6 +50,8 @@ class Cells {
   Result<> prefetch(const std::string& cell, const std::function<bool()>& is_wanted) const;
 
   LimitsHit limits_hit(const std::string& cell) const;
+  Result<SandboxUsage> usage(const std::string& cell, bool in_full) const;
+  Result<HostResources> host_resources() const;
 
   // For a cell that an earlier server launched, so that later ones go on sharing its mounts.
   void hold_layers_again(const std::string& cell);
@@ -85,6 +88,8 @@ class Cells {
   jail::LayerMounts layers_;
   jail::Spawners spawners_;
   std::unique_ptr<egress::Gateway> gateway_;
+  CoreClass favoured_;
+  bool merges_pages_;
 
   std::mutex mutex_;
   std::map<std::string, jail::LowerLayers> layers_in_use_;

@@ -65,7 +65,8 @@ Result<> Cells::read_disk(const std::string& cell, const SnapshotJob& job, Chang
   const std::string disk = jail::ScratchDisks::overlay_dir(cell);
   DSEC_ASSIGN(Fd lower, jail::open_lower_view(keeper_, held, disk));
   DSEC_ASSIGN(const Fd upper, jail::open_upper_dir(keeper_, disk));
-  return while_frozen(cell, job, [&] { return reader.read_upper(upper, std::move(lower)); });
+  const Work read = [&] { return reader.read_upper(upper, std::move(lower)); };
+  return job.is_halted ? read() : while_frozen(cell, job, read);
 }
 
 Result<> Cells::while_frozen(const std::string& cell, const SnapshotJob& job,

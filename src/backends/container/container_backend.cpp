@@ -72,6 +72,12 @@ class ContainerBackend final : public Backend {
     return cells_->limits_hit(handle);
   }
 
+  Result<SandboxUsage> usage(const Handle& handle, bool in_full) override {
+    return cells_->usage(handle, in_full);
+  }
+
+  Result<HostResources> host_resources() override { return cells_->host_resources(); }
+
   Task<Result<>> halt(const Handle& handle) override {
     auto work = [&] { return cells_->halt(handle); };
     co_return co_await removers_.run(work);

@@ -15,6 +15,7 @@ struct ContainerOptions {
   size_t spawners = 1;
   size_t prepared_cells = 0;
   egress::Settings network;
+  bool merges_pages = false;  // with KSM
 };
 
 // Sandboxes as namespaces and cgroups on the host's kernel.

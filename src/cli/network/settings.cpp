@@ -59,8 +59,14 @@ Result<> settle_network(Config& config) {
 
 egress::Settings with_api_ports(egress::Settings settings, const std::vector<std::string>& urls) {
   for (const std::string& text : urls) {
-    if (const Result<egress::Url> url = egress::Url::parse(text))
-      settings.api_ports.push_back(url->port);
+    const Result<egress::Url> url = egress::Url::parse(text);
+    if (!url) continue;
+    settings.api_ports.push_back(url->port);
+    const std::string host = url->host == "0.0.0.0" ? "127.0.0.1"
+                             : url->host == "::"    ? "::1"
+                                                    : url->host;
+    if (const auto ip = egress::Ip::parse(host); ip && settings.api_address.empty())
+      settings.api_address = egress::Peer{*ip, url->port}.text();
   }
   return settings;
 }

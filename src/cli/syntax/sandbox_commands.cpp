@@ -1,12 +1,16 @@
 #include "base/text.h"
 #include "cli/cp.h"
 #include "cli/exec.h"
+#include "cli/history/debug.h"
+#include "cli/history/logs.h"
+#include "cli/history/replay.h"
 #include "cli/pause.h"
 #include "cli/ps.h"
 #include "cli/run.h"
 #include "cli/snapshot.h"
 #include "cli/stop.h"
 #include "cli/syntax/syntax.h"
+#include "cli/top.h"
 #include "model/sandbox.h"
 
 namespace dsec::cli {
@@ -124,11 +128,41 @@ void add_stop(const Syntax& dsec) {
   stop.option("--keep-for", "SECONDS", &options.keep_for, "Keep their disks this long");
 }
 
+void add_top(const Syntax& dsec) {
+  const auto [top, options] = dsec.command("top", "Show what sandboxes use", run_top);
+  filter_options(top, options);
+  top.option("--sort", "COLUMN", &options.sort, "By cpu, memory or disk (cpu)");
+  top.flag("--once", &options.once, "Print one table, even on a terminal");
+  top.json_flag(&options.json);
+}
+
+void add_logs(const Syntax& dsec) {
+  const auto [logs, options] = dsec.command("logs", "Show a sandbox's trajectory", run_logs);
+  sandbox_positional(logs, &options.sandbox);
+  logs.flag("--summary", &options.summary, "Show timeouts, stalls, denials and paths left out");
+  logs.flag("--json", &options.json, "Print JSON Lines, which `dsec replay` takes");
+}
+
+void add_replay(const Syntax& dsec) {
+  const auto [replay, options] =
+      dsec.command("replay", "Run a trajectory again, to its first difference", run_replay);
+  replay.positional("SOURCE", &options.source, "A sandbox's id, or a file of JSON Lines");
+  replay.flag("--ignore-output", &options.ignores_output, "Compare only how steps end");
+  replay.flag("--keep", &options.keep, "Leave the new sandbox running");
+}
+
+void add_debug(const Syntax& dsec) {
+  const auto [debug, options] =
+      dsec.command("debug", "Open a shell in a copy of a sandbox's disk", run_debug);
+  sandbox_positional(debug, &options.sandbox);
+  debug.program(&options.argv);
+}
+
 }  // namespace
 
 void add_sandbox_commands(const Syntax& dsec) {
-  for (const auto add :
-       {add_run, add_exec, add_ps, add_cp, add_pack, add_fork, add_pause, add_resume, add_stop})
+  for (const auto add : {add_run, add_exec, add_ps, add_cp, add_pack, add_fork, add_pause,
+                         add_resume, add_stop, add_top, add_logs, add_replay, add_debug})
     add(dsec);
 }
 

@@ -24,6 +24,7 @@ struct Route {
   std::string_view objection;        // if denied
   const Service* service = nullptr;  // for an index or a mirror
   Peer endpoint;
+  bool may_be_api = false;
 };
 
 // All that is known of a connection. The rules judge it again whenever this, or they, change.

@@ -20,7 +20,9 @@ Route Policy::route_own_name(std::string_view name, std::optional<uint16_t> port
   name.remove_suffix(own_suffix.size());
   if (const auto found = endpoints_.find(name); found != endpoints_.end()) {
     if (!found->second) return {.objection = "the job has not given the endpoint an address"};
-    return {.way = Way::endpoint, .endpoint = *found->second};
+    return {.way = Way::endpoint,
+            .endpoint = *found->second,
+            .may_be_api = site_->endpoints.at(found->first).is_api};
   }
   const auto found = services_.find(name);
   if (found == services_.end() || !found->second->registry || port.value_or(80) != 80)
@@ -93,7 +95,8 @@ Objection Policy::objection_to(const Flow& flow) const {
   if (flow.way && flow.way != now.way) return "the name now leads elsewhere";
   if (now.way == Way::endpoint) {
     if (flow.reached && flow.reached->peer != now.endpoint) return "the endpoint has moved";
-    return flow.reached && site_->is_api(*flow.reached) ? Objection(closed_range) : std::nullopt;
+    const bool is_closed = flow.reached && site_->is_api(*flow.reached) && !now.may_be_api;
+    return is_closed ? Objection(closed_range) : std::nullopt;
   }
   if (now.way == Way::index) {
     const PackageFilter& packages = filter(now.service->registry.value());

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "model/job.h"
 
 namespace dsec::egress {
 namespace {
@@ -125,6 +126,12 @@ Result<SitePtr> Site::make(Settings settings) {
       return invalid_request(key + " has the name of a service");
     DSEC_ASSIGN(site->endpoints[name], in(key, make_endpoint(name, given)));
   }
+  if (const std::string name(api_service); !settings.api_address.empty() &&
+                                           !services.contains(name) &&
+                                           !site->endpoints.contains(name)) {
+    DSEC_ASSIGN(site->endpoints[name], make_endpoint(name, {.address = settings.api_address}));
+    site->endpoints[name].is_api = true;
+  }
   DSEC_ASSIGN(site->open, in("network.open", parse_ranges(settings.open)));
   Texts closed = never_public();
   std::ranges::copy(settings.closed, std::back_inserter(closed));
@@ -173,6 +180,7 @@ Result<Peer> Site::approve(const std::string& endpoint, std::string_view address
   const auto found = endpoints.find(endpoint);
   if (found == endpoints.end()) return not_found(concat("no endpoint ", quote(endpoint)));
   if (peer == found->second.address || any_contains(found->second.within, peer)) return peer;
+  if (found->second.is_api) return permission_denied(concat(quote(endpoint), " cannot be moved"));
   const Texts& within = settings.endpoints.at(endpoint).within;
   return permission_denied(concat(peer.text(), " is outside the ranges that the operator approves ",
                                   "for ", quote(endpoint), ": ",

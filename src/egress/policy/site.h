@@ -30,6 +30,7 @@ struct Service {
 struct Endpoint {
   std::optional<Peer> address;
   std::vector<Range> within;
+  bool is_api = false;  // the one way to DSec's own API
 };
 
 // Where an upstream connection would go.

@@ -1,6 +1,7 @@
 #include "jail/helper/cell.h"
 
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 
 #include <array>
 #include <csignal>
@@ -19,6 +20,8 @@ namespace dsec::jail {
 namespace {
 
 namespace inherited = wire::inherited;
+
+constexpr int set_memory_merge = 67;  // PR_SET_MEMORY_MERGE, which Debian 12's headers lack
 
 Result<> become_guest(const Message& order, const DevHandles& dev, const Fd& epoll, int& socket) {
   DSEC_ASSIGN(const auto spawn, wire::decode<SpawnOrder>(order.bytes));
@@ -44,7 +47,7 @@ Result<> become_guest(const Message& order, const DevHandles& dev, const Fd& epo
 }
 
 // Returns only on failure.
-Result<> set_up(const Message& order, const CpuViews& cpus, uid_t owner, int& socket) {
+Result<> set_up(const Message& order, const HostCpus& cpus, uid_t owner, int& socket) {
   // Or the server could not tell that the spawner has died.
   close(helper_socket);
   if (std::signal(SIGCHLD, SIG_DFL) == SIG_ERR) return system_failure("reset SIGCHLD", errno);
@@ -56,6 +59,9 @@ Result<> set_up(const Message& order, const CpuViews& cpus, uid_t owner, int& so
   DSEC_ASSIGN(const Fd sysctls, open_dir(AT_FDCWD, "/proc/sys"));
   DSEC_ASSIGN(const DevHandles dev, mount_dev());
   DSEC_TRY(restrict_proc());
+  DSEC_TRY(show_own_meminfo(dev.covered_dir));
+  // When the host must kill, a sandbox's process is a smaller loss than the server or a neighbour.
+  DSEC_TRY(write_control(AT_FDCWD, "/proc/self/oom_score_adj", "500"));
   DSEC_ASSIGN(const Fd epoll, DSEC_SYS_FD("epoll_create", epoll_create1(EPOLL_CLOEXEC)));
   send_report(socket, {});
 
@@ -63,7 +69,10 @@ Result<> set_up(const Message& order, const CpuViews& cpus, uid_t owner, int& so
   DSEC_ASSIGN(const auto launch, wire::decode<LaunchOrder>(message.bytes));
   if (message.descriptors.size() != 1) return system_failure("receive the root", EMFILE);
   DSEC_TRY(resize_shm(launch.shm_size_mb));
-  DSEC_TRY(show_cpu_count(cpus, launch.cpu_count, dev.covered_dir));
+  DSEC_TRY(show_cpu_count(cpus.views, launch.cpu_count, dev.covered_dir));
+  cpus.nodes.confine(owner, launch.cpu_count);
+  if (launch.merges_pages)
+    DSEC_TRY(DSEC_SYS("let KSM merge its pages", prctl(set_memory_merge, 1, 0, 0, 0)));
   DSEC_TRY(enter_root(message.descriptors[0]));
   DSEC_TRY(protect_paths(message.descriptors[0], launch.protected_paths));
   DSEC_TRY(become_sandbox_root(user_namespace, sysctls));
@@ -77,7 +86,7 @@ Result<> set_up(const Message& order, const CpuViews& cpus, uid_t owner, int& so
 
 }  // namespace
 
-void run_cell(const Message& order, const CpuViews& cpus, uid_t owner) {
+void run_cell(const Message& order, const HostCpus& cpus, uid_t owner) {
   int socket = order.descriptors[0].get();
   const Result<> failed = set_up(order, cpus, owner, socket);
   send_report(socket, failed);

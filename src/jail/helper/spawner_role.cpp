@@ -53,7 +53,7 @@ Result<> settle_inheritance() {
   return {};
 }
 
-void spawn(const Message& order, const CpuViews& cpus, uid_t owner) {
+void spawn(const Message& order, const HostCpus& cpus, uid_t owner) {
   clone_args arguments = {.flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_INTO_CGROUP,
                           .exit_signal = SIGCHLD,
                           .cgroup = static_cast<uint64_t>(order.descriptors[1].get())};
@@ -67,7 +67,8 @@ void spawn(const Message& order, const CpuViews& cpus, uid_t owner) {
 
 Result<> run_spawner() {
   DSEC_TRY(settle_inheritance());
-  DSEC_ASSIGN(const CpuViews cpus, CpuViews::read());
+  DSEC_ASSIGN(CpuViews views, CpuViews::read());
+  const HostCpus cpus = {std::move(views), NumaNodes::read()};
   // An empty network namespace, so that the sysfs which the cells share shows no host device.
   DSEC_TRY(DSEC_SYS("make a network namespace", unshare(CLONE_NEWNET)));
   DSEC_TRY(bring_loopback_up());

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "jail/ids.h"
 #include "jail/mount.h"
+#include "wire/inherited.h"
 
 namespace dsec::jail {
 namespace {
@@ -82,6 +83,13 @@ Result<> mount_devpts() {
   return failed_with(mounted, EINVAL) ? with_group(static_cast<int32_t>(tty_group)) : mounted;
 }
 
+Result<> show_file(const Fd& covered_dir, const char* name, const std::string& text,
+                   const std::string& target) {
+  DSEC_TRY(write_file(covered_dir.get(), name, text, 0444));
+  DSEC_TRY(bind_mount(concat(path_of(covered_dir.get()), "/", name), target));
+  return make_read_only(target);
+}
+
 Result<> move_into(const Fd& root_mount) {
   for (const char* name : {"proc", "sys", "dev"}) {
     DSEC_TRY(DSEC_SYS(concat("move /", name),
@@ -141,16 +149,16 @@ Result<> restrict_proc() {
   return make_read_only("/proc/sys");
 }
 
+Result<> show_own_meminfo(const Fd& covered_dir) {
+  DSEC_TRY(show_file(covered_dir, wire::inherited::meminfo_name, "", "/proc/meminfo"));
+  return give_to_sandbox_root(covered_dir.get(), wire::inherited::meminfo_name);
+}
+
 Result<> show_cpu_count(const CpuViews& cpus, size_t count, const Fd& covered_dir) {
   if (count >= cpus.host_count()) return {};
-  auto show = [&](const char* name, const std::string& text,
-                  const std::string& target) -> Result<> {
-    DSEC_TRY(write_file(covered_dir.get(), name, text, 0444));
-    DSEC_TRY(bind_mount(concat(path_of(covered_dir.get()), "/", name), target));
-    return make_read_only(target);
-  };
-  DSEC_TRY(show("cpuinfo", cpus.cpuinfo(count), "/proc/cpuinfo"));
-  return show("online", CpuViews::online(count), "/sys/devices/system/cpu/online");
+  DSEC_TRY(show_file(covered_dir, "cpuinfo", cpus.cpuinfo(count), "/proc/cpuinfo"));
+  return show_file(covered_dir, "online", CpuViews::online(count),
+                   "/sys/devices/system/cpu/online");
 }
 
 // pivot_root walks every thread of the host, so the root is stacked on the old one instead, as an

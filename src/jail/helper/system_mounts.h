@@ -25,6 +25,8 @@ Result<> resize_shm(int64_t size_mb);
 // Hides or write-protects the parts of /proc that concern the host.
 Result<> restrict_proc();
 
+// The guest fills the file in.
+Result<> show_own_meminfo(const Fd& covered_dir);
 Result<> show_cpu_count(const CpuViews& cpus, size_t count, const Fd& covered_dir);
 
 // Makes `root_mount` the root for good, with the three in it.

@@ -71,6 +71,7 @@ CommandSpec command_for(const GradeRequest& request) {
 
 SandboxSpec grader_spec_for(const GradeRequest& request, SandboxSpec of_agent) {
   SandboxSpec spec = std::move(of_agent);
+  spec.record_trajectory = false;
   spec.entrypoint = false;
   spec.main_command.clear();
   spec.ready_command.clear();

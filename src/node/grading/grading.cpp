@@ -5,6 +5,7 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "model/trajectory.h"
 #include "node/grading/change_list.h"
 #include "node/grading/grading_layer.h"
 #include "node/grading/patch.h"
@@ -109,18 +110,23 @@ Task<Result<Changes>> Grading::changes(const Caller& caller, const std::string& 
 }
 
 Task<Result<Plan>> Grading::plan_grader(SandboxPtr sandbox, const GradeRules& rules,
-                                        GradingLayer& layer, Deadline deadline, Event abandoned) {
+                                        GradingLayer& layer, StepOutcome* outcome,
+                                        Deadline deadline, Event abandoned) {
   const SandboxSpec spec = sandbox->record().info.spec;
   Snapshots::Inquiry inquiry;
   // A file takes whole blocks.
   inquiry.own_bytes = most_file_bytes + (rules.request.files.size() * 8 * KiB);
   inquiry.examine = [&](backends::Comparison& disk, erofs::Tree& tree,
                         erofs::DataSink& data) -> Result<> {
-    DSEC_ASSIGN(layer, write_grading_layer(disk, rules, spec, tree, data));
+    DSEC_ASSIGN(layer, write_grading_layer(disk, rules, spec, outcome != nullptr, tree, data));
     return {};
   };
-  inquiry.conclude = [&](const MayGoOn& /*may_go_on*/) {
+  inquiry.conclude = [&](const MayGoOn& may_go_on) {
     record_flags(parts_.journal, sandbox->handle(), layer.graded.flags);
+    if (outcome == nullptr) return Result<>();
+    Result<std::string> patch = layer.patch ? layer.patch->write(may_go_on) : "";
+    outcome->abridged = !layer.patch || !patch;
+    outcome->patch.data = std::move(patch).value_or("");
     return Result<>();
   };
   DSEC_CO_ASSIGN(LayerStack stack,
@@ -131,14 +137,14 @@ Task<Result<Plan>> Grading::plan_grader(SandboxPtr sandbox, const GradeRules& ru
 }
 
 Task<Result<GradeResult>> Grading::grade(const Caller& caller, const std::string& id,
-                                         const GradeRequest& request) {
+                                         const GradeRequest& request, StepOutcome* outcome) {
   DSEC_CO_ASSIGN(const GradeRules rules, GradeRules::parse(request));
   DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await parts_.lifecycle.find(caller, id));
   const auto busy = keep_busy(sandbox);
 
   GradingLayer layer;
   const Creator::PlanGrader plan = [&](Deadline deadline, Event abandoned) {
-    return plan_grader(sandbox, rules, layer, deadline, std::move(abandoned));
+    return plan_grader(sandbox, rules, layer, outcome, deadline, std::move(abandoned));
   };
   DSEC_CO_ASSIGN(const std::string grader, co_await parts_.creator.start_grader(
                                                caller, plan, request.request_id, patience_seconds));

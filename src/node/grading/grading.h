@@ -4,6 +4,10 @@
 #include "node/creator.h"
 #include "service/sandboxes.h"
 
+namespace dsec {
+struct StepOutcome;
+}
+
 namespace dsec::node {
 
 struct GradeRules;
@@ -28,13 +32,14 @@ class Grading {
   Task<Result<>> set_baseline(const Caller& caller, const std::string& id);
   Task<Result<Changes>> changes(const Caller& caller, const std::string& id,
                                 const ChangesRequest& request);
+  // Gives `outcome`, unless it is null, the patch that was graded.
   Task<Result<GradeResult>> grade(const Caller& caller, const std::string& id,
-                                  const GradeRequest& request);
+                                  const GradeRequest& request, StepOutcome* outcome);
 
  private:
   // Also fills in `layer`.
   Task<Result<Plan>> plan_grader(SandboxPtr sandbox, const GradeRules& rules, GradingLayer& layer,
-                                 Deadline deadline, Event abandoned);
+                                 StepOutcome* outcome, Deadline deadline, Event abandoned);
 
   Parts parts_;
 };

@@ -14,6 +14,9 @@ namespace erofs = layers::erofs;
 using backends::Difference;
 using backends::Side;
 
+// The sandbox stands still while its files are read.
+constexpr uint64_t most_graded_patch_bytes = 8 * MiB;
+
 std::string_view name_in(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 erofs::Attributes made_now(uint32_t mode) {
@@ -146,8 +149,8 @@ Result<> add_own_files(LayerWriter& writer, const ReservedPaths& reserved, bool 
 }  // namespace
 
 Result<GradingLayer> write_grading_layer(backends::Comparison& disk, const GradeRules& rules,
-                                         const SandboxSpec& spec, erofs::Tree& tree,
-                                         erofs::DataSink& data) {
+                                         const SandboxSpec& spec, bool wants_patch,
+                                         erofs::Tree& tree, erofs::DataSink& data) {
   DSEC_ASSIGN(const ReservedPaths reserved, ReservedPaths::find(disk, rules.request, spec));
   DSEC_ASSIGN(const OwnDirectories own, OwnDirectories::find(disk, spec));
   const backends::Scope scope = {.lists_newer_files = true};
@@ -156,6 +159,7 @@ Result<GradingLayer> write_grading_layer(backends::Comparison& disk, const Grade
               select_changes(disk, differences, rules, reserved));
 
   GradingLayer layer;
+  if (wants_patch) layer.patch.emplace("", most_graded_patch_bytes);
   GradeResult& graded = layer.graded;
   LayerWriter writer(disk, tree, data, rules.request.fork);
   DSEC_TRY(writer.begin());
@@ -164,6 +168,7 @@ Result<GradingLayer> write_grading_layer(backends::Comparison& disk, const Grade
     const auto [let_in, flag, fallback] = verdicts[at];
     DSEC_TRY(let_in ? writer.apply(difference) : writer.fall_back(difference, fallback));
     if (difference.is_only_newer || own.explain(difference)) continue;
+    if (let_in && layer.patch && !layer.patch->add(disk, difference)) layer.patch.reset();
     if (let_in && names_users(difference.path)) layer.changes_users = true;
     if (!let_in) graded.left_out.push_back(change_of(difference));
     if (flag) graded.flags.push_back({{difference.path}, *flag, kind_of(difference), let_in});

@@ -16,8 +16,7 @@ namespace {
 
 using backends::Side;
 
-constexpr uint64_t most_bytes = 128 * MiB;  // of the files, before and after
-constexpr uint64_t header_bytes = 256;      // and this much for each
+constexpr uint64_t header_bytes = 256;  // counted for each file
 // Comparing more lines than that can take minutes, so it goes as binary.
 constexpr size_t largest_text = 8 * MiB;
 
@@ -96,9 +95,9 @@ Result<> Patch::add(backends::Comparison& disk, const backends::Difference& diff
                .after = {mode_in_git(difference.after.mode)}};
   if ((file.before.mode == 0 && file.after.mode == 0) || is_gits_own(file.path)) return {};
   bytes_read_ += header_bytes + file.path.size() + difference.before.size + difference.after.size;
-  if (bytes_read_ > most_bytes) {
+  if (bytes_read_ > most_bytes_) {
     return caused_by(Cause::sandbox,
-                     quota_exceeded(concat("the files of the patch pass ", most_bytes / MiB,
+                     quota_exceeded(concat("the files of the patch pass ", most_bytes_ / MiB,
                                            " MiB at ", quote(difference.path))));
   }
   for (const auto& [side, version] :

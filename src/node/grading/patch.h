@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/comparison.h"
+#include "base/units.h"
 
 namespace dsec::node {
 
@@ -12,8 +13,10 @@ namespace dsec::node {
 // are executable, and symbolic links. Every call blocks.
 class Patch {
  public:
-  // Its paths start beneath `top`, which is empty for the root.
-  explicit Patch(std::string top) : top_(std::move(top)) {}
+  // Its paths start beneath `top`, which is empty for the root. `most_bytes` is for the files,
+  // before and after.
+  explicit Patch(std::string top, uint64_t most_bytes = 128 * MiB)
+      : top_(std::move(top)), most_bytes_(most_bytes) {}
 
   // Reads the file, unless the patch has no place for it.
   Result<> add(backends::Comparison& disk, const backends::Difference& difference);
@@ -35,6 +38,7 @@ class Patch {
   static Result<std::string> text_of(const File& file);
 
   std::string top_;
+  uint64_t most_bytes_;
   std::vector<File> files_;
   uint64_t bytes_read_ = 0;
 };

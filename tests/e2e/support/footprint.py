@@ -93,6 +93,11 @@ class Footprint:
     def cgroups(self):
         return [Path(folder) for root in self.roots for folder, _, _ in os.walk(root)]
 
+    def memory_limit(self):
+        """The file that limits all of its sandboxes together, as an operator's cgroup would."""
+        names = ("memory.max", "memory.limit_in_bytes")
+        return next(root / name for root in self.roots for name in names if (root / name).exists())
+
     def cells(self):
         """One name for each sandbox and each prepared cell."""
         return {path.name for path in self.cgroups() if CELL.fullmatch(path.name)}

@@ -143,14 +143,14 @@ class MockServer(socketserver.ThreadingTCPServer):
         self.connections = []
         threading.Thread(target=self.serve_forever, args=(0.005,)).start()
 
-    def client(self):
-        return libdsec.DSecClient(self.url, "token")
+    def client(self, retry_seconds=0):
+        return libdsec.DSecClient(self.url, "token", retry_seconds=retry_seconds)
 
-    def sync_client(self):
-        return libdsec.sync.DSecClient(self.url, "token")
+    def sync_client(self, retry_seconds=0):
+        return libdsec.sync.DSecClient(self.url, "token", retry_seconds=retry_seconds)
 
-    def sync_sandbox(self):
-        return self.sync_client().attach("abc")
+    def sync_sandbox(self, retry_seconds=0):
+        return self.sync_client(retry_seconds).attach("abc")
 
     def start_cli(self, *arguments, **options):
         env = {**os.environ, "DSEC_URL": self.url, "DSEC_TOKEN": "token"}

@@ -169,11 +169,12 @@ class Server:
         if self.running:
             wait_until(lambda: self.log.count(GATEWAY_BACK) > starts, "a new gateway")
 
-    def client(self):
-        return libdsec.DSecClient(url=self.url, token=self.token)
+    def client(self, retry_seconds=0):
+        """It does not wait for a server that is away unless asked to, so no fault is hidden."""
+        return libdsec.DSecClient(self.url, self.token, retry_seconds=retry_seconds)
 
-    def sync_client(self):
-        return libdsec.sync.DSecClient(url=self.url, token=self.token)
+    def sync_client(self, retry_seconds=0):
+        return libdsec.sync.DSecClient(self.url, self.token, retry_seconds=retry_seconds)
 
     def cli(self, *arguments, check=True, **options):
         """Runs `dsec` against this server. Options go to `subprocess.run`; output is text."""

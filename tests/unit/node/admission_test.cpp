@@ -9,7 +9,7 @@ namespace {
 
 Result<> acquire(Admission& admission, int64_t count, Deadline deadline = never,
                  const Event& wake = Event()) {
-  return block_on(admission.acquire(count, deadline, wake));
+  return block_on(admission.acquire({count}, deadline, wake));
 }
 
 // Returns once the request is in the queue.
@@ -27,10 +27,10 @@ TEST(Admission, ServesInOrderEvenIfALaterRequestWouldFit) {
   ASSERT_TRUE(acquire(admission, 2));
   auto large = queue(admission, 3);
   auto small = queue(admission, 1);
-  admission.release(2);
+  admission.release({2});
   EXPECT_TRUE(large.get());
   EXPECT_EQ(admission.usage().queued, 1);
-  admission.release(3);
+  admission.release({3});
   EXPECT_TRUE(small.get());
 }
 
@@ -53,8 +53,33 @@ TEST(Admission, ATimeoutAndAFullQueueMayBeRetriedButNotTheImpossible) {
   auto waiting = queue(admission, 1);
   EXPECT_EQ(acquire(admission, 1).error().code, ErrorCode::overloaded);
   EXPECT_FALSE(acquire(admission, 2).error().retryable);
-  admission.release(1);
+  admission.release({1});
   EXPECT_TRUE(waiting.get());
+}
+
+TEST(Admission, AShortageHoldsRequestsUntilItEnds) {
+  Admission admission(10, 10);
+  admission.set_ceiling({.sandboxes = 0, .short_of = "memory"});
+  EXPECT_EQ(admission.short_of(), "memory");
+  EXPECT_EQ(acquire(admission, 1, after_seconds(0.001)).error().message,
+            "until the timeout, the node stayed short of memory");
+  auto waiting = queue(admission, 2);
+  admission.set_ceiling({.sandboxes = 3});
+  EXPECT_TRUE(waiting.get());
+  EXPECT_EQ(admission.short_of(), std::nullopt);
+}
+
+TEST(Admission, MemoryLimitsAddUp) {
+  Admission admission(10, 10);
+  admission.set_ceiling({.memory_mb = 100});
+  auto ask = [&](int64_t count, int64_t each) {
+    return block_on(admission.acquire({count, each}, after_seconds(0.001), Event()));
+  };
+  EXPECT_FALSE(ask(2, 51).error().retryable);
+  ASSERT_TRUE(ask(2, 40));
+  EXPECT_TRUE(ask(1, 21).error().retryable);
+  admission.release({1, 40});
+  EXPECT_TRUE(ask(1, 60));
 }
 
 }  // namespace

@@ -8,21 +8,21 @@
 namespace dsec::node {
 namespace {
 
-using Step = std::function<Result<>()>;
+using Chore = std::function<Result<>()>;
 
 TEST(QueuedWork, LeavesTheQueueWhileEveryWorkerIsBusyAndNeverRuns) {
   std::latch released(1);
   WorkerPool workers(1);
   workers.post([&] { released.wait(); });
   int runs = 0;
-  const Step work = [&] {
+  const Chore work = [&] {
     ++runs;
     return Result<>();
   };
-  const Step too_late = [] { return overloaded("too late"); };
+  const Chore too_late = [] { return overloaded("too late"); };
   EXPECT_EQ(block_on(run_while_wanted(workers, work, too_late)).error().message, "too late");
   released.count_down();
-  const Step wanted = [] { return Result<>(); };
+  const Chore wanted = [] { return Result<>(); };
   EXPECT_TRUE(block_on(run_while_wanted(workers, work, wanted)));
   EXPECT_EQ(runs, 1);
 }
@@ -31,12 +31,12 @@ TEST(QueuedWork, WaitsForWorkThatHasBegun) {
   std::atomic<bool> has_begun = false;
   std::atomic<int> refusals = 0;
   WorkerPool workers(1);
-  const Step work = [&] {
+  const Chore work = [&] {
     has_begun = true;
     while (refusals < 2) std::this_thread::yield();
     return Result<>();
   };
-  const Step until_it_begins = [&]() -> Result<> {
+  const Chore until_it_begins = [&]() -> Result<> {
     if (!has_begun) return {};
     ++refusals;
     return overloaded("too late");

@@ -17,8 +17,9 @@ from ._errors import (
 from ._events import Event, Events
 from ._grading import Change, Changes, GradeFlag, GradeResult
 from ._images import Images
-from ._job import Job
+from ._job import Job, JobActionResult, JobInfo, RolloutResult
 from ._leaks import Leak
+from ._lease import Lease
 from ._network import NetworkRules, ServiceRule
 from ._process import Process
 from ._results import (
@@ -37,9 +38,12 @@ from ._results import (
     PauseResult,
     ProcessInfo,
     SandboxInfo,
+    SandboxUsage,
 )
 from ._sandbox import Sandbox
 from ._tcp import TcpConnection
+from ._trajectory import Step, Trajectory
+from ._worker import Worker
 
 __all__ = [
     "BuildProgress",
@@ -65,8 +69,11 @@ __all__ = [
     "ImportReport",
     "InvalidRequest",
     "Job",
+    "JobActionResult",
+    "JobInfo",
     "LayerInfo",
     "Leak",
+    "Lease",
     "NetworkRules",
     "NodeStatus",
     "NotFound",
@@ -78,9 +85,14 @@ __all__ = [
     "Process",
     "ProcessInfo",
     "QuotaExceeded",
+    "RolloutResult",
     "Sandbox",
     "SandboxGone",
     "SandboxInfo",
+    "SandboxUsage",
     "ServiceRule",
+    "Step",
     "TcpConnection",
+    "Trajectory",
+    "Worker",
 ]

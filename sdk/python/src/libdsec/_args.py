@@ -47,6 +47,7 @@ class DSecContainerRunArgs:
     qos: Literal["best_effort", "latency_sensitive"] = "best_effort"
     entrypoint: bool | Sequence[str] = False  # True runs the image's own; a list runs that
     ready_command: str | Sequence[str] | None = None  # a str is run by /bin/sh
+    record_trajectory: bool | None = None  # unset: it is recorded
 
     def __post_init__(self) -> None:
         for name, (types, wanted) in _TYPES.items():
@@ -82,6 +83,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "qos": _TEXT,
     "entrypoint": ((bool, list, tuple), "a bool or a list"),
     "ready_command": ((str, list, tuple), "a str or a list"),
+    "record_trajectory": ((bool,), "a bool"),
 }
 
 

@@ -9,22 +9,32 @@ from typing import Any
 from ._args import DSecContainerRunArgs, spec_from
 from ._creation import create
 from ._encoding import with_query
+from ._errors import InvalidRequest, NotFound
 from ._images import Images
 from ._job import Job
 from ._results import NodeStatus, SandboxState, record_from
 from ._sandbox import Sandbox
-from ._transport import Transport
+from ._transport import DEFAULT_RETRY_SECONDS, Transport
 
 
 class DSecClient:
     """Connects on first use, and may be pickled, forked and shared by threads and event loops.
 
     Without arguments it reads DSEC_URL and DSEC_TOKEN, or else finds the local server in
-    DSEC_STATE_DIR or /var/lib/dsec.
+    DSEC_STATE_DIR or /var/lib/dsec. A call that loses the server is tried again for up to
+    `retry_seconds`, wherever that cannot make it happen twice.
     """
 
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
-        self._transport = Transport(url, token)
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        retry_seconds: float = DEFAULT_RETRY_SECONDS,
+    ) -> None:
+        if not (isinstance(retry_seconds, (int, float)) and retry_seconds >= 0):
+            raise InvalidRequest(f"retry_seconds must be a number from 0 up, not {retry_seconds!r}")
+        self._transport = Transport(url, token, retry_seconds)
         self.images = Images(self._transport)
 
     async def __aenter__(self) -> DSecClient:
@@ -85,7 +95,10 @@ class DSecClient:
     async def attach(self, id: str) -> Sandbox:
         """A handle on a sandbox that any client made."""
         sandbox = Sandbox(self._transport, id)
-        await sandbox.info()
+        try:
+            await sandbox.info()
+        except NotFound:
+            await sandbox.trajectory(after=2**32)  # It can outlast the record.
         return sandbox
 
     async def list(

@@ -23,12 +23,14 @@ async def create(
     """Returns the ids of the new sandboxes."""
     request_id = os.urandom(16).hex()
     request = {**fields, "timeout": timeout}
-    request.update({"request_id": request_id} if key is None else {"key": key})
+    request.update(
+        {"request_id": request_id, "key": f"auto-{request_id}"} if key is None else {"key": key}
+    )
     stall = timeout + _CREATE_GRACE_SECONDS if isinstance(timeout, (int, float)) else None
     body = to_json(request)
     try:
         reply = await transport.call(
-            "POST", route, body, repeatable=key is not None, stall_seconds=stall
+            "POST", route, body, repeatable=key is not None, keyed=True, stall_seconds=stall
         )
         for text in reply["items"][0]["warnings"]:
             _warn_the_caller(text)

@@ -33,6 +33,13 @@ def to_json(fields: Mapping[str, object]) -> bytes:
         raise InvalidRequest(f"{_unsendable_field(fields)}: {error}") from None
 
 
+def value_to_json(name: str, value: object) -> bytes:
+    try:
+        return _encode(value).encode()
+    except (TypeError, ValueError) as error:
+        raise InvalidRequest(f"{name}: {error}") from None
+
+
 def _unsendable_field(fields: Mapping[str, object]) -> str:
     for name, value in fields.items():
         try:

@@ -95,6 +95,18 @@ def over_max_bytes(what: str, max_bytes: int) -> QuotaExceeded:
     return QuotaExceeded(f"{what} is larger than max_bytes={max_bytes}", cause="sandbox")
 
 
+def error_to(error: DSecError) -> dict[str, Any]:
+    """The reverse of `error_from`."""
+    codes = (code for code, kind in _CLASSES.items() if isinstance(error, kind))
+    return {
+        "code": next(codes, "other"),
+        "message": str(error),
+        "cause": error.cause,
+        "retryable": error.retryable,
+        "reason": getattr(error, "reason", None),
+    }
+
+
 def error_from(data: dict[str, Any]) -> DSecError:
     """A code that a later server adds gives the base class."""
     kind = _CLASSES.get(data["code"], DSecError)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import operator
 from collections.abc import AsyncGenerator
@@ -10,6 +11,7 @@ from ._encoding import escape, to_bytes, to_json
 from ._errors import NotFound, PlatformFault, error_from
 from ._results import CommandResult, OutputChunk, ProcessInfo, record_from, result_from
 from ._transport import Transport
+from ._transport.retries import Retries
 
 
 class Process:
@@ -36,18 +38,28 @@ class Process:
         self, *, stdout_offset: int = 0, stderr_offset: int = 0
     ) -> AsyncGenerator[OutputChunk, None]:
         """Yields output as it comes, from the given counts of bytes, until the process ends."""
-        socket = await self._transport.websocket(
-            f"{self._route}/stream?stdout_offset={operator.index(stdout_offset)}"
-            f"&stderr_offset={operator.index(stderr_offset)}"
-        )
-        try:
-            while isinstance(message := await socket.receive(), bytes):
-                offset = int.from_bytes(message[1:9], "big")
-                yield OutputChunk("stdout" if message[0] == 1 else "stderr", offset, message[9:])
-        finally:
-            await socket.close()
-        if message is None:
-            raise PlatformFault("the output stream ended before the process did", retryable=True)
+        seen = {"stdout": operator.index(stdout_offset), "stderr": operator.index(stderr_offset)}
+        outage = Retries(self._transport.patience())
+        while True:
+            query = "&".join(f"{stream}_offset={count}" for stream, count in seen.items())
+            connect = functools.partial(self._transport.websocket, f"{self._route}/stream?{query}")
+            socket = await self._transport.retrying(connect)
+            try:
+                while isinstance(message := await socket.receive(), bytes):
+                    offset = int.from_bytes(message[1:9], "big")
+                    chunk = OutputChunk(
+                        "stdout" if message[0] == 1 else "stderr", offset, message[9:]
+                    )
+                    seen[chunk.stream] = offset + len(chunk.data)
+                    yield chunk
+            finally:
+                await socket.close()
+            if message is not None:
+                break
+            if not await outage.wait(was_sent=True):
+                raise PlatformFault(
+                    "the output stream ended before the process did", retryable=True
+                )
         if error := json.loads(message).get("error"):
             raise error_from(error)
 

@@ -84,6 +84,16 @@ class FileInfo:
 
 
 @dataclass(frozen=True)
+class SandboxUsage:
+    cpu_seconds: float
+    memory_bytes: int  # with the page cache that is charged to it
+    cache_bytes: int  # that page cache
+    swapped_bytes: int
+    disk_bytes: int
+    pids: int
+
+
+@dataclass(frozen=True)
 class SandboxInfo:
     id: str
     node: str
@@ -96,6 +106,8 @@ class SandboxInfo:
     spec: dict[str, Any]  # what was asked for, with the defaults filled in
     warnings: list[str]
     forked_from: str | None = None
+    extended_seconds: float = 0.0  # added to max_lifetime
+    usage: SandboxUsage | None = field(default=None, compare=False)  # None once it has ended
 
 
 @dataclass(frozen=True)
@@ -115,6 +127,9 @@ class NodeStatus:
     sandboxes: int
     queued: int
     capacity: int
+    memory_bytes: int = 0  # of the host, or of the cgroup that limits the sandboxes together
+    available_bytes: int = field(default=0, compare=False)
+    short_of: str | None = None  # why it admits nothing now, below its capacity
 
 
 @dataclass(frozen=True)
@@ -244,6 +259,11 @@ def result_from(data: dict[str, Any]) -> CommandResult:
         data["stalled_seconds"],
         data.get("started_at", 0.0),
     )
+
+
+def sandbox_info_from(data: dict[str, Any]) -> SandboxInfo:
+    usage = data.get("usage")
+    return record_from(SandboxInfo, data, usage=usage and record_from(SandboxUsage, usage))
 
 
 def file_from(data: dict[str, Any]) -> FileInfo:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +12,16 @@ from typing import Any
 from . import _transfer
 from ._args import Protection, _protections
 from ._creation import create
-from ._encoding import StrPath, escape, items_of, to_bytes, to_json, with_query, without_unset
+from ._encoding import (
+    StrPath,
+    escape,
+    items_of,
+    to_bytes,
+    to_json,
+    value_to_json,
+    with_query,
+    without_unset,
+)
 from ._errors import CommandFailed, InvalidRequest
 from ._events import Events, events_from
 from ._grading import Changes, GradeResult, changes_from, grade_from, placed_files
@@ -29,8 +39,10 @@ from ._results import (
     image_from,
     record_from,
     result_from,
+    sandbox_info_from,
 )
 from ._tcp import TcpConnection
+from ._trajectory import Trajectory, fetch_trajectory
 from ._transport import Transport
 from ._waiting import CANCELLATIONS
 
@@ -67,7 +79,7 @@ class Sandbox:
 
     async def info(self) -> SandboxInfo:
         """Answers for an ended sandbox too."""
-        return record_from(SandboxInfo, await self._transport.call("GET", self._route))
+        return sandbox_info_from(await self._transport.call("GET", self._route))
 
     async def stop(self, *, keep_for: float | None = None) -> None:
         """Removes the sandbox, or keeps its disk for some seconds. Succeeds if it has ended."""
@@ -82,6 +94,27 @@ class Sandbox:
     async def resume(self) -> None:
         """Lets it run, and starts to bring its memory back. Succeeds if it is running."""
         await self._transport.call("POST", f"{self._route}/resume", repeatable=True)
+
+    async def extend(self, seconds: float) -> None:
+        """Adds to its `max_lifetime`, and puts off the end of its idle time by as much."""
+        await self._transport.call("POST", f"{self._route}/extend", to_json({"seconds": seconds}))
+
+    async def trajectory(self, *, after: int = 0, content: bool = True) -> Trajectory:
+        """Its steps, numbered above `after`. Answers for an ended sandbox too.
+
+        Without `content`, the bytes of written files are left out.
+        """
+        return await fetch_trajectory(self._transport, self._route, after, content)
+
+    async def annotate(self, name: str, value: object) -> None:
+        """Keeps a JSON value outside the sandbox, for as long as its trajectory."""
+        route = f"{self._route}/annotations/{escape('name', name)}"
+        await self._transport.call("PUT", route, value_to_json("value", value), repeatable=True)
+
+    async def annotations(self) -> dict[str, Any]:
+        """Answers for an ended sandbox too."""
+        reply = await self._transport.call("GET", f"{self._route}/annotations")
+        return {name: json.loads(text) for name, text in reply["items"].items()}
 
     async def pack_diff(
         self,
@@ -171,7 +204,6 @@ class Sandbox:
         spec = _program([] if isinstance(command, str) else command, cwd, env, user, None)
         spec.update(script=command if isinstance(command, str) else None, timeout=timeout)
         spec.update(merge_stderr=merge_stderr, max_output_bytes=max_output_bytes)
-        request_id = os.urandom(16).hex()
         fields = {
             "command": without_unset(spec),
             **_globs(include, exclude),
@@ -181,14 +213,21 @@ class Sandbox:
             "network": network_from(network_rules),
             "protected_paths": _protections(protected_paths),
             "fork": fork,
-            "request_id": request_id,
         }
-        body = to_json(fields)
-        try:
-            return grade_from(await self._transport.call("POST", f"{self._route}/grade", body))
-        except CANCELLATIONS:
-            await self._transport.undo(f"/v1/creates/{request_id}")
-            raise
+
+        # Each runs in a sandbox of its own, so another attempt does no harm.
+        async def attempt() -> Any:
+            request_id = os.urandom(16).hex()
+            body = to_json({**fields, "request_id": request_id})
+            try:
+                return await self._transport.call(
+                    "POST", f"{self._route}/grade", body, retries=False
+                )
+            except CANCELLATIONS:
+                await self._transport.undo(f"/v1/creates/{request_id}")
+                raise
+
+        return grade_from(await self._transport.retrying(attempt))
 
     async def events(self, *, after: int = 0) -> Events:
         """Denials and limits met, numbered above `after`. Answers for an ended sandbox too."""
@@ -364,8 +403,9 @@ class Sandbox:
             spec["key"] = key
             return await self._transport.call("POST", route, to_json(spec), repeatable=True)
         spec["id"] = os.urandom(8).hex()
+        spec["key"] = f"auto-{spec['id']}"
         try:
-            return await self._transport.call("POST", route, to_json(spec))
+            return await self._transport.call("POST", route, to_json(spec), keyed=True)
         except CANCELLATIONS:
             await self._transport.undo(f"{self._route}/processes/{spec['id']}")
             raise

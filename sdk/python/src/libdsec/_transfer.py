@@ -33,7 +33,7 @@ async def read(transport: Transport, route: str, max_bytes: int | None) -> bytes
 async def upload(transport: Transport, local: str, file_route: str, tree_route: str) -> None:
     """A failure leaves the body unfinished, and so the server discards it."""
 
-    def send() -> None:
+    def send(exchange: Exchange) -> None:
         mode = os.stat(local).st_mode
         if stat.S_ISDIR(mode):
             run_blocking(exchange.begin("PUT", tree_route))
@@ -45,19 +45,25 @@ async def upload(transport: Transport, local: str, file_route: str, tree_route: 
             raise OSError(errno.EINVAL, "not a file or a directory", local)
         run_blocking(exchange.finish())
 
-    async with transport.exchange(STALL_SECONDS) as exchange:
-        await off_loop(send, exchange.interrupt)
+    async def attempt() -> None:
+        async with transport.exchange(STALL_SECONDS) as exchange:
+            await off_loop(lambda: send(exchange), exchange.interrupt)
+
+    await transport.retrying(attempt)
 
 
 async def download(transport: Transport, route: str, local: str, max_bytes: int | None) -> None:
     _check_limit(max_bytes)
 
-    def receive() -> None:
+    def receive(exchange: Exchange) -> None:
         extract(lambda: run_blocking(exchange.read()), local, max_bytes)
 
-    async with transport.exchange(STALL_SECONDS) as exchange:
-        await exchange.request("GET", route)
-        await off_loop(receive, exchange.interrupt)
+    async def attempt() -> None:
+        async with transport.exchange(STALL_SECONDS) as exchange:
+            await exchange.request("GET", route)
+            await off_loop(lambda: receive(exchange), exchange.interrupt)
+
+    await transport.retrying(attempt)
 
 
 def _check_limit(max_bytes: object) -> None:

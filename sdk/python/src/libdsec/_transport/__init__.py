@@ -1,5 +1,5 @@
 """All of the SDK's HTTP. The rest of the package sees only these names."""
 
-from .transport import Exchange, Transport
+from .transport import DEFAULT_RETRY_SECONDS, Exchange, Transport
 
-__all__ = ["Exchange", "Transport"]
+__all__ = ["DEFAULT_RETRY_SECONDS", "Exchange", "Transport"]

@@ -6,19 +6,25 @@ import contextlib
 import errno
 import io
 import json
-from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any
+import math
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._errors import DSecError, PlatformFault, QuotaExceeded, error_from, over_max_bytes
-from .._waiting import to_the_end
+from .._waiting import run_blocking, to_the_end
 from . import sockets
 from .connection import Broken, Connection, Dropped
 from .endpoint import Endpoint, Settings
 from .pool import Pool
+from .retries import Retries, cut_off, retrying, was_sent
 
 if TYPE_CHECKING:
     from .websocket import WebSocket
 
+T = TypeVar("T")
+
+DEFAULT_RETRY_SECONDS = 60.0
 _JSON = "application/json"
 _RAW = "application/octet-stream"
 _JOIN_BYTES = 64 << 10  # Up to this, copying a body is cheaper than a second send.
@@ -29,20 +35,25 @@ _ACCEPT_TRAILERS = "TE: trailers\r\nConnection: TE"
 class Transport:
     """Bound to no thread, event loop or process."""
 
-    def __init__(self, url: str | None, token: str | None) -> None:
+    def __init__(
+        self, url: str | None, token: str | None, retry_seconds: float = DEFAULT_RETRY_SECONDS
+    ) -> None:
+        self._retry_seconds = retry_seconds
+        self._has_connected = False
         self._settings = Settings.gather(url, token)
         self._endpoint: Endpoint | None = None
         self._pool = Pool()
         self._pooling = True
 
-    def __getstate__(self) -> tuple[Settings, Endpoint | None]:
+    def __getstate__(self) -> tuple[Any, ...]:
         # The endpoint goes too: whoever unpickles this may be unable to read the state directory.
         with contextlib.suppress(DSecError):
             self.endpoint()
-        return self._settings, self._endpoint
+        return self._settings, self._endpoint, self._retry_seconds, self._has_connected
 
-    def __setstate__(self, state: tuple[Settings, Endpoint | None]) -> None:
-        self._settings, self._endpoint = state
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._settings, self._endpoint, *more = state
+        self._retry_seconds, self._has_connected = more or (DEFAULT_RETRY_SECONDS, False)
         self._pool = Pool()
         self._pooling = True
 
@@ -55,6 +66,15 @@ class Transport:
                 retryable=True,
             )
         return endpoint
+
+    def patience(self) -> float:
+        """For how long to try again. A server that was never there is a mistake, not an outage."""
+        waits = self._has_connected or math.isinf(self._retry_seconds)
+        return self._retry_seconds if waits else 0
+
+    async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """For an attempt that is safe to repeat, and that does not try again by itself."""
+        return await retrying(attempt, self.patience)
 
     def open(self) -> None:
         self._pooling = True
@@ -71,11 +91,20 @@ class Transport:
         body: bytes = b"",
         *,
         repeatable: bool = False,
+        keyed: bool = False,
+        retries: bool = True,
         stall_seconds: float | None = None,
     ) -> Any:
         """Sends JSON and returns the reply's."""
         reply = await self.fetch(
-            method, route, body, kind=_JSON, repeatable=repeatable, stall_seconds=stall_seconds
+            method,
+            route,
+            body,
+            kind=_JSON,
+            repeatable=repeatable,
+            keyed=keyed,
+            retries=retries,
+            stall_seconds=stall_seconds,
         )
         try:
             return json.loads(reply.decode()) if reply else None
@@ -90,27 +119,42 @@ class Transport:
         *,
         kind: str = _RAW,
         repeatable: bool = False,
+        keyed: bool = False,
+        retries: bool = True,
         stall_seconds: float | None = None,
         max_bytes: int | None = None,
     ) -> bytes:
-        """`repeatable` says that doing it twice is the same as once. A GET always is."""
+        """`repeatable` says that doing it twice is the same as once. A GET always is.
+
+        `keyed` says that the body has a key which the SDK made up. So the SDK may send it again,
+        and its user may not.
+        """
         repeatable = repeatable or method == "GET"
         pooled = self._pool.take()
+        outage: Retries | None = None
+        doubt: PlatformFault | None = None
         while True:
-            connection = pooled or await self._connect()
-            connection.stall_seconds = stall_seconds
             try:
-                exchange = Exchange(connection, self.endpoint())
-                await exchange.request(method, route, body, kind)
-                return await exchange.read_all(max_bytes)
-            except Broken as error:
-                # The server may have closed a pooled connection as the request set out. It may
-                # also have acted on the request, and there is no telling which.
-                if not (pooled and repeatable and isinstance(error, Dropped)):
-                    raise self._lost(error, repeatable) from None
+                connection = pooled or await self._connect()
+                connection.stall_seconds = stall_seconds
+                try:
+                    exchange = Exchange(connection, self.endpoint())
+                    await exchange.request(method, route, body, kind)
+                    return await exchange.read_all(max_bytes)
+                except Broken as broken:
+                    raise self._lost(broken, repeatable) from None
+                finally:
+                    self._release(connection)
+            except PlatformFault as error:
+                sent = was_sent(error)
+                if sent is None or (sent and not (repeatable or keyed)):
+                    raise
+                doubt = error if sent else doubt
+                outage = outage or Retries(self.patience() if retries else 0)
+                # The server may have closed a pooled connection as the request set out.
+                if not pooled and not await outage.wait(sent):
+                    raise doubt or error from None
                 pooled = None
-            finally:
-                self._release(connection)
 
     @contextlib.asynccontextmanager
     async def exchange(self, stall_seconds: float | None) -> AsyncIterator[Exchange]:
@@ -134,16 +178,26 @@ class Transport:
     async def undo(self, route: str) -> None:
         """Deletes what a cancelled call began. A failure must not hide the cancellation."""
 
-        async def delete() -> None:
-            with contextlib.suppress(DSecError):
-                await self.fetch("DELETE", route, repeatable=True, stall_seconds=_UNDO_SECONDS)
+        async def delete(retries: bool) -> None:
+            try:
+                await self.fetch(
+                    "DELETE", route, repeatable=True, retries=retries, stall_seconds=_UNDO_SECONDS
+                )
+            except PlatformFault as error:
+                if not retries and was_sent(error) is not None and self.patience():
+                    # The cancellation does not wait for a server that is away.
+                    threading.Thread(
+                        target=lambda: run_blocking(delete(True)), name="libdsec", daemon=True
+                    ).start()
+            except DSecError:
+                pass
 
-        await to_the_end(delete())
+        await to_the_end(delete(False))
 
     async def _connect(self) -> Connection:
         endpoint = self.endpoint()
         try:
-            return Connection(await sockets.connect(endpoint.address))
+            connection = Connection(await sockets.connect(endpoint.address))
         except OSError as error:
             if error.errno == errno.EMFILE:
                 message = "this process has no descriptor left: raise its hard RLIMIT_NOFILE"
@@ -154,7 +208,9 @@ class Transport:
             if self._endpoint != endpoint:
                 return await self._connect()
             message = f"cannot reach the server at {endpoint.url}: {error.strerror or error}"
-            raise PlatformFault(message, retryable=True) from None
+            raise cut_off(message, was_sent=False, retryable=True) from None
+        self._has_connected = True
+        return connection
 
     def _release(self, connection: Connection) -> None:
         if self._pooling:
@@ -165,6 +221,8 @@ class Transport:
     def _lost(self, error: Broken, repeatable: bool) -> PlatformFault:
         doubt = "" if repeatable else "; the call may have taken effect"
         message = f"lost the connection to {self.endpoint().url}: {error}{doubt}"
+        if isinstance(error, Dropped):
+            return cut_off(message, was_sent=True, retryable=repeatable)
         return PlatformFault(message, retryable=repeatable)
 
 

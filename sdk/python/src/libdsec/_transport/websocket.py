@@ -10,6 +10,7 @@ import yarl
 
 from .._errors import PlatformFault
 from .endpoint import Endpoint
+from .retries import cut_off
 from .sockets import CONNECT_SECONDS, abandon_on_fork, keep_room_above
 from .transport import refusal_from
 
@@ -55,7 +56,7 @@ class WebSocket:
             await session.close()
             if isinstance(error, _FAILURES):
                 message = f"cannot open a stream from {endpoint.url}: {error}"
-                raise PlatformFault(message, retryable=True) from None
+                raise cut_off(message, was_sent=False, retryable=True) from None
             raise
         return WebSocket(session, socket)
 

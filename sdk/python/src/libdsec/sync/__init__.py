@@ -21,6 +21,8 @@ from .. import (
     ImportProgress,
     ImportReport,
     InvalidRequest,
+    JobActionResult,
+    JobInfo,
     LayerInfo,
     Leak,
     NetworkRules,
@@ -33,11 +35,15 @@ from .. import (
     PlatformFault,
     ProcessInfo,
     QuotaExceeded,
+    RolloutResult,
     SandboxGone,
     SandboxInfo,
+    SandboxUsage,
     ServiceRule,
+    Step,
+    Trajectory,
 )
-from ._handles import DSecClient, Images, Job, Process, Sandbox, TcpConnection
+from ._handles import DSecClient, Images, Job, Lease, Process, Sandbox, TcpConnection, Worker
 
 __all__ = [
     "BuildProgress",
@@ -63,8 +69,11 @@ __all__ = [
     "ImportReport",
     "InvalidRequest",
     "Job",
+    "JobActionResult",
+    "JobInfo",
     "LayerInfo",
     "Leak",
+    "Lease",
     "NetworkRules",
     "NodeStatus",
     "NotFound",
@@ -76,9 +85,14 @@ __all__ = [
     "Process",
     "ProcessInfo",
     "QuotaExceeded",
+    "RolloutResult",
     "Sandbox",
     "SandboxGone",
     "SandboxInfo",
+    "SandboxUsage",
     "ServiceRule",
+    "Step",
     "TcpConnection",
+    "Trajectory",
+    "Worker",
 ]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from .. import _client, _images, _job, _process, _sandbox, _tcp
+from .. import _client, _images, _job, _lease, _process, _sandbox, _tcp, _worker
 from .._results import OutputChunk
+from .._transport import DEFAULT_RETRY_SECONDS
 from .._waiting import run_blocking
 from ._loop_thread import LoopThread
 
@@ -119,6 +121,10 @@ class Sandbox(_Face[_sandbox.Sandbox]):
     stop = _blocking(_sandbox.Sandbox.stop)
     pause = _blocking(_sandbox.Sandbox.pause)
     resume = _blocking(_sandbox.Sandbox.resume)
+    extend = _blocking(_sandbox.Sandbox.extend)
+    trajectory = _blocking(_sandbox.Sandbox.trajectory)
+    annotate = _blocking(_sandbox.Sandbox.annotate)
+    annotations = _blocking(_sandbox.Sandbox.annotations)
     pack_diff = _blocking(_sandbox.Sandbox.pack_diff)
     fork = _blocking_as(_sandboxes, _sandbox.Sandbox.fork)
     set_network = _blocking(_sandbox.Sandbox.set_network)
@@ -181,9 +187,37 @@ class Images(_Face[_images.Images]):
     scrub = _blocking(_images.Images.scrub)
 
 
+class Lease(_Face[_lease.Lease]):
+    """The blocking form of `libdsec.Lease`."""
+
+    release = _blocking(_lease.Lease.release)
+
+    @property
+    def held(self) -> bool:
+        return self._inner.held
+
+    def abandon(self) -> None:
+        """Stops renewing it, as the death of this process would."""
+        self._inner.abandon()
+
+    def __enter__(self) -> Lease:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        run_blocking(self._inner.__aexit__(kind))
+
+
 class Job(_Face[_job.Job]):
     """The blocking form of `libdsec.Job`."""
 
+    info = _blocking(_job.Job.info)
+    pause = _blocking(_job.Job.pause)
+    resume = _blocking(_job.Job.resume)
+    stop = _blocking(_job.Job.stop)
+    results = _blocking(_job.Job.results)
+    ack = _blocking(_job.Job.ack)
+    lease = _blocking_as(Lease, _job.Job.lease)
+    submit = _blocking_as(Sandbox, _job.Job.submit)
     set_endpoint = _blocking(_job.Job.set_endpoint)
 
     @property
@@ -202,8 +236,14 @@ class DSecClient(_Face[_client.DSecClient]):
     attach = _blocking_as(Sandbox, _client.DSecClient.attach)
     list = _blocking_as(_sandboxes, _client.DSecClient.list)
 
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
-        super().__init__(_client.DSecClient(url, token))
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        retry_seconds: float = DEFAULT_RETRY_SECONDS,
+    ) -> None:
+        super().__init__(_client.DSecClient(url, token, retry_seconds=retry_seconds))
         self.images = Images(self._inner.images)
 
     def job(self, name: str) -> Job:
@@ -215,3 +255,16 @@ class DSecClient(_Face[_client.DSecClient]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class Worker(_Face[_worker.Worker]):
+    """The blocking form of `libdsec.Worker`."""
+
+    input = _blocking(_worker.Worker.input)
+    finish = _blocking(_worker.Worker.finish)
+    post = _blocking(_worker.Worker.post)
+
+    def __init__(self) -> None:
+        super().__init__(_worker.Worker())
+        self.job = self._inner.job
+        self.client = DSecClient(retry_seconds=math.inf)

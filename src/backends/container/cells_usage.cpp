@@ -1,0 +1,54 @@
+// What a cell uses, and what the host has left.
+
+#include <sys/statvfs.h>
+
+#include "backends/container/cells.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "jail/host_pids.h"
+
+namespace dsec::backends {
+namespace {
+
+// memory.stat is slow to make, and below this its details decide nothing.
+constexpr uint64_t least_bytes_to_itemise = 4 * MiB;
+
+}  // namespace
+
+Result<SandboxUsage> Cells::usage(const std::string& cell, bool in_full) const {
+  DSEC_ASSIGN(const jail::MemoryCgroup memory, cgroups_.memory_of(cell));
+  DSEC_ASSIGN(const uint64_t used, memory.used_bytes());
+  DSEC_ASSIGN(const std::string cpu, read_file(cgroups_.v2(), cell + "/cpu.stat"));
+  SandboxUsage usage = {
+      .cpu_seconds = static_cast<double>(find_counter(cpu, "usage_usec").value_or(0)) / 1e6,
+      .memory_bytes = static_cast<int64_t>(used)};
+  if (in_full || used >= least_bytes_to_itemise)
+    usage.cache_bytes = static_cast<int64_t>(std::min(memory.cache_bytes(), used));
+  if (!in_full) return usage;
+
+  usage.swapped_bytes = static_cast<int64_t>(memory.swapped_bytes());
+  DSEC_ASSIGN(const std::string pids, cgroups_.read_control(cell, "pids", "pids.current"));
+  usage.pids = parse_number<int64_t>(trim(pids)).value_or(0);
+  DSEC_TRY(keeper_.visit([&] {
+    struct statvfs disk = {};
+    if (statvfs(jail::ScratchDisks::overlay_dir(cell).c_str(), &disk) == 0)
+      usage.disk_bytes = static_cast<int64_t>((disk.f_blocks - disk.f_bfree) * disk.f_frsize);
+    return Result<>();
+  }));
+  return usage;
+}
+
+Result<HostResources> Cells::host_resources() const {
+  DSEC_ASSIGN(const std::string meminfo, read_file(AT_FDCWD, "/proc/meminfo"));
+  DSEC_ASSIGN(const jail::MemoryCgroup tree, cgroups_.memory_of("."));
+  const jail::MemoryCgroup::Allowance memory =
+      tree.narrow({.total_bytes = find_counter(meminfo, "MemTotal:").value_or(0) * KiB,
+                   .available_bytes = find_counter(meminfo, "MemAvailable:").value_or(0) * KiB});
+  DSEC_ASSIGN(const jail::HostPids pids, jail::read_host_pids());
+  return HostResources{.memory_bytes = static_cast<int64_t>(memory.total_bytes),
+                       .available_bytes = static_cast<int64_t>(memory.available_bytes),
+                       .pids = pids.total,
+                       .free_pids = pids.total - pids.used};
+}
+
+}  // namespace dsec::backends

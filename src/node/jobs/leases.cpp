@@ -1,0 +1,179 @@
+#include "node/jobs/leases.h"
+
+#include "base/log.h"
+
+namespace dsec::node {
+namespace {
+
+constexpr double lease_watch_seconds = 0.1;
+constexpr double shortest_ttl_seconds = 0.5;
+
+Result<> check_terms(const LeaseRequest& terms) {
+  DSEC_TRY(validate_name("holder", terms.holder));
+  DSEC_TRY(validate_seconds("ttl", terms.ttl));
+  if (terms.ttl < shortest_ttl_seconds)
+    return invalid_request(concat("ttl must be at least ", shortest_ttl_seconds, " seconds"));
+  return terms.grace == 0 ? Result<>() : validate_seconds("grace", terms.grace);
+}
+
+JobAction action_for(LeaseState state) {
+  if (state == LeaseState::held) return JobAction::resume;
+  return state == LeaseState::lapsed ? JobAction::pause : JobAction::stop;
+}
+
+}  // namespace
+
+void Leases::Lease::hold() {
+  if (stored.state != LeaseState::held) has_changed = true;
+  stored.state = LeaseState::held;
+  stored.stops_at.reset();
+  lapses_at = after_seconds(stored.terms.ttl);
+}
+
+void Leases::Lease::advance() {
+  if (is_released || Clock::now() < lapses_at) return;
+  if (stored.state == LeaseState::held) {
+    stored.state = LeaseState::lapsed;
+    if (stored.terms.grace) stored.stops_at = unix_seconds() + *stored.terms.grace;
+    has_changed = true;
+  }
+  if (stored.state == LeaseState::lapsed && stored.stops_at && unix_seconds() >= *stored.stops_at) {
+    stored.state = LeaseState::expired;
+    has_changed = true;
+  }
+}
+
+Result<> Leases::load() {
+  DSEC_ASSIGN(const auto all, store_.scan<Stored>("leases/"));
+  for (const auto& [key, stored] : all) {
+    // The previous server may have died before the sandboxes had followed.
+    leases_[stored.name] = {
+        .stored = stored, .lapses_at = after_seconds(stored.terms.ttl), .has_changed = true};
+  }
+  return {};
+}
+
+void Leases::start() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, lease] : leases_) lease.lapses_at = after_seconds(lease.stored.terms.ttl);
+  detach(loops_.next(), keep_watch());
+}
+
+bool Leases::covers(const Sandbox& sandbox) const {
+  const std::lock_guard lock(mutex_);
+  return leases_.contains({sandbox.project(), sandbox.job().value_or("")});
+}
+
+void Leases::describe(const JobName& name, JobInfo& info) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = leases_.find(name);
+  if (found == leases_.end() || found->second.is_released) return;
+  info.lease = found->second.stored.state;
+  info.stops_at = found->second.stored.stops_at;
+}
+
+// Writes the lease as it is by then, so no write can undo a later change.
+Task<Result<>> Leases::save(const JobName& name) {
+  auto write = [&]() -> Result<> {
+    std::unique_lock lock(mutex_);
+    const auto found = leases_.find(name);
+    std::optional<Stored> stored;
+    if (found != leases_.end() && !found->second.is_released) stored = found->second.stored;
+    lock.unlock();
+    const std::string key = "leases/" + name.key();
+    return stored ? store_.put(key, *stored) : store_.raw().erase(key);
+  };
+  co_return co_await store_.run(write);
+}
+
+Task<Result<>> Leases::take(const JobName& name, const LeaseRequest& request) {
+  DSEC_CO_TRY(check_terms(request));
+  auto try_taking = [&] {
+    const std::lock_guard lock(mutex_);
+    Lease& lease = leases_[name];
+    // Or the new holder's first sandboxes would be stopped with the old one's.
+    if (lease.stored.state == LeaseState::expired) return false;
+    lease.stored.name = name;
+    lease.stored.terms = request;
+    lease.is_released = false;
+    lease.hold();
+    return true;
+  };
+  while (!try_taking()) co_await sleep_until(after_seconds(lease_watch_seconds));
+  co_return co_await save(name);
+}
+
+Task<Result<>> Leases::renew(const JobName& name, const std::string& holder) {
+  std::unique_lock lock(mutex_);
+  const auto found = leases_.find(name);
+  if (found == leases_.end() || found->second.is_released ||
+      found->second.stored.state == LeaseState::expired) {
+    co_return not_found(concat("the job ", quote(name.job), " has no lease any more"));
+  }
+  Lease& lease = found->second;
+  if (lease.stored.terms.holder != holder)
+    co_return permission_denied(concat("another holder has taken the job ", quote(name.job)));
+  const bool had_lapsed = lease.stored.state == LeaseState::lapsed;
+  lease.hold();
+  lock.unlock();
+  if (!had_lapsed) co_return Result<>();
+  co_return co_await save(name);
+}
+
+Task<Result<>> Leases::release(const JobName& name, const std::string& holder) {
+  std::unique_lock lock(mutex_);
+  const auto found = leases_.find(name);
+  if (found == leases_.end() || found->second.stored.terms.holder != holder ||
+      found->second.stored.state == LeaseState::expired) {
+    co_return Result<>();
+  }
+  const bool had_lapsed = found->second.stored.state == LeaseState::lapsed;
+  found->second.hold();
+  found->second.is_released = true;
+  lock.unlock();
+  // Before the record goes, since nothing would ever resume or end them after a crash.
+  if (had_lapsed)
+    DSEC_CO_TRY(co_await act_on_members(lifecycle_, name, JobAction::resume, Actor::lease));
+  // Their idle time starts now.
+  for (const SandboxPtr& sandbox : members_of(lifecycle_.registry(), name)) {
+    if (sandbox->begin_call()) sandbox->end_call();
+  }
+  co_return co_await save(name);
+}
+
+Task<> Leases::keep_watch() {
+  auto look = [&] {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(leases_, [](const auto& entry) {
+      return entry.second.is_released && !entry.second.has_changed && !entry.second.is_acting;
+    });
+    for (auto& [name, lease] : leases_) {
+      lease.advance();
+      if (lease.is_acting || !std::exchange(lease.has_changed, false)) continue;
+      lease.is_acting = true;
+      detach(loops_.next(), follow_state(name, lease.stored.state));
+    }
+  };
+  for (;;) {
+    look();
+    co_await sleep_until(after_seconds(lease_watch_seconds));
+  }
+}
+
+Task<> Leases::follow_state(JobName name, LeaseState state) {
+  const std::string subject = concat("the lease of job ", quote(name.job), " ");
+  if (state != LeaseState::held) log_info(concat(subject, "has ", name_of(state)));
+  Result<> saved = co_await save(name);
+  const Result<JobActionResult> acted =
+      co_await act_on_members(lifecycle_, name, action_for(state), Actor::lease);
+  if (!acted) log_warning(concat(subject, acted.error().message));
+  {
+    const std::lock_guard lock(mutex_);
+    leases_.at(name).is_acting = false;
+    if (state == LeaseState::expired) leases_.erase(name);
+  }
+  if (state == LeaseState::expired) saved = co_await save(name);
+  if (!saved) log_warning(concat(subject, "was not recorded: ", saved.error().message));
+}
+
+}  // namespace dsec::node

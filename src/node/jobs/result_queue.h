@@ -1,0 +1,31 @@
+#pragma once
+
+#include "model/job.h"
+#include "node/jobs/job_name.h"
+#include "node/rollout_store.h"
+
+namespace dsec::node {
+
+// Each job's results, in order, until they are acknowledged. Every call blocks, and those that
+// write belong on the store's thread.
+class ResultQueue {
+ public:
+  explicit ResultQueue(RolloutStore& store) : store_(store) {}
+
+  // Removes what a dying server left half written or half erased.
+  Result<> recover();
+
+  Result<> push(const JobName& name, RolloutResult result);
+  // With each worker's annotations.
+  Result<std::vector<RolloutResult>> read(const JobName& name, int64_t after);
+  Result<> ack(const JobName& name, int64_t cursor);
+  Result<int64_t> count(const JobName& name);
+
+  // Of every job.
+  Result<std::map<std::string, RolloutResult>> all();
+
+ private:
+  RolloutStore& store_;
+};
+
+}  // namespace dsec::node
