@@ -177,12 +177,16 @@ async def test_a_timeout_is_excused_by_starvation_and_not_by_the_sandboxs_own_li
     assert (await throttled.exec(loop, timeout=1.5)).outcome == "timed_out"
 
     starved = await client.run_container(small)
-    cores = os.cpu_count()
-    favoured = await client.run_container(small, qos="latency_sensitive", cpu_cores_limit=cores)
-    for _ in range(2 * cores):
-        await favoured.spawn(loop, timeout=2.5)
-    with pytest.raises(PlatformFault, match="had the node's CPUs"):
-        await starved.exec(loop, timeout=2)
+    cpus = os.sched_getaffinity(0)
+    # Pinned and endless, so that no CPU comes free, however late the starved command starts.
+    async with await client.run_container(
+        small, qos="latency_sensitive", cpu_cores_limit=os.cpu_count() + 1
+    ) as favoured:
+        for cpu in cpus:
+            await favoured.spawn(["taskset", f"{1 << cpu:x}", *loop])
+        with pytest.raises(PlatformFault, match="had the node's CPUs"):
+            await starved.exec(loop, timeout=3)
+        assert all(process.running for process in await favoured.processes())
 
 
 async def test_ksm_is_off_unless_asked_for(make_server, debian_sandbox):
