@@ -1,3 +1,4 @@
+#include "async/text_source.h"
 #include "base/text.h"
 #include "dockerfile/box_files.h"
 #include "dockerfile/cache_key.h"
@@ -7,20 +8,6 @@
 
 namespace dsec::dockerfile {
 namespace {
-
-class TextSource final : public ByteSource {
- public:
-  explicit TextSource(std::string_view text) : unread_(text) {}
-
-  Task<Result<size_t>> read(std::span<char> buffer) override {
-    const size_t count = unread_.copy(buffer.data(), buffer.size());
-    unread_.remove_prefix(count);
-    co_return count;
-  }
-
- private:
-  std::string_view unread_;
-};
 
 std::string as_glob(std::string_view path) {
   std::string glob;

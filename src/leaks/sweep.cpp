@@ -1,5 +1,6 @@
 #include "leaks/sweep.h"
 
+#include "async/text_source.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "leaks/sweeper/protocol.h"
@@ -13,18 +14,6 @@ namespace {
 
 constexpr double longest_sweep_seconds = 1800;
 constexpr size_t longest_message = 2 * KiB;
-
-class Program final : public ByteSource {
- public:
-  Task<Result<size_t>> read(std::span<char> buffer) override {
-    const size_t count = unread_.copy(buffer.data(), buffer.size());
-    unread_.remove_prefix(count);
-    co_return count;
-  }
-
- private:
-  std::string_view unread_{dsec_sweep_begin, dsec_sweep_end};
-};
 
 Result<> check_ending(const CommandResult& result) {
   if (result.outcome == Outcome::timed_out) {
@@ -70,7 +59,7 @@ Task<Result<std::vector<Leak>>> sweep(Sandboxes& sandboxes, const Caller& caller
       .max_output_bytes = max_output_limit};
   command.argv.insert(command.argv.end(), order.keep.begin(), order.keep.end());
 
-  Program program;
+  TextSource program(std::string_view{dsec_sweep_begin, dsec_sweep_end});
   DSEC_CO_TRY(co_await sandboxes.write_file(caller, sandbox, file, program));
   const Result<CommandResult> result = co_await sandboxes.run(caller, sandbox, command);
   // It removes itself once it runs.

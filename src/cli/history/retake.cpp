@@ -1,23 +1,10 @@
 #include "cli/history/retake.h"
 
+#include "async/text_source.h"
 #include "cli/connection.h"
 
 namespace dsec::cli {
 namespace {
-
-class StepContent final : public ByteSource {
- public:
-  explicit StepContent(std::string_view bytes) : bytes_(bytes) {}
-
-  Task<Result<size_t>> read(std::span<char> buffer) override {
-    const size_t count = bytes_.copy(buffer.data(), buffer.size());
-    bytes_.remove_prefix(count);
-    co_return count;
-  }
-
- private:
-  std::string_view bytes_;
-};
 
 template <class T>
 Result<> keep_in(std::optional<T>& place, Task<Result<T>> call) {
@@ -35,7 +22,7 @@ Result<> take_step(Sandboxes& sandboxes, const std::string& id, const Step& step
   const FileRequest file = request.file.value_or(FileRequest());
   GradeRequest grade = request.grade.value_or(GradeRequest());
   grade.request_id.reset();
-  StepContent content(step.content.data);
+  TextSource content(step.content.data);
   switch (request.kind) {
     case StepKind::run:
       return keep_in(outcome.result, sandboxes.run(me, id, command));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "async/for_each.h"
+#include "async/text_source.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "cli/connection.h"
@@ -17,20 +18,6 @@ constexpr double longest_pause_seconds = 30;
 constexpr size_t releases_at_once = 32;
 constexpr const char* apply_patch =
     "command -v git >/dev/null && exec git apply --whitespace=nowarn -; exec patch -p1";
-
-class TextSource final : public ByteSource {
- public:
-  explicit TextSource(std::string_view text) : unread_(text) {}
-
-  Task<Result<size_t>> read(std::span<char> buffer) override {
-    const size_t count = unread_.copy(buffer.data(), buffer.size());
-    unread_.remove_prefix(count);
-    co_return count;
-  }
-
- private:
-  std::string_view unread_;
-};
 
 CommandSpec step_of(const TaskSpec& task, const std::optional<std::string>& script) {
   return {.script = script,
