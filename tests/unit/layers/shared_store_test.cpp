@@ -255,7 +255,9 @@ TEST_F(SharedStoreTest, AnOldNameThatIsTakenInTheStoreStaysThisNodes) {
   remove("old");
   EXPECT_EQ(pin("old").value()->info.digest, theirs.digest);
   gc();
-  EXPECT_THAT(paths_under("store/claims"), IsEmpty());
+  // That pin may have left an ordinary claim, which is written in the background.
+  for (const auto& claim : paths_under("store/claims"))
+    EXPECT_THAT(claim, testing::Not(testing::EndsWith("-names")));
 }
 
 TEST_F(SharedStoreTest, InspectShowsWhoSharesALayer) {
