@@ -23,11 +23,13 @@ from bench.rows import (
     crowd,
     download,
     files,
+    fncall,
     fork,
     guards,
     image_import,
     kills,
     memory,
+    mixed_calls,
     pack,
     pause,
     qos,
@@ -48,6 +50,7 @@ RUNTIME = {
     "files": files.measure,
 }
 GUARDS = {"policy": guards.measure, "download": download.measure}
+CALLS = {"fncall": fncall.measure, "mixed": mixed_calls.measure}
 ROLLOUTS = {
     "log": trajectory.measure,
     "qos": qos.measure,
@@ -67,10 +70,11 @@ ENVIRONMENTS = {
 # Crowds come last: they leave the kernel in a state that would colour the other rows.
 CROWDS = {"memory": memory.measure, "sustained": sustained.measure}
 LARGEST = {"adopt": adoption.measure, "crowd": crowd.measure}
-ROWS = [*RUNTIME, *GUARDS, *ROLLOUTS, *ENVIRONMENTS, *CROWDS, *LARGEST]
+ROWS = [*RUNTIME, *GUARDS, *CALLS, *ROLLOUTS, *ENVIRONMENTS, *CROWDS, *LARGEST]
 GROUPS = {
     "runtime": [*RUNTIME, *CROWDS],
     "guards": [*GUARDS],
+    "calls": [*CALLS],
     "environments": [*ENVIRONMENTS],
     "rollouts": [*(row for row in ROLLOUTS if row != "zram"), *LARGEST],
 }
@@ -83,6 +87,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="print every sample as JSON")
     parser.add_argument("--binary", type=Path, required=True, help="the dsec program")
     parser.add_argument("--image", type=Path, required=True, help="a root file system, as a tar")
+    parser.add_argument("--languages", type=Path, required=True, help="the same with toolchains")
     parser.add_argument("--docker", type=Path, required=True, help="a tar of Docker's programs")
     parser.add_argument("--scratch", type=Path, required=True, help="a directory on a disk")
     parser.add_argument("--toolchains", type=Path, required=True, help="a tar of an image's layers")
@@ -121,6 +126,7 @@ def main() -> None:
     lab = Lab(
         binary=args.binary.resolve(),
         image=args.image.resolve(),
+        languages=args.languages.resolve(),
         docker_programs=args.docker,
         scratch=args.scratch.resolve(),
         counts=QUICK if args.quick else FULL,
@@ -130,6 +136,7 @@ def main() -> None:
     try:
         run.measure(RUNTIME, lab)
         run.measure(GUARDS, lab)
+        run.measure(CALLS, lab)
         run.measure(ROLLOUTS, lab)
         if ENVIRONMENTS.keys() & args.rows:
             with open_site(lab, args.toolchains, args.weed, args.registry) as site:

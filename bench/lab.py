@@ -45,6 +45,8 @@ class Counts:
     warm_reads: int
     forks: int
     forked_mb: int
+    fncalls: int
+    mixed_calls: int
 
 
 FULL = Counts(
@@ -75,6 +77,8 @@ FULL = Counts(
     warm_reads=15,
     forks=3,
     forked_mb=100,
+    fncalls=300,
+    mixed_calls=100_000,
 )
 QUICK = Counts(
     creates=12,
@@ -104,6 +108,8 @@ QUICK = Counts(
     warm_reads=2,
     forks=1,
     forked_mb=5,
+    fncalls=40,
+    mixed_calls=3000,
 )
 
 
@@ -117,6 +123,7 @@ async def create_and_exec(client: libdsec.DSecClient) -> libdsec.Sandbox:
 class Lab:
     binary: Path
     image: Path
+    languages: Path
     docker_programs: Path
     scratch: Path
     counts: Counts

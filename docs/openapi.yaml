@@ -703,6 +703,66 @@ paths:
     delete: *proxied
     options: *proxied
 
+  /v1/fncalls:
+    post:
+      operationId: runFnCall
+      summary: Compile and run a program in a sandbox of its own
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FnCallRequest"}}}
+      responses:
+        "200":
+          description: How it ended. A failed compile or run is a result, not an error.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FnCallResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/fncalls/{request_id}:
+    delete:
+      operationId: cancelFnCall
+      summary: End a call or a judging, even if it has yet to arrive
+      parameters:
+        - {name: request_id, in: path, required: true, schema: {type: string}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/cases:
+    post:
+      operationId: storeCases
+      summary: Store a list of cases under the SHA-256 of this body
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CaseList"}}}
+      responses:
+        "201":
+          description: Their digest.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoredCases"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/judge:
+    post:
+      operationId: judge
+      summary: Run a program against stored cases
+      description: A 404 that names a digest asks for those cases to be stored again.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/JudgeRequest"}}}
+      responses:
+        "200":
+          description: The verdicts.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JudgeResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/run-code-path:
+    get:
+      operationId: getRunCodePath
+      summary: The secret path of SandboxFusion's /run_code, which docs/fncall.md describes
+      responses:
+        "200":
+          description: The path.
+          content: {application/json: {schema: {type: object, properties: {path: {type: string}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/images:
     get:
       operationId: listImages
@@ -1039,6 +1099,7 @@ components:
           $ref: "#/components/schemas/Strings"
           description: The create returns once this exits with 0.
         record_trajectory: {type: boolean, default: true}
+        gpus: {oneOf: [{$ref: "#/components/schemas/GpuRequest"}, {type: "null"}]}
 
     CreateRequest:
       type: object
@@ -1219,6 +1280,7 @@ components:
         usage:
           description: Measured for a GET of one sandbox, and for a listing with `usage`.
           oneOf: [{$ref: "#/components/schemas/SandboxUsage"}, {type: "null"}]
+        gpus: {$ref: "#/components/schemas/Strings", description: Those that it was given.}
 
     SandboxUsage:
       type: object
@@ -1430,6 +1492,133 @@ components:
         modified_at: {type: number, description: Unix seconds.}
         link_target: {type: string}
         link_target_base64: {$ref: "#/components/schemas/Base64"}
+
+    GpuRequest:
+      type: object
+      description: Has a `count` or `devices`.
+      properties:
+        count: {type: integer, default: 0}
+        devices: {$ref: "#/components/schemas/Strings"}
+        shared: {type: boolean, default: false}
+
+    FnCallSpec:
+      type: object
+      description: Has a `language` and `code`, or a `command`. docs/fncall.md has the limits.
+      properties:
+        language: {type: [string, "null"]}
+        code: {type: string}
+        code_base64: {$ref: "#/components/schemas/Base64"}
+        command: {$ref: "#/components/schemas/Strings"}
+        container_image: {type: [string, "null"], description: "If null, the language's or the server's."}
+        workspace: {type: [string, "null"]}
+        toolkits: {$ref: "#/components/schemas/Strings"}
+        stdin: {type: string}
+        stdin_base64: {$ref: "#/components/schemas/Base64"}
+        files: {type: array, items: {$ref: "#/components/schemas/PlacedFile"}}
+        fetch_files: {$ref: "#/components/schemas/Strings"}
+        env: {$ref: "#/components/schemas/StringMap"}
+        compile_timeout: {type: number, default: 30}
+        run_timeout: {type: number, default: 10}
+        cpu_time_limit: {type: [number, "null"], description: Seconds.}
+        cpu_cores_limit: {type: number, default: 1}
+        memory_limit_mb: {type: integer, default: 1024}
+        compile_memory_limit_mb: {type: integer, default: 2048}
+        stack_limit_mb: {type: integer, default: 8}
+        pids_limit: {type: integer, default: 256}
+        max_output_bytes: {type: integer, default: 4194304, description: For each stream.}
+        gpus: {oneOf: [{$ref: "#/components/schemas/GpuRequest"}, {type: "null"}]}
+        compile_only: {type: boolean, default: false}
+        warm: {type: boolean, default: true}
+
+    FnCallRequest:
+      type: object
+      required: [spec]
+      properties:
+        spec: {$ref: "#/components/schemas/FnCallSpec"}
+        timeout: {type: [number, "null"], description: "For the whole call, its waits included."}
+        request_id: {type: [string, "null"], description: A name to cancel it by.}
+
+    RunResult:
+      type: object
+      properties:
+        outcome: {enum: [exited, signaled, timed_out, out_of_memory]}
+        exit_code:
+          type: [integer, "null"]
+          description: 128+N after signal N, and null after a timeout.
+        signal: {type: [integer, "null"]}
+        stdout: {type: string}
+        stdout_base64: {$ref: "#/components/schemas/Base64"}
+        stderr: {type: string}
+        stderr_base64: {$ref: "#/components/schemas/Base64"}
+        stdout_size: {type: integer, description: The true count of bytes.}
+        stderr_size: {type: integer}
+        truncated: {type: boolean, description: A stream kept only its head and its tail.}
+        shell_ended: {const: false}
+        started_at: {type: number, description: Unix seconds.}
+        wall_seconds: {type: number}
+        cpu_seconds: {type: number}
+        stalled_seconds: {type: number, description: Waits that the platform caused.}
+        peak_memory_bytes: {type: integer, description: "Resident, of its largest process."}
+        cached: {type: boolean, description: The result of an earlier compile of the same code.}
+
+    FnCallResult:
+      type: object
+      properties:
+        compile: {oneOf: [{$ref: "#/components/schemas/RunResult"}, {type: "null"}]}
+        run: {oneOf: [{$ref: "#/components/schemas/RunResult"}, {type: "null"}]}
+        files: {type: array, items: {$ref: "#/components/schemas/PlacedFile"}}
+
+    CaseList:
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            description: For a function, a JSON list of arguments and a JSON value, each as text.
+            properties:
+              input: {type: string}
+              input_base64: {$ref: "#/components/schemas/Base64"}
+              expected: {type: string}
+              expected_base64: {$ref: "#/components/schemas/Base64"}
+
+    StoredCases:
+      type: object
+      properties:
+        digest: {type: string}
+
+    JudgeRequest:
+      type: object
+      required: [spec, cases]
+      properties:
+        spec: {$ref: "#/components/schemas/FnCallSpec"}
+        cases: {$ref: "#/components/schemas/Strings", description: "Digests of lists, taken in order."}
+        compare: {enum: [tokens, exact, float], default: tokens}
+        tolerance: {type: number, default: 0.000001}
+        checker: {oneOf: [{$ref: "#/components/schemas/FnCallSpec"}, {type: "null"}]}
+        function: {type: [string, "null"]}
+        stop_on_failure: {type: boolean, default: false}
+        keep_output_bytes: {type: integer, default: 4096, description: Of each stream of each case.}
+        timeout: {type: [number, "null"]}
+        request_id: {type: [string, "null"]}
+
+    Verdict:
+      enum: [accepted, wrong_answer, time_limit_exceeded, memory_limit_exceeded,
+             output_limit_exceeded, runtime_error, compile_error, checker_error, skipped]
+
+    CaseResult:
+      type: object
+      properties:
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        run: {oneOf: [{$ref: "#/components/schemas/RunResult"}, {type: "null"}]}
+        message: {type: string}
+
+    JudgeResult:
+      type: object
+      properties:
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        compile: {oneOf: [{$ref: "#/components/schemas/RunResult"}, {type: "null"}]}
+        cases: {type: array, items: {$ref: "#/components/schemas/CaseResult"}}
 
     ImageConfig:
       type: object

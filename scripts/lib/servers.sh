@@ -45,3 +45,15 @@ install_docker() {
   cached "$DSEC_CACHE_DIR/docker.tar" "$(os_release VERSION_CODENAME && declare -f make_docker)" \
     make_docker
 }
+
+# verl's reward function needs none of the gigabytes that the rest of verl does.
+make_verl() {
+  "$VENV/bin/pip" install --quiet --disable-pip-version-check --no-deps --no-compile \
+    --constraint "$ROOT/scripts/requirements.txt" --target "$DSEC_CACHE_DIR/verl" --upgrade verl
+  touch "$1"
+}
+
+install_fncall_clients() {
+  install_python_packages sandbox-fusion
+  cached "$DSEC_CACHE_DIR/verl/installed" "$(grep ^verl= "$ROOT/scripts/requirements.txt")" make_verl
+}

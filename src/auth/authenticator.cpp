@@ -94,6 +94,16 @@ std::string Authenticator::sign(std::string_view message) const {
   return to_hex({reinterpret_cast<const char*>(digest.data()), signature_bytes});
 }
 
+std::string Authenticator::sign_run_code() const { return sign("run-code-v1"); }
+
+Result<Caller> Authenticator::check_run_code(std::string_view signature) const {
+  if (!same_secret(signature, sign_run_code()))
+    return unauthenticated("the secret in the URL is not valid");
+  return anyone();
+}
+
+Caller Authenticator::anyone() { return {.principal = "anyone", .project = admin().project}; }
+
 Result<Caller> Authenticator::check_port(std::string_view sandbox, int64_t port,
                                          std::string_view signature) const {
   if (!same_secret(signature, sign_port(sandbox, port))) {

@@ -26,6 +26,13 @@ class Authenticator {
   Result<Caller> check_port(std::string_view sandbox, int64_t port,
                             std::string_view signature) const;
 
+  // A credential for SandboxFusion's route alone, for clients that send no header.
+  std::string sign_run_code() const;
+  Result<Caller> check_run_code(std::string_view signature) const;
+
+  // Whom a listener serves that the operator has left open.
+  static Caller anyone();
+
  private:
   explicit Authenticator(std::string admin_token);
 

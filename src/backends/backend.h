@@ -5,10 +5,12 @@
 #include <vector>
 
 #include "async/task.h"
+#include "backends/jail_parts.h"
 #include "backends/snapshot_job.h"
 #include "base/fd.h"
 #include "base/units.h"
 #include "egress/access.h"
+#include "gpu/access.h"
 #include "layers/catalog.h"
 #include "model/pause.h"
 #include "model/sandbox.h"
@@ -25,6 +27,7 @@ struct Launch {
   int64_t cpu_count = 1;      // what programs should see
   Deadline deadline = never;  // for work that has not begun
   egress::Access access;
+  gpu::Access gpus;
 };
 
 // The counts are since the instance started.
@@ -74,6 +77,8 @@ class Backend {
   virtual Result<PauseResult> reclaim(const Handle& handle,
                                       const std::function<bool()>& is_wanted) = 0;
   virtual Result<> prefetch(const Handle& handle, const std::function<bool()>& is_wanted) = 0;
+
+  virtual JailParts jail() = 0;
 
   // It knows an instance by its handle, from `start` until `halt`.
   virtual egress::Gateway& gateway() = 0;

@@ -4,10 +4,15 @@
 
 #include <toml++/toml.h>
 #include <algorithm>
+#include <sstream>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "json/json.h"
+
+// Placed by dsec_embed in CMakeLists.txt.
+extern "C" const char dsec_languages_begin, dsec_languages_end;
 
 namespace dsec::cli {
 namespace {
@@ -110,6 +115,18 @@ Result<> read_network(const toml::node& node, Config& config) {
   });
 }
 
+// Changes only the fields that the table has.
+template <class Record>
+Result<> read_record(const toml::node& node, Record& record) {
+  if (!node.is_table()) return invalid_request("must be a table");
+  std::ostringstream text;
+  text << toml::json_formatter(node);
+  json::Document document(text.str(), json::Unknown::refuse);
+  json::read(document.root(), record);
+  if (!document.status()) return with_context(document.status().error(), "is wrong");
+  return {};
+}
+
 Result<> read_node_setting(std::string_view name, const toml::node& node, Config& config) {
   auto& [limit_mb, store_mb, hours] = config.retention;
   if (name == "trajectory_limit_mb") return read_value(node, limit_mb, 1'000'000);
@@ -144,6 +161,8 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "docker_config") return read_value(node, config.docker_config);
   if (name == "registry_mirrors") return read_value(node, config.registry_mirrors);
   if (name == "insecure_registries") return read_value(node, config.insecure_registries);
+  if (name == "fncall") return read_record(node, config.fncall);
+  if (name == "gpu") return read_record(node, config.gpu);
   if (name == "network") return read_network(node, config);
   return read_node_setting(name, node, config);
 }
@@ -151,6 +170,11 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
 }  // namespace
 
 Result<Config> load_config(const std::string& path) {
+  Config config;
+  const std::string_view languages(&dsec_languages_begin, &dsec_languages_end);
+  DSEC_TRY(read_record(toml::parse(languages), config.fncall.languages));
+  if (path.empty()) return config;
+
   DSEC_ASSIGN(const std::string text, read_file(AT_FDCWD, path, MiB));
   auto place = [&](const toml::source_region& source) {
     return concat(quote(path), " line ", source.begin.line);
@@ -161,7 +185,6 @@ Result<Config> load_config(const std::string& path) {
   } catch (const toml::parse_error& error) {
     return invalid_request(concat(place(error.source()), ": ", error.description()));
   }
-  Config config;
   for (const auto& [name, node] : table) {
     if (const Result<> taken = read_setting(name.str(), node, config); !taken) {
       return invalid_request(

@@ -6,6 +6,8 @@
 
 #include "base/result.h"
 #include "egress/settings.h"
+#include "gpu/inventory.h"
+#include "node/fncall/settings.h"
 #include "node/settings.h"
 
 namespace dsec::cli {
@@ -39,6 +41,9 @@ struct Config {
   std::vector<std::string> registry_mirrors;
   std::vector<std::string> insecure_registries;
 
+  node::FnCallSettings fncall;
+  gpu::Settings gpu;
+
   // The table [network]. These three are settled into `network`; unset, they are the host's.
   egress::Settings network;
   std::optional<std::string> proxy;
@@ -47,7 +52,8 @@ struct Config {
   bool detects_services = true;
 };
 
-// Refuses unknown names and wrong types, with the line.
+// The defaults, under those of the file unless `path` is empty. Refuses unknown names and wrong
+// types, with the line.
 Result<Config> load_config(const std::string& path);
 
 // For `max_sandboxes = 0`.

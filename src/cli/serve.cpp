@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "api/native/api.h"
+#include "api/sandbox_fusion/run_code.h"
 #include "backends/container/container_backend.h"
 #include "base/defer.h"
 #include "base/file.h"
@@ -16,6 +17,7 @@
 #include "base/text.h"
 #include "cli/config.h"
 #include "cli/down.h"
+#include "cli/fncall/settings.h"
 #include "cli/network/settings.h"
 #include "cli/node_cache.h"
 #include "jail/swap_space.h"
@@ -38,8 +40,9 @@ Result<> check_ksm() {
 }
 
 Result<Config> settle_config(const ServeOptions& options) {
-  DSEC_ASSIGN(Config config, options.config.empty() ? Config() : load_config(options.config));
+  DSEC_ASSIGN(Config config, load_config(options.config));
   if (!options.listen.empty()) config.listen = options.listen;
+  if (!options.open_run_code.empty()) config.fncall.open_listen = options.open_run_code;
   if (!options.store.empty()) config.store = options.store;
   if (!options.cgroup_parent.empty()) config.cgroup_parent = options.cgroup_parent;
   if (config.max_sandboxes == 0) config.max_sandboxes = host_capacity();
@@ -48,6 +51,7 @@ Result<Config> settle_config(const ServeOptions& options) {
     config.concurrent_imports = std::clamp<int64_t>(static_cast<int64_t>(core_count()) / 2, 4, 32);
   }
   if (config.ksm) DSEC_TRY(check_ksm());
+  DSEC_TRY(settle_fncall(config.fncall));
   DSEC_TRY(settle_network(config));
   return config;
 }
@@ -113,9 +117,16 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
   Loops loops(std::min<size_t>(core_count(), 32));
   // Before the kernel is touched: a port in use is the usual reason for not starting.
   DSEC_ASSIGN(const auto server, http::Server::bind(loops, config.listen));
+  std::unique_ptr<http::Server> open_server;
+  std::vector<std::string> all_urls = server->urls();
+  if (!config.fncall.open_listen.empty()) {
+    DSEC_ASSIGN(open_server, http::Server::bind(loops, config.fncall.open_listen));
+    all_urls.insert(all_urls.end(), open_server->urls().begin(), open_server->urls().end());
+  }
   const Defer stop([&] {
     unlink(state.file("server.url").c_str());
     server->stop_accepting();
+    if (open_server) open_server->stop_accepting();
     loops.stop();
     json_workers.stop();
     build_workers.stop();
@@ -134,19 +145,34 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                             .cgroup_parent = config.cgroup_parent,
                             .spawners = static_cast<size_t>(config.spawners),
                             .prepared_cells = static_cast<size_t>(config.prepared_sandboxes),
-                            .network = with_api_ports(config.network, server->urls()),
+                            .network = with_api_ports(config.network, all_urls),
                             .merges_pages = config.ksm}));
   DSEC_ASSIGN(node, node::Node::open({.version = DSEC_VERSION,
                                       .max_sandboxes = config.max_sandboxes,
                                       .max_queued = static_cast<size_t>(config.max_queued),
                                       .state_dir = state.path(),
                                       .retention = config.retention,
-                                      .density = config.density},
+                                      .density = config.density,
+                                      .fncall = config.fncall,
+                                      .gpu = config.gpu},
                                      loops, records, *catalog, *backend));
   finish_adoption();
-  server->start(
-      api::native_handler({*node, *catalog, *node, authenticator, json_workers, build_workers,
-                           state.path(), &layers::image_layers_of(*catalog), &node->rollouts()}));
+  const api::Services services = {*node,
+                                  *catalog,
+                                  *node,
+                                  authenticator,
+                                  json_workers,
+                                  build_workers,
+                                  state.path(),
+                                  &layers::image_layers_of(*catalog),
+                                  &node->rollouts(),
+                                  &node->fncalls()};
+  server->start(api::native_handler(services));
+  if (open_server) {
+    open_server->start(api::sandbox_fusion::open_handler(services));
+    log_warning(
+        concat("whoever can reach ", join(open_server->urls(), ", "), " can run code there"));
+  }
   DSEC_TRY(replace_file(AT_FDCWD, state.file("server.url"), server->urls().at(0) + "\n", 0644));
   log_info(concat("node ", node_id, " serves up to ", config.max_sandboxes, " sandboxes at ",
                   join(server->urls(), ", "), "; the token is in ", state.file("admin.token")));

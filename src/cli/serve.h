@@ -10,6 +10,7 @@ namespace dsec::cli {
 struct ServeOptions {
   std::string state_dir;
   std::vector<std::string> listen;
+  std::vector<std::string> open_run_code;
   std::string store;
   std::string config;
   std::string cgroup_parent;

@@ -76,7 +76,7 @@ StringMap Defaults::environment(const Account& account, const StringMap& overrid
   env.insert(config_.network_env.begin(), config_.network_env.end());
   env.insert(config_.env.begin(), config_.env.end());
   env.emplace("HOME", account.home);
-  env.emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  env.emplace("PATH", default_search_path);
   return env;
 }
 

@@ -45,12 +45,12 @@ Result<Fd> count_ooms(int v1_root, const std::string& cell, const Fd& oom_contro
 }
 
 Result<> set_cpu(bool is_v2, int root, const std::string& cell, const Limits& limits) {
-  if (limits.favoured) {
+  if (limits.cpu_class == CpuClass::favoured) {
     DSEC_TRY(is_v2 ? write_control(root, cell + "/cpu.weight", "1000")
                    : write_control(root, cell + "/cpu.shares", "10240"));
-  } else if (Result<> idled = write_control(root, cell + "/cpu.idle", "1");
-             !failed_with(idled, ENOENT)) {
-    DSEC_TRY(std::move(idled));
+  } else if (limits.cpu_class == CpuClass::idle) {
+    Result<> idled = write_control(root, cell + "/cpu.idle", "1");
+    if (!failed_with(idled, ENOENT)) DSEC_TRY(std::move(idled));
   }
   const int64_t quota = std::llround(limits.cpu_cores * cpu_period_us);
   if (is_v2) return write_control(root, cell + "/cpu.max", concat(quota, " ", cpu_period_us));
@@ -177,6 +177,18 @@ Result<CgroupTree::CellCgroups> CgroupTree::make_cell(const std::string& cell) c
   return made;
 }
 
+Result<CgroupTree::CellCgroups> CgroupTree::make_slot(const std::string& slot) const {
+  CellCgroups made;
+  for (const Root& root : roots_) {
+    DSEC_TRY(make_dir(root.dir.get(), slot));
+    if (root.hierarchy.is_v2) continue;
+    DSEC_ASSIGN(Fd tasks, open_at(root.dir.get(), slot + "/tasks", O_WRONLY));
+    made.for_guest.emplace_back(inherited::v1_first_tasks, std::move(tasks));
+  }
+  DSEC_ASSIGN(made.guest, open_dir(v2(), slot));
+  return made;
+}
+
 Result<> CgroupTree::limit_cell(const std::string& cell, const Limits& limits) const {
   DSEC_ASSIGN(const MemoryCgroup memory, memory_of(cell));
   DSEC_TRY(memory.set_limit(limits.memory_bytes));
@@ -197,16 +209,37 @@ Result<std::string> CgroupTree::read_control(const std::string& cell, std::strin
   return read_file(root_of(controller).dir.get(), concat(cell, "/", file));
 }
 
-Result<> CgroupTree::remove_cell(const std::string& cell) const {
-  // The guest is PID 1, so the kernel ends the rest of the sandbox before it.
+MemoryKills CgroupTree::memory_kills(const std::string& cell) const {
+  auto read = [&](const std::string& file) {
+    return read_control(cell, "memory", file).value_or("");
+  };
+  auto was_reached = [&](const std::string& failures) {
+    return parse_number<uint64_t>(trim(read(failures))).value_or(0) > 0;
+  };
+  const bool is_v2 = root_of("memory").hierarchy.is_v2;
+  const std::string events = read(is_v2 ? "memory.events" : "memory.oom_control");
+  const auto count = static_cast<int64_t>(find_counter(events, "oom_kill").value_or(0));
+  if (count == 0) return {};
+  return {count, is_v2 ? find_counter(events, "oom").value_or(0) > 0
+                       : was_reached("memory.failcnt") || was_reached("memory.memsw.failcnt")};
+}
+
+Result<> CgroupTree::end_processes_of_cell(const std::string& cell) const {
   // Exiting takes CPU time, of which a large workload under a small limit gets too little.
   const Root& cpu = root_of("cpu");
-  DSEC_TRY(kill_cgroup(v2(), "guests/" + cell, [&] {
+  const std::function<void()> hurry = [&] {
     best_effort(write_control(cpu.dir.get(), cell + "/cpu.idle", "0"));
     best_effort(cpu.hierarchy.is_v2
                     ? write_control(cpu.dir.get(), cell + "/cpu.max", "max")
                     : write_control(cpu.dir.get(), cell + "/cpu.cfs_quota_us", "-1"));
-  }));
+  };
+  // The guest is PID 1, so the kernel ends the rest of the sandbox before it. A slot has none.
+  const std::string guest = "guests/" + cell;
+  return kill_cgroup(v2(), faccessat(v2(), guest.c_str(), F_OK, 0) == 0 ? guest : cell, hurry);
+}
+
+Result<> CgroupTree::remove_cell(const std::string& cell) const {
+  DSEC_TRY(end_processes_of_cell(cell));
   DSEC_TRY(remove_cgroup(v2(), "guests/" + cell));
   for (const Root& root : roots_) DSEC_TRY(remove_cgroup(root.dir.get(), cell));
   return {};

@@ -10,11 +10,19 @@
 
 namespace dsec::jail {
 
+// An idle cell runs only when no other wants the CPU.
+enum class CpuClass : uint8_t { idle, normal, favoured };
+
 struct Limits {
   uint64_t memory_bytes = 0;
   double cpu_cores = 0;
   int64_t pids = 0;
-  bool favoured = false;  // others run only when no favoured one wants the CPU
+  CpuClass cpu_class = CpuClass::idle;
+};
+
+struct MemoryKills {
+  int64_t count = 0;
+  bool at_own_limit = false;  // or else the host was out of memory
 };
 
 // One server's cgroups. Every process of its sandboxes and helpers is beneath them, which is how
@@ -26,6 +34,7 @@ struct Limits {
 //             guests/CELL         a guest, outside its sandbox's limits
 //             CELL                the limits: the sandbox's one memory cgroup
 //             CELL/N              a command's processes
+//             SLOT                a slot of FnCall: its limits, its starter and its call
 //
 // A v1 hierarchy has only dsec-NODE, with the helpers and guests in it, and CELL.
 class CgroupTree {
@@ -49,12 +58,17 @@ class CgroupTree {
   Result<> end_processes_in(const std::string& cgroup) const;
 
   Result<CellCgroups> make_cell(const std::string& cell) const;
+  // A slot is a cell to every other method.
+  Result<CellCgroups> make_slot(const std::string& slot) const;
   Result<> limit_cell(const std::string& cell, const Limits& limits) const;
   // With ".", that of the whole tree.
   Result<MemoryCgroup> memory_of(const std::string& cell) const;
   // A control file of the cell, from the hierarchy that has `controller`.
   Result<std::string> read_control(const std::string& cell, std::string_view controller,
                                    const std::string& file) const;
+  // Of those that the kernel has killed for memory since the cell was made.
+  MemoryKills memory_kills(const std::string& cell) const;
+  Result<> end_processes_of_cell(const std::string& cell) const;
   // Ends its processes. Succeeds for a cell that is partly made, or gone.
   Result<> remove_cell(const std::string& cell) const;
   Result<std::vector<std::string>> list_cells() const;

@@ -33,8 +33,27 @@ Result<> await_report(int socket);
 // `numbers`, which says where the guest expects it.
 struct SpawnOrder {
   std::vector<int64_t> numbers;
+  // For a slot of FnCall, the cgroup is the slot's own, and the rest are v1 `tasks` files to join.
+  std::optional<int64_t> slot_cpu_count;
 
-  static void fields(auto& self, auto&& visit) { visit("numbers", self.numbers); }
+  static void fields(auto& self, auto&& visit) {
+    visit("numbers", self.numbers);
+    visit("slot_cpu_count", self.slot_cpu_count);
+  }
+};
+
+// To a waiting slot. The descriptors: its root, its input, its output, and the program unless
+// `argv` names one in that root.
+struct StarterOrder {
+  std::vector<std::string> argv;
+  StringMap env;
+  int64_t stack_bytes = 0;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("argv", self.argv);
+    visit("env", self.env);
+    visit("stack_bytes", self.stack_bytes);
+  }
 };
 
 // To a waiting cell, with the descriptor of its root mount.

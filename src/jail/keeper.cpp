@@ -43,23 +43,37 @@ Result<Keeper> Keeper::open(const Programs& programs, const CgroupTree& cgroups)
   DSEC_ASSIGN(keeper.user_namespace_,
               open_at(AT_FDCWD, concat("/proc/", pid, "/ns/user"), O_RDONLY));
   DSEC_ASSIGN(keeper.host_namespace_, open_at(AT_FDCWD, "/proc/thread-self/ns/mnt", O_RDONLY));
+  DSEC_ASSIGN(keeper.host_ipc_, open_at(AT_FDCWD, "/proc/thread-self/ns/ipc", O_RDONLY));
   DSEC_ASSIGN(keeper.host_root_, open_at(AT_FDCWD, "/", O_PATH));
   DSEC_ASSIGN(keeper.host_cwd_, open_at(AT_FDCWD, ".", O_PATH));
   return keeper;
 }
 
+void Keeper::return_to_host() const {
+  if (setns(host_namespace_.get(), CLONE_NEWNS) != 0 || fchdir(host_root_.get()) != 0 ||
+      chroot(".") != 0 || fchdir(host_cwd_.get()) != 0) {
+    // Every path would now mean something else. The next server adopts the sandboxes.
+    log_error(system_failure("return to the host's namespace", errno).error().message);
+    std::abort();
+  }
+}
+
 Result<> Keeper::visit(const std::function<Result<>()>& work) const {
   DSEC_TRY(DSEC_SYS("unshare", unshare(CLONE_FS)));
   DSEC_TRY(DSEC_SYS("enter the keeper's namespace", setns(mount_namespace_.get(), CLONE_NEWNS)));
-  const Defer leave([&] {
-    if (setns(host_namespace_.get(), CLONE_NEWNS) != 0 || fchdir(host_root_.get()) != 0 ||
-        chroot(".") != 0 || fchdir(host_cwd_.get()) != 0) {
-      // Every path would now mean something else. The next server adopts the sandboxes.
-      log_error(system_failure("leave the keeper's namespace", errno).error().message);
-      std::abort();
-    }
-  });
+  const Defer leave([&] { return_to_host(); });
   DSEC_TRY(DSEC_SYS("chdir", chdir("/layers")));
+  return work();
+}
+
+Result<> Keeper::visit_process(const Fd& pidfd, const std::function<Result<>()>& work) const {
+  DSEC_TRY(DSEC_SYS("unshare", unshare(CLONE_FS)));
+  DSEC_TRY(
+      DSEC_SYS("enter a sandbox's namespaces", setns(pidfd.get(), CLONE_NEWNS | CLONE_NEWIPC)));
+  const Defer leave([&] {
+    setns(host_ipc_.get(), CLONE_NEWIPC);
+    return_to_host();
+  });
   return work();
 }
 

@@ -22,13 +22,19 @@ class Keeper {
   // Runs `work` with this thread, and no other, in the keeper's namespace. It starts in /layers.
   Result<> visit(const std::function<Result<>()>& work) const;
 
+  // The same in the mount and IPC namespaces of another process, at their root.
+  Result<> visit_process(const Fd& pidfd, const std::function<Result<>()>& work) const;
+
   // Has the sandboxes' id map.
   int user_namespace() const { return user_namespace_.get(); }
 
  private:
+  void return_to_host() const;
+
   Fd mount_namespace_;
   Fd user_namespace_;
   Fd host_namespace_;
+  Fd host_ipc_;
   Fd host_root_;
   Fd host_cwd_;
 };

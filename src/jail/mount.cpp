@@ -64,6 +64,11 @@ Result<> bind_mount(const std::string& source, const std::string& target) {
   return mount_new("a bind", source, target, MS_BIND);
 }
 
+Result<Fd> clone_mount(const std::string& path) {
+  return DSEC_SYS_FD(concat("mount ", quote(path), " again"),
+                     open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+}
+
 Result<> make_read_only(const std::string& target) {
   mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY};
   DSEC_TRY(DSEC_SYS(

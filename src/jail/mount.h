@@ -23,6 +23,9 @@ Result<Fd> mount_detached(const char* type, const std::vector<std::string>& opti
 Result<> attach(const Fd& mount, const std::string& target);
 Result<> bind_mount(const std::string& source, const std::string& target);
 
+// A second mount of `path`, attached nowhere yet.
+Result<Fd> clone_mount(const std::string& path);
+
 // With all mounts beneath it.
 Result<> make_read_only(const std::string& target);
 

@@ -23,24 +23,9 @@ Result<Fd> mount_with_long_options(const std::vector<std::string>& options,
                                    const std::string& disk) {
   const std::string target = disk + "/work";
   DSEC_TRY(mount_new("overlay", "overlay", target, MS_NODEV | MS_NOATIME, join(options, ",")));
-  Result<Fd> detached = DSEC_SYS_FD(
-      "open_tree", open_tree(AT_FDCWD, target.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+  Result<Fd> detached = clone_mount(target);
   DSEC_TRY(DSEC_SYS("unmount", umount2(target.c_str(), MNT_DETACH)));
   return detached;
-}
-
-// Highest first.
-std::string lower_dirs(const LowerLayers& layers) {
-  std::string lower;
-  for (const LayerMounts::Held& layer : std::views::reverse(layers.snapshots))
-    lower += layer->name + ":";
-  lower += keepers_layer;
-  // Overlayfs refuses a layer twice, and its higher place hides all that the lower would show.
-  std::set<std::string_view> placed;
-  for (const LayerMounts::Held& layer : std::views::reverse(layers.images)) {
-    if (placed.insert(layer->name).second) lower += ":" + layer->name;
-  }
-  return lower;
 }
 
 // In the keeper's namespace.
@@ -80,6 +65,19 @@ Result<Fd> opened_in(const Keeper& keeper, const std::function<Result<Fd>()>& op
 }
 
 }  // namespace
+
+std::string lower_dirs(const LowerLayers& layers) {
+  std::string lower;
+  for (const LayerMounts::Held& layer : std::views::reverse(layers.snapshots))
+    lower += layer->name + ":";
+  lower += keepers_layer;
+  // Overlayfs refuses a layer twice, and its higher place hides all that the lower would show.
+  std::set<std::string_view> placed;
+  for (const LayerMounts::Held& layer : std::views::reverse(layers.images)) {
+    if (placed.insert(layer->name).second) lower += ":" + layer->name;
+  }
+  return lower;
+}
 
 Result<Fd> mount_overlay(const Keeper& keeper, const LowerLayers& layers, const std::string& disk) {
   const std::string upper = disk + "/upper";

@@ -15,6 +15,9 @@ struct LowerLayers {
   std::vector<LayerMounts::Held> snapshots;  // which must not touch the mount points
 };
 
+// Their names in the keeper's /layers, highest first, as overlayfs takes them.
+std::string lower_dirs(const LowerLayers& layers);
+
 // The sandbox's root, attached nowhere yet.
 Result<Fd> mount_overlay(const Keeper& keeper, const LowerLayers& layers, const std::string& disk);
 

@@ -37,28 +37,37 @@ Result<> Spawners::start() {
 }
 
 Result<WaitingCell> Spawners::spawn(const CgroupTree::CellCgroups& cgroups, const Fd& listener) {
+  DSEC_ASSIGN(Fd socket, send({.numbers = {wire::inherited::listener}}, {listener.get()}, cgroups));
+  return WaitingCell(std::move(socket));
+}
+
+Result<Fd> Spawners::spawn_slot(const CgroupTree::CellCgroups& cgroups, int64_t cpu_count) {
+  return send({.slot_cpu_count = cpu_count}, {}, cgroups);
+}
+
+Result<Fd> Spawners::send(SpawnOrder order, std::vector<int> descriptors,
+                          const CgroupTree::CellCgroups& cgroups) {
   DSEC_ASSIGN(auto ends, make_socket_pair(SOCK_SEQPACKET));
-  SpawnOrder order = {.numbers = {wire::inherited::listener}};
-  std::vector descriptors = {ends.second.get(), cgroups.guest.get(), listener.get()};
+  descriptors.insert(descriptors.begin(), {ends.second.get(), cgroups.guest.get()});
   for (const auto& [number, fd] : cgroups.for_guest) {
     order.numbers.push_back(number);
     descriptors.push_back(fd.get());
   }
 
   const std::lock_guard lock(mutex_);
-  auto send = [&]() -> Result<> {
+  auto try_once = [&]() -> Result<> {
     if (running_.empty()) return system_failure("find a spawner", EPIPE);
     const Fd& socket = running_[turn_++ % running_.size()].second;
     return send_message(socket.get(), wire::encode(order), descriptors);
   };
-  Result<> sent = send();
+  Result<> sent = try_once();
   if (failed_with(sent, EPIPE) || failed_with(sent, ECONNRESET)) {
     log_warning("a spawner has died; starting new ones");
     DSEC_TRY(start());
-    sent = send();
+    sent = try_once();
   }
   DSEC_TRY(sent);
-  return WaitingCell(std::move(ends.first));
+  return std::move(ends.first);
 }
 
 }  // namespace dsec::jail

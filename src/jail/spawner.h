@@ -38,7 +38,13 @@ class Spawners {
   // Returns at once; the cell sets itself up meanwhile.
   Result<WaitingCell> spawn(const CgroupTree::CellCgroups& cgroups, const Fd& listener);
 
+  // The same for a slot of FnCall. Gives the socket to it.
+  Result<Fd> spawn_slot(const CgroupTree::CellCgroups& cgroups, int64_t cpu_count);
+
  private:
+  Result<Fd> send(SpawnOrder order, std::vector<int> descriptors,
+                  const CgroupTree::CellCgroups& cgroups);
+
   const Programs& programs_;
   const CgroupTree& cgroups_;
   size_t count_;

@@ -50,7 +50,7 @@ void read(const Node& node, T& value) {
   } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
     node.scalar(value);
   } else if constexpr (is_instance<T, std::optional>) {
-    node.is_null() ? value.reset() : read(node, value.emplace());
+    node.is_null() ? value.reset() : read(node, value ? *value : value.emplace());
   } else if constexpr (is_instance<T, std::vector>) {
     value.clear();
     for (size_t i = 0; i < node.item_count(); ++i) read(node.item(i), value.emplace_back());

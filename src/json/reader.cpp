@@ -1,29 +1,13 @@
 #include "json/reader.h"
 
-#include <openssl/evp.h>
-
 #include <boost/json/parse.hpp>
 #include <boost/json/value.hpp>
 #include <cstdlib>
 
 #include "base/text.h"
+#include "json/base64.h"
 
 namespace dsec::json {
-namespace {
-
-std::optional<std::string> from_base64(std::string_view text) {
-  if (text.size() % 4 != 0) return std::nullopt;
-  std::string bytes(text.size() / 4 * 3, '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                   reinterpret_cast<const unsigned char*>(text.data()),
-                                   static_cast<int>(text.size()));
-  const size_t padding = text.size() - (text.find_last_not_of('=') + 1);
-  if (size != static_cast<int>(bytes.size()) || padding > 2) return std::nullopt;
-  bytes.resize(bytes.size() - padding);
-  return bytes;
-}
-
-}  // namespace
 
 Document::Document(std::string_view text, Unknown unknown) : unknown_(unknown) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);

@@ -1,13 +1,12 @@
 #include "json/writer.h"
 
-#include <openssl/evp.h>
-
 #include <array>
 #include <boost/json/serialize.hpp>
 #include <charconv>
 #include <cmath>
 
 #include "base/text.h"
+#include "json/base64.h"
 
 namespace dsec::json {
 namespace {
@@ -25,14 +24,6 @@ std::string repaired(std::string_view text) {
 
 std::string as_literal(std::string_view utf8) {
   return boost::json::serialize(boost::json::string_view(utf8));
-}
-
-std::string to_base64(std::string_view bytes) {
-  std::string text(((bytes.size() + 2) / 3 * 4) + 1, '\0');
-  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                              reinterpret_cast<const unsigned char*>(bytes.data()),
-                              static_cast<int>(bytes.size())));
-  return text;
 }
 
 }  // namespace

@@ -9,6 +9,10 @@ namespace dsec {
 // The process that runs a sandbox's entrypoint.
 inline constexpr std::string_view main_process_id = "main";
 
+// Docker's PATH, for an image that has none.
+inline constexpr std::string_view default_search_path =
+    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
 struct TerminalSize {
   int64_t rows = 24;
   int64_t cols = 80;

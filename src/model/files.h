@@ -33,6 +33,16 @@ struct FileInfo {
   }
 };
 
+struct PlacedFile {
+  std::string path;
+  Bytes content;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("path", self.path);
+    visit("content", self.content);
+  }
+};
+
 // A relative path starts at the sandbox's workdir.
 struct FileRequest {
   std::string path;

@@ -54,16 +54,6 @@ struct Changes {
   }
 };
 
-struct PlacedFile {
-  std::string path;
-  Bytes content;
-
-  static void fields(auto& self, auto&& visit) {
-    visit("path", self.path);
-    visit("content", self.content);
-  }
-};
-
 struct GradeRequest {
   CommandSpec command;
   std::vector<std::string> include;  // empty: the workdir, but never the system's directories

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "model/fields.h"
+#include "model/gpu.h"
 #include "model/network.h"
 #include "model/protection.h"
 
@@ -42,6 +43,7 @@ struct SandboxSpec {
   std::vector<std::string> main_command;   // or run this
   std::vector<std::string> ready_command;  // the create returns once this exits with 0
   bool record_trajectory = true;
+  std::optional<GpuRequest> gpus;
 
   static void fields(auto& self, auto&& visit) {
     visit("container_image", self.container_image);
@@ -67,6 +69,7 @@ struct SandboxSpec {
     visit("main_command", self.main_command);
     visit("ready_command", self.ready_command);
     visit("record_trajectory", self.record_trajectory);
+    visit("gpus", self.gpus);
   }
 };
 
@@ -146,6 +149,7 @@ struct SandboxInfo {
   std::optional<std::string> forked_from;
   double extended_seconds = 0;        // added to max_lifetime
   std::optional<SandboxUsage> usage;  // measured on request, until it ends
+  std::vector<std::string> gpus;      // the names of those that it was given
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
@@ -161,6 +165,7 @@ struct SandboxInfo {
     visit("forked_from", self.forked_from);
     visit("extended_seconds", self.extended_seconds);
     visit("usage", self.usage);
+    visit("gpus", self.gpus);
   }
 };
 

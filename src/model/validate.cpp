@@ -1,61 +1,11 @@
 #include "model/validate.h"
 
-#include <climits>
-
-#include "base/text.h"
+#include "model/checks.h"
 
 namespace dsec {
 namespace {
 
-constexpr double longest_seconds = 366.0 * 24 * 3600;
-constexpr size_t longest_argument = (128 * KiB) - 1;  // the kernel's limit
-
-Result<> in_range(std::string_view field, auto value, decltype(value) low, decltype(value) high) {
-  if (value >= low && value <= high) return {};
-  return invalid_request(concat(field, " must be from ", low, " to ", high, ", not ", value));
-}
-
-Result<> check_seconds(std::string_view field, std::optional<double> seconds) {
-  return seconds ? in_range(field, *seconds, 0.001, longest_seconds) : Result<>();
-}
-
-Result<> check_text(std::string_view field, std::string_view text, size_t longest) {
-  if (text.size() > longest) {
-    return invalid_request(concat(field, " has ", text.size(), " bytes; the limit is ", longest));
-  }
-  if (text.contains('\0')) return invalid_request(concat(field, " contains a NUL byte"));
-  return {};
-}
-
-Result<> check_name(std::string_view field, const std::optional<std::string>& name) {
-  return name ? validate_name(field, *name) : Result<>();
-}
-
-Result<> check_path(std::string_view field, std::string_view path) {
-  if (path.empty()) return invalid_request(concat(field, " is empty"));
-  return check_text(field, path, PATH_MAX - 1);
-}
-
-Result<> check_argv(std::string_view field, const std::vector<std::string>& argv) {
-  size_t total = 0;
-  for (const std::string& argument : argv) {
-    DSEC_TRY(check_text(concat("an argument in ", field), argument, longest_argument));
-    total += argument.size() + 1 + sizeof(char*);
-  }
-  return in_range(concat("the size of ", field), total, 0, MiB);
-}
-
-Result<> check_env(const StringMap& env) {
-  size_t total = 0;
-  for (const auto& [name, value] : env) {
-    if (name.empty() || name.contains('=')) {
-      return invalid_request(concat("env has the bad name ", quote(name)));
-    }
-    DSEC_TRY(check_text(concat("env ", quote(name)), concat(name, "=", value), longest_argument));
-    total += name.size() + value.size() + 2 + sizeof(char*);
-  }
-  return in_range("the size of env", total, 0, 384 * KiB);
-}
+using namespace checks;
 
 Result<> check_limits(const SandboxSpec& spec) {
   DSEC_TRY(in_range("memory_limit_mb", spec.memory_limit_mb, 8, 16 << 20));
@@ -93,6 +43,7 @@ Result<> check_spec(const SandboxSpec& spec) {
   if (spec.entrypoint && !spec.main_command.empty()) {
     return invalid_request("give entrypoint or main_command, not both");
   }
+  DSEC_TRY(check_gpus(spec.gpus));
   DSEC_TRY(check_argv("main_command", spec.main_command));
   return check_argv("ready_command", spec.ready_command);
 }

@@ -10,6 +10,9 @@
 // The limits on what a caller may ask for. Each refusal names the field and the limit.
 namespace dsec {
 
+struct FnCallRequest;
+struct JudgeRequest;
+
 inline constexpr int64_t max_output_limit = 64 * MiB;
 inline constexpr size_t max_input_bytes = 64 * MiB;
 
@@ -20,6 +23,8 @@ Result<> validate(const CommandSpec& spec);
 Result<> validate(const TerminalSize& size);
 Result<> validate(const SignalRequest& request);
 Result<> validate(const FileRequest& request);
+Result<> validate(const FnCallRequest& request);
+Result<> validate(const JudgeRequest& request);
 Result<> validate_port(int64_t port);
 Result<> validate_seconds(std::string_view field, std::optional<double> seconds);
 

@@ -225,6 +225,12 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
         concat("pids_limit was lowered to ", most_pids_, ", a quarter of the host's pids"));
   }
   DSEC_CO_TRY(networks_.add_to(plan, caller));
+  if (const auto& wanted = plan.launch.spec.gpus; wanted && plan.gpus.empty()) {
+    const std::function<bool()> is_wanted = [&] { return !attempt.abandoned.is_set(); };
+    auto leases = co_await gpus_.acquire(*wanted, request.count, attempt.deadline, is_wanted);
+    if (!is_wanted()) co_return create_cancelled();
+    DSEC_CO_ASSIGN(plan.gpus, std::move(leases));
+  }
   const auto started = co_await start_group(backend_, plan, request.count, attempt.abandoned);
   if (!started) co_return Failure(jail::blame_unprotectable_path(started.error()));
   const std::vector<std::string>& handles = *started;
@@ -232,6 +238,8 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   records.reserve(handles.size());
   for (const std::string& handle : handles)
     records.push_back(record_for(caller, order, plan, handle));
+  for (size_t index = 0; index < plan.gpus.size(); ++index)
+    records[index].info.gpus = plan.gpus[index]->names;
   auto write = [&] { return records_.add(records, request.key ? order.essence() : ""); };
   Result<> recorded;
   if (!order.grader) recorded = co_await lifecycle_.with_records(write);
@@ -243,9 +251,12 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   give_places_back.cancel();
   Infos infos;
   for (Record& record : records) {
+    const gpu::Lease gpus = plan.gpus.empty() ? nullptr : plan.gpus[infos.size()];
     infos.push_back(record.info);
-    lifecycle_.enrol(std::make_shared<Sandbox>(std::move(record), plan.stack, catalog_,
-                                               request.request_id.value_or("")));
+    const auto sandbox = std::make_shared<Sandbox>(std::move(record), plan.stack, catalog_,
+                                                   request.request_id.value_or(""));
+    sandbox->hold_gpus(gpus);
+    lifecycle_.enrol(sandbox);
   }
   co_return infos;
 }

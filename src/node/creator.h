@@ -19,7 +19,8 @@ class Creator {
   using Infos = std::vector<SandboxInfo>;
 
   Creator(std::string node, layers::Catalog& catalog, backends::Backend& backend, Records& records,
-          Admission& admission, Lifecycle& lifecycle, Snapshots& snapshots, Networks& networks)
+          Admission& admission, Lifecycle& lifecycle, Snapshots& snapshots, Networks& networks,
+          gpu::Allocator& gpus)
       : node_(std::move(node)),
         catalog_(catalog),
         backend_(backend),
@@ -28,6 +29,7 @@ class Creator {
         lifecycle_(lifecycle),
         snapshots_(snapshots),
         networks_(networks),
+        gpus_(gpus),
         graders_(admission.usage().capacity, most_queued_graders),
         most_pids_(share_of_pids(backend)) {}
 
@@ -96,6 +98,7 @@ class Creator {
   Lifecycle& lifecycle_;
   Snapshots& snapshots_;
   Networks& networks_;
+  gpu::Allocator& gpus_;
   Admission graders_;
   int64_t most_pids_;  // of one sandbox
 

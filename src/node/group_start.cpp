@@ -11,21 +11,30 @@ Failure create_cancelled() { return invalid_request("the create was cancelled");
 
 Task<Result<std::vector<std::string>>> start_group(backends::Backend& backend, const Plan& plan,
                                                    size_t count, const Event& abandoned) {
-  std::vector<std::string> handles;
+  std::vector<std::string> handles(count);
+  std::vector<Plan> with_gpus(plan.gpus.size(), plan);
+  for (size_t index = 0; index < with_gpus.size(); ++index) {
+    with_gpus[index].launch.gpus = plan.gpus[index]->access;
+    plan.gpus[index]->access.apply_to(with_gpus[index].config.env);
+  }
+  auto plan_of = [&](size_t index) -> const Plan& {
+    return with_gpus.empty() ? plan : with_gpus[index];
+  };
   Result<> outcome;
   auto note = [&](const auto& step) {
     if (step || abandoned.is_set()) return;
     outcome = Failure(step.error());
     abandoned.set();
   };
-  const std::function<Task<>(size_t)> launch = [&](size_t /*index*/) -> Task<> {
+  const std::function<Task<>(size_t)> launch = [&](size_t index) -> Task<> {
     if (abandoned.is_set()) co_return;
-    const Result<std::string> handle = co_await backend.start(plan.launch);
+    const Result<std::string> handle = co_await backend.start(plan_of(index).launch);
     note(handle);
-    if (handle) handles.push_back(*handle);
+    if (handle) handles[index] = *handle;
   };
   const std::function<Task<>(size_t)> start = [&](size_t index) -> Task<> {
-    if (!abandoned.is_set()) note(co_await start_up(backend, handles[index], plan, abandoned));
+    if (!abandoned.is_set())
+      note(co_await start_up(backend, handles[index], plan_of(index), abandoned));
   };
   co_await for_each_index(count, launches_at_once, launch);
   // All together, since ready checks mostly wait.
@@ -34,6 +43,7 @@ Task<Result<std::vector<std::string>>> start_group(backends::Backend& backend, c
 
   const bool gave_up = Clock::now() >= plan.launch.deadline || failed_with(outcome, ETIMEDOUT);
   const layers::ReadTrouble trouble = plan.health.trouble_since(plan.health.mounted_at);
+  std::erase(handles, "");
   co_await discard_group(backend, handles);
   if (outcome) co_return create_cancelled();
   Error error = judge_error(std::move(outcome.error()), gave_up, trouble);

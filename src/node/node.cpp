@@ -1,16 +1,25 @@
 #include "node/node.h"
 
+#include "base/log.h"
 #include "model/grading.h"
 #include "model/validate.h"
 #include "node/creator.h"
 #include "node/density/governor.h"
 #include "node/files.h"
+#include "node/fncall/local_fncalls.h"
 #include "node/grading/grading.h"
 #include "node/guest_streams.h"
 #include "node/local_rollouts.h"
 
 namespace dsec::node {
 namespace {
+
+// A node with a broken driver still serves those who want no GPU.
+Result<std::vector<gpu::Gpu>> find_gpus_or_warn(const gpu::Settings& settings) {
+  Result<std::vector<gpu::Gpu>> found = gpu::find_gpus(settings);
+  if (!found) log_warning("no sandbox can have a GPU: " + found.error().message);
+  return found;
+}
 
 class LocalNode final : public Node {
  public:
@@ -21,6 +30,7 @@ class LocalNode final : public Node {
         id_(std::move(id)),
         loops_(loops),
         catalog_(catalog),
+        gpus_(find_gpus_or_warn(options.gpu)),
         store_(std::move(store)),
         private_layers_(options.state_dir),
         snapshots_(catalog, backend, private_layers_),
@@ -28,7 +38,8 @@ class LocalNode final : public Node {
         observer_(options.state_dir, backend),
         lifecycle_(loops, backend, records, admission_, observer_),
         networks_(backend, lifecycle_, records),
-        creator_(id_, catalog, backend, records, admission_, lifecycle_, snapshots_, networks_),
+        creator_(id_, catalog, backend, records, admission_, lifecycle_, snapshots_, networks_,
+                 gpus_),
         grading_({*this, catalog, backend, lifecycle_, snapshots_, private_layers_, creator_,
                   observer_.journal()}),
         trajectories_(options.state_dir, options.retention, lifecycle_, records, store_),
@@ -40,12 +51,18 @@ class LocalNode final : public Node {
         governor_(options.density, options.state_dir, backend, lifecycle_, admission_),
         rollouts_(local_rollouts(lifecycle_, trajectories_, leases_, workers_)) {}
 
-  Result<> recover() {
+  Result<> recover(const Options& options, backends::Backend& backend) {
     DSEC_TRY(leases_.load());
     DSEC_TRY(workers_.load());
     DSEC_TRY(lifecycle_.recover(catalog_, private_layers_, [this](const Sandbox& sandbox) {
       return leases_.covers(sandbox) || workers_.keeps(sandbox);
     }));
+    for (const SandboxPtr& sandbox : lifecycle_.registry().all()) {
+      const SandboxInfo info = sandbox->record().info;
+      if (info.spec.gpus) sandbox->hold_gpus(gpus_.take_over(info.gpus, info.spec.gpus->shared));
+    }
+    DSEC_ASSIGN(fncalls_, LocalFnCalls::open(options.fncall, options.state_dir,
+                                             {catalog_, backend, gpus_, lifecycle_.shortages()}));
     DSEC_TRY(networks_.recover());
     DSEC_TRY(governor_.start());
     DSEC_TRY(trajectories_.start(loops_, [this] { return workers_.pinned(); }));
@@ -56,8 +73,10 @@ class LocalNode final : public Node {
   }
 
   Rollouts& rollouts() override { return *rollouts_; }
+  FnCalls& fncalls() override { return *fncalls_; }
 
   void shut_down() override {
+    fncalls_->shut_down();
     governor_.shut_down();
     trajectories_.shut_down();
     store_.shut_down();
@@ -264,6 +283,7 @@ class LocalNode final : public Node {
   std::string id_;
   Loops& loops_;
   layers::Catalog& catalog_;
+  gpu::Allocator gpus_;
   RolloutStore store_;
   PrivateLayers private_layers_;
   Snapshots snapshots_;
@@ -281,6 +301,7 @@ class LocalNode final : public Node {
   Workers workers_;
   Governor governor_;
   std::unique_ptr<Rollouts> rollouts_;
+  std::unique_ptr<LocalFnCalls> fncalls_;
 };
 
 }  // namespace
@@ -291,7 +312,7 @@ Result<std::unique_ptr<Node>> Node::open(const Options& options, Loops& loops, R
   DSEC_ASSIGN(auto store, meta::open_sqlite(options.state_dir + "/rollouts.db"));
   auto node = std::make_unique<LocalNode>(options, std::move(id), loops, records, catalog, backend,
                                           std::move(store));
-  DSEC_TRY(node->recover());
+  DSEC_TRY(node->recover(options, backend));
   return node;
 }
 

@@ -4,15 +4,18 @@
 
 #include "async/loops.h"
 #include "backends/backend.h"
+#include "gpu/inventory.h"
 #include "layers/catalog.h"
+#include "node/fncall/settings.h"
 #include "node/records.h"
 #include "node/settings.h"
 #include "service/admin.h"
 #include "service/sandboxes.h"
 
 namespace dsec {
+class FnCalls;
 class Rollouts;
-}
+}  // namespace dsec
 
 namespace dsec::node {
 
@@ -26,6 +29,8 @@ class Node : public Sandboxes, public Admin {
     std::string state_dir;
     RetentionSettings retention;
     DensitySettings density;
+    FnCallSettings fncall;
+    gpu::Settings gpu;
   };
 
   // Adopts what the previous server left. The arguments must last until the loops have stopped.
@@ -33,6 +38,7 @@ class Node : public Sandboxes, public Admin {
                                             layers::Catalog& catalog, backends::Backend& backend);
 
   virtual Rollouts& rollouts() = 0;
+  virtual FnCalls& fncalls() = 0;
 
   // Blocking, after the loops have stopped. Sandboxes run on.
   virtual void shut_down() = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "gpu/allocator.h"
 #include "node/sandbox.h"
 #include "wire/messages.h"
 
@@ -16,6 +17,7 @@ struct Plan {
   wire::GuestConfig config;
   std::vector<std::string> main_command;
   std::vector<std::string> warnings;
+  std::vector<gpu::Lease> gpus;  // for each sandbox, if the spec asks for any
 };
 
 // Only the base's ENV, WORKDIR, USER and entrypoint count: the other images add files.

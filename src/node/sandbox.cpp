@@ -58,6 +58,16 @@ Record Sandbox::record() const {
   return record_;
 }
 
+void Sandbox::hold_gpus(gpu::Lease gpus) {
+  const std::lock_guard lock(mutex_);
+  if (!record_.info.end_reason) gpus_ = std::move(gpus);
+}
+
+gpu::Lease Sandbox::gpus() const {
+  const std::lock_guard lock(mutex_);
+  return gpus_;
+}
+
 Result<Record> Sandbox::amend(const std::function<void(Record&)>& change) {
   const std::lock_guard lock(mutex_);
   DSEC_TRY(check_running_locked());
@@ -193,6 +203,7 @@ std::optional<Event> Sandbox::begin_teardown(EndReason reason, std::optional<dou
 void Sandbox::end_teardown(bool succeeded) {
   LayerStack released;  // after the lock
   const std::lock_guard lock(mutex_);
+  if (succeeded) gpus_.reset();
   if (!succeeded && !record_.keep_until) record_.keep_until = unix_seconds() + retry_seconds;
   if (!record_.keep_until) {
     record_.info.state = SandboxState::removed;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "async/event.h"
+#include "gpu/allocator.h"
 #include "model/caller.h"
 #include "node/layer_health.h"
 #include "node/layer_stack.h"
@@ -36,6 +37,10 @@ class Sandbox {
   Result<LayerStack> stack() const;
   // In the stack and in the record in memory. Gives the one before.
   Result<std::vector<PrivateLayer>> exchange_baseline(std::vector<PrivateLayer> baseline);
+
+  // It keeps them until its processes have ended.
+  void hold_gpus(gpu::Lease gpus);
+  gpu::Lease gpus() const;
 
   // Whether it has been stopped with `keep_for`, and its disk is not yet being removed.
   bool is_kept() const;
@@ -98,6 +103,7 @@ class Sandbox {
   mutable std::mutex mutex_;
   Record record_;
   LayerStack stack_;  // until it is removed
+  gpu::Lease gpus_;
   size_t open_calls_ = 0;
   // Adoption counts as activity: while no server ran, nobody could call.
   Clock::time_point last_active_ = Clock::now();

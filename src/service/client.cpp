@@ -1,5 +1,6 @@
 #include "service/client.h"
 
+#include "model/fncall.h"
 #include "service/remote.h"
 #include "service/rollouts.h"
 
@@ -39,6 +40,17 @@ Sandboxes& Client::sandboxes() { return *parts_->sandboxes; }
 Rollouts& Client::rollouts() { return *parts_->rollouts; }
 Images& Client::images() { return *parts_->images; }
 Admin& Client::admin() { return parts_->admin; }
+
+Task<Result<std::string>> Client::run_code_url() {
+  std::string url = parts_->remote.url();
+  if (url.starts_with("unix:"))
+    co_return invalid_request("these clients need TCP: set DSEC_URL to an http:// address");
+  if (url.ends_with('/')) url.pop_back();
+  http::Target target = {.segments = {"run-code-path"}};
+  DSEC_CO_ASSIGN(const auto found,
+                 co_await parts_->remote.fetch<RunCodePath>("GET", std::move(target)));
+  co_return url + found.path;
+}
 
 Task<Result<ImageInfo>> Client::build(const BuildRequest& request, ByteSource& context,
                                       const OnBuildProgress& on_progress) {

@@ -42,6 +42,9 @@ class Client {
   Images& images();
   Admin& admin();
 
+  // The URL at which SandboxFusion's clients need no token.
+  Task<Result<std::string>> run_code_url();
+
   // `context` is a tar. An error from `on_progress` ends the build, as a lost connection does. It
   // is also called, with no instruction and no output, while a step is quiet.
   using OnBuildProgress = std::function<Task<Result<>>(const BuildProgress&)>;

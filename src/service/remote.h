@@ -17,6 +17,8 @@ class Remote {
  public:
   explicit Remote(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
 
+  const std::string& url() const { return endpoint_.url; }
+
   // Gives the call, to read the reply's body from.
   Task<Result<std::unique_ptr<http::ClientCall>>> open(std::string method, http::Target target,
                                                        std::string body = {}) const;

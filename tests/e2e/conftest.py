@@ -93,6 +93,16 @@ async def client(server):
 
 
 @pytest.fixture
+def call(client, debian):
+    """Runs Python, or as the keywords say, through FnCall, and gives the result of the run."""
+
+    async def run(code=None, **fields):
+        return (await client.run_fncall(code=code, **fields)).run
+
+    return run
+
+
+@pytest.fixture
 def sync_client(server):
     with server.sync_client() as opened:
         yield opened

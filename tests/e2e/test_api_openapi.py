@@ -216,6 +216,14 @@ def test_real_replies_match_the_file(api, small, tmp_path):
     for action in ("/pause", "/resume", "/stop"):
         call("POST", job + action)
 
+    program = {"container_image": small, "command": ["sh", "-c", "tee out"]}
+    fetching = {**program, "fetch_files": ["out"]}
+    assert call("POST", "/v1/fncalls", body={"spec": fetching}).json["files"]
+    cases = call("POST", "/v1/cases", body={"items": [{"input": "1", "expected": "1"}]}).json
+    call("POST", "/v1/judge", body={"spec": program, "cases": [cases["digest"]]})
+    call("DELETE", "/v1/fncalls/{request_id}")
+    call("GET", "/v1/run-code-path")
+
     call("DELETE", SANDBOX)
     call("GET", SANDBOX)
     gone = api.call("GET", (SANDBOX + "/ports/{port}").format(**names))

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/native/routes.h"
+#include "api/sandbox_fusion/run_code.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "http/errors.h"
@@ -35,15 +36,17 @@ struct Pattern {
 // A worker acts on sandboxes, and the node keeps it to its job's. Images belong to everyone.
 bool is_open_to_workers(const Route& route) {
   return route.path == "/v1/status" || route.path.starts_with("/v1/creates/") ||
+         route.path.starts_with("/v1/fncalls") || route.path == "/v1/judge" ||
+         route.path == "/v1/cases" ||
          (route.path.starts_with("/v1/sandboxes") && !route.path.ends_with("/pack"));
 }
 
 class Router {
  public:
   explicit Router(const Services& services) : services_(services) {
-    for (const auto routes :
-         {process_routes, sandbox_routes, snapshot_routes, guard_routes, history_routes, job_routes,
-          file_routes, port_routes, image_routes, import_routes, build_routes, service_routes}) {
+    for (const auto routes : {process_routes, fncall_routes, sandbox_routes, snapshot_routes,
+                              guard_routes, history_routes, job_routes, file_routes, port_routes,
+                              image_routes, import_routes, build_routes, service_routes}) {
       for (const Route& route : routes()) {
         patterns_.push_back({route, split(route.path.substr(1), '/')});
       }
@@ -68,6 +71,13 @@ class Router {
       co_return co_await proxy_to_port(services_, exchange);
     }
     DSEC_CO_ASSIGN(http::Target target, http::parse_target(request.target));
+    if (sandbox_fusion::is_run_code(target)) {
+      const std::optional<std::string> secret = sandbox_fusion::secret_in(target);
+      DSEC_CO_ASSIGN(const Caller caller, secret ? services_.authenticator.check_run_code(*secret)
+                                                 : authenticate(request));
+      co_await sandbox_fusion::serve_run_code(services_, exchange, caller);
+      co_return Result<>();
+    }
     const auto found = std::ranges::find_if(patterns_, [&](const Pattern& pattern) {
       return pattern.route.method == request.method && pattern.matches(target);
     });

@@ -9,8 +9,9 @@
 #include "service/sandboxes.h"
 
 namespace dsec {
+class FnCalls;
 class Rollouts;
-}
+}  // namespace dsec
 
 namespace dsec::api {
 
@@ -25,6 +26,7 @@ struct Services {
   std::string scratch_dir;
   ImageLayers* layers = nullptr;  // of `images`; audits and scrubs need it
   Rollouts* rollouts = nullptr;   // of `sandboxes`; trajectories and jobs need it
+  FnCalls* fncalls = nullptr;
 };
 
 // The /v1 routes of docs/openapi.yaml.

@@ -48,9 +48,9 @@ struct Call {
   const std::string& process() const { return arguments.at(1); }
 
   template <class T>
-  Task<Result<T>> read_json() {
+  Task<Result<T>> read_json(json::Unknown unknown = json::Unknown::refuse) {
     DSEC_CO_ASSIGN(const std::string text, co_await read_json_text());
-    auto parse = [&] { return json::parse<T>(text); };
+    auto parse = [&] { return json::parse<T>(text, unknown); };
     if (text.size() <= max_json_bytes_on_loop) co_return parse();
     co_return co_await services.json_workers.run(parse);
   }

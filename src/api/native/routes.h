@@ -30,6 +30,7 @@ std::vector<Route> port_routes();
 std::vector<Route> image_routes();
 std::vector<Route> import_routes();
 std::vector<Route> build_routes();
+std::vector<Route> fncall_routes();
 
 Task<Result<>> stream_process(Call& call);
 Task<Result<>> wait_for_process(Call& call);

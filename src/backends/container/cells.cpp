@@ -1,6 +1,10 @@
 #include "backends/container/cells.h"
 
-#include "backends/container/mount_layer.h"
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "backends/mount_layer.h"
 #include "base/defer.h"
 #include "base/file.h"
 #include "base/random.h"
@@ -13,6 +17,10 @@ namespace {
 std::string cgroup_record(const std::string& state_dir) { return state_dir + "/cgroups"; }
 std::string loop_record(const std::string& state_dir) { return state_dir + "/loop-devices"; }
 std::string socket_dir(const std::string& state_dir) { return state_dir + "/sockets"; }
+
+Result<Fd> open_pidfd(pid_t pid) {
+  return DSEC_SYS_FD("pidfd_open", syscall(SYS_pidfd_open, pid, 0));
+}
 
 }  // namespace
 
@@ -99,12 +107,18 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
                                       .protected_paths = spec.protected_paths,
                                       .merges_pages = merges_pages_}));
   // While it makes its mounts. Limits and rules are for commands, and none can run yet.
-  DSEC_TRY(cgroups_.limit_cell(cell.name, {.memory_bytes = spec.memory_limit_mb * MiB,
-                                           .cpu_cores = spec.cpu_cores_limit,
-                                           .pids = spec.pids_limit,
-                                           .favoured = spec.qos == Qos::latency_sensitive}));
+  DSEC_TRY(cgroups_.limit_cell(
+      cell.name, {.memory_bytes = spec.memory_limit_mb * MiB,
+                  .cpu_cores = spec.cpu_cores_limit,
+                  .pids = spec.pids_limit,
+                  .cpu_class = spec.qos == Qos::latency_sensitive ? jail::CpuClass::favoured
+                                                                  : jail::CpuClass::idle}));
   if (!launch.access.is_blank()) DSEC_TRY(gateway_->grant(cell.name, launch.access));
   DSEC_TRY(cell.process.await_guest());
+  if (!launch.gpus.is_empty()) {
+    DSEC_ASSIGN(const Fd guest, open_of_guest(cell.name, open_pidfd));
+    DSEC_TRY(gpu::inject(launch.gpus, keeper_, guest));
+  }
   if (spec.qos == Qos::latency_sensitive) {
     DSEC_ASSIGN(const std::vector<pid_t> guests, cgroups_.processes_in("guests/" + cell.name));
     for (const pid_t guest : guests) favoured_.add(guest);
@@ -113,6 +127,18 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
   const std::lock_guard lock(mutex_);
   layers_in_use_[cell.name] = std::move(held);
   return {};
+}
+
+Result<Fd> Cells::open_of_guest(const std::string& cell, Result<Fd> (*open)(pid_t guest)) const {
+  DSEC_ASSIGN(const std::vector<pid_t> guests, cgroups_.processes_in("guests/" + cell));
+  for (const pid_t pid : guests) {
+    Result<Fd> opened = open(pid);
+    // Asked again: a pid that was reused meanwhile would have us change the host's routes or
+    // mounts.
+    DSEC_ASSIGN(const std::vector<pid_t> still, cgroups_.processes_in("guests/" + cell));
+    if (std::ranges::count(still, pid) > 0) return opened;
+  }
+  return platform_fault("its guest has ended");
 }
 
 void Cells::hold_layers_again(const std::string& cell) {

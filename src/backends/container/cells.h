@@ -63,12 +63,14 @@ class Cells {
   Result<std::set<std::string>> list() const;
 
   const GuestSockets& sockets() const { return sockets_; }
+  JailParts jail() { return {cgroups_, keeper_, spawners_, layers_}; }
   egress::Gateway& gateway() { return *gateway_; }
   Result<> trim_layers() { return layers_.trim(); }
 
  private:
   Result<> open_gateway(const ContainerOptions& options);
-  Result<Fd> open_network_of(const std::string& cell) const;
+  // What `open` gives for the pid of its guest.
+  Result<Fd> open_of_guest(const std::string& cell, Result<Fd> (*open)(pid_t guest)) const;
   Result<jail::LowerLayers> mount_layers(const RootLayers& layers);
   Result<> read_disk(const std::string& cell, const SnapshotJob& job, ChangeReader& reader);
   Result<> freeze(const std::string& cell, jail::Freezer& freezer,

@@ -14,23 +14,10 @@ constexpr uint64_t full_below_bytes = 256 * KiB;
 }  // namespace
 
 LimitsHit Cells::limits_hit(const std::string& cell) const {
-  auto read = [&](std::string_view controller, const std::string& file) {
-    return cgroups_.read_control(cell, controller, file).value_or("");
-  };
-  auto counter = [](std::string_view lines, std::string_view key) {
-    return static_cast<int64_t>(find_counter(lines, key).value_or(0));
-  };
-  auto was_reached = [&](const std::string& failures) {
-    return parse_number<uint64_t>(trim(read("memory", failures))).value_or(0) > 0;
-  };
-  LimitsHit hit = {.refused_forks = counter(read("pids", "pids.events"), "max")};
-
-  // Kills by the host are counted in the same place, so none counts before the limit was reached.
-  if (const std::string v2 = read("memory", "memory.events"); !v2.empty()) {
-    if (counter(v2, "oom") > 0) hit.memory_kills = counter(v2, "oom_kill");
-  } else if (was_reached("memory.failcnt") || was_reached("memory.memsw.failcnt")) {
-    hit.memory_kills = counter(read("memory", "memory.oom_control"), "oom_kill");
-  }
+  const std::string pids = cgroups_.read_control(cell, "pids", "pids.events").value_or("");
+  const jail::MemoryKills kills = cgroups_.memory_kills(cell);
+  LimitsHit hit = {.memory_kills = kills.at_own_limit ? kills.count : 0,
+                   .refused_forks = static_cast<int64_t>(find_counter(pids, "max").value_or(0))};
 
   best_effort(keeper_.visit([&] {
     struct statvfs disk = {};

@@ -65,6 +65,7 @@ class ContainerBackend final : public Backend {
     return cells_->prefetch(handle, is_wanted);
   }
 
+  JailParts jail() override { return cells_->jail(); }
   egress::Gateway& gateway() override { return cells_->gateway(); }
 
   LimitsHit limits_hit(const Handle& handle) override {

@@ -2,6 +2,7 @@
 #include "cli/bench.h"
 #include "cli/doctor.h"
 #include "cli/down.h"
+#include "cli/fncall/run_code_url.h"
 #include "cli/network/detect.h"
 #include "cli/serve.h"
 #include "cli/syntax/syntax.h"
@@ -20,6 +21,8 @@ void add_serve(const Syntax& dsec) {
   state_dir_option(serve, &options.state_dir);
   serve.option("--listen", "HOST:PORT|unix:PATH", &options.listen,
                "Where to take calls; repeatable (127.0.0.1:7480)");
+  serve.option("--open-run-code", "HOST:PORT", &options.open_run_code,
+               "Also serve SandboxFusion's /run_code here, to anyone; repeatable");
   serve.option("--store", "DIR|s3://BUCKET[/PREFIX]", &options.store,
                "Where to keep images; nodes may share it (STATE_DIR/store)");
   serve.option("--config", "FILE", &options.config, "Settings, in TOML");
@@ -45,6 +48,11 @@ void add_network(const Syntax& dsec) {
   detect.option("--root", "DIR", &options.root, "Read the files of the system at DIR (/)");
 }
 
+void add_run_code_url(const Syntax& dsec) {
+  dsec.command("run-code-url", "Print the secret URL for verl and SandboxFusion's clients",
+               run_run_code_url);
+}
+
 void add_bench(const Syntax& dsec) {
   const auto [bench, options] = dsec.command("bench", "Time create, exec and stop", run_bench);
   bench.positional("IMAGE", &options.image, "An image that has `true`");
@@ -56,7 +64,8 @@ void add_bench(const Syntax& dsec) {
 }  // namespace
 
 void add_server_commands(const Syntax& dsec) {
-  for (const auto add : {add_serve, add_down, add_doctor, add_network, add_bench}) add(dsec);
+  for (const auto add : {add_serve, add_down, add_doctor, add_network, add_run_code_url, add_bench})
+    add(dsec);
 }
 
 }  // namespace dsec::cli

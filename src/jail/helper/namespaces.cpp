@@ -33,9 +33,8 @@ using NamespaceFds = std::array<int, namespace_paths.size()>;
 }
 
 // A user namespace belongs to the effective user that makes it.
-Result<pid_t> clone_as(uid_t owner, NamespaceFds& fds) {
-  constexpr int flags = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_VM |
-                        CLONE_VFORK | CLONE_FILES | SIGCHLD;
+Result<pid_t> clone_as(uid_t owner, int governed, NamespaceFds& fds) {
+  const int flags = CLONE_NEWUSER | governed | CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD;
   alignas(16) std::array<char, 16384> stack;
   DSEC_TRY(DSEC_SYS("keep capabilities", prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP)));
   DSEC_TRY(DSEC_SYS("seteuid", seteuid(owner)));
@@ -46,12 +45,12 @@ Result<pid_t> clone_as(uid_t owner, NamespaceFds& fds) {
   return child;
 }
 
-}  // namespace
+constexpr int other_namespaces = CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS;
 
-Result<Fd> make_namespaces(uid_t owner) {
+Result<Fd> make_user_namespace(uid_t owner, int governed) {
   NamespaceFds opened{};
   opened.fill(-1);
-  DSEC_ASSIGN(const pid_t child, clone_as(owner, opened));
+  DSEC_ASSIGN(const pid_t child, clone_as(owner, governed, opened));
   Fd user(opened[0]);
   DSEC_TRY(write_id_maps(child));
   DSEC_TRY(DSEC_SYS("wait", waitpid(child, nullptr, 0)));
@@ -64,17 +63,37 @@ Result<Fd> make_namespaces(uid_t owner) {
   return user;
 }
 
-Result<> become_sandbox_root(const Fd& user_namespace, const Fd& sysctls) {
+// As under Docker.
+Result<> allow_low_ports(int sysctls) {
+  return write_control(sysctls, "net/ipv4/ip_unprivileged_port_start", "0");
+}
+
+}  // namespace
+
+Result<Fd> make_namespaces(uid_t owner) { return make_user_namespace(owner, other_namespaces); }
+
+Result<Fd> make_namespaces_for_calls(uid_t owner) {
+  DSEC_TRY(DSEC_SYS("make namespaces", unshare(other_namespaces | CLONE_NEWCGROUP)));
+  DSEC_ASSIGN(const Fd sysctls, open_dir(AT_FDCWD, "/proc/sys"));
+  DSEC_TRY(allow_low_ports(sysctls.get()));
+  return make_user_namespace(owner, 0);
+}
+
+Result<> become_root_of(const Fd& user_namespace, const Fd& sysctls) {
   DSEC_TRY(DSEC_SYS("enter the user namespace", setns(user_namespace.get(), CLONE_NEWUSER)));
   DSEC_TRY(DSEC_SYS("setgroups", setgroups(0, nullptr)));
   DSEC_TRY(DSEC_SYS("setresgid", setresgid(0, 0, 0)));
   DSEC_TRY(DSEC_SYS("setresuid", setresuid(0, 0, 0)));
   // A nested user namespace would bring back every capability, and the kernel code behind them.
-  DSEC_TRY(write_control(sysctls.get(), "user/max_user_namespaces", "0"));
-  // As under Docker, any user may ping and take a low port.
+  return write_control(sysctls.get(), "user/max_user_namespaces", "0");
+}
+
+Result<> become_sandbox_root(const Fd& user_namespace, const Fd& sysctls) {
+  DSEC_TRY(become_root_of(user_namespace, sysctls));
+  // As under Docker, any user may ping.
   DSEC_TRY(write_control(sysctls.get(), "net/ipv4/ping_group_range",
                          concat("0 ", sandbox_id_count - 1)));
-  return write_control(sysctls.get(), "net/ipv4/ip_unprivileged_port_start", "0");
+  return allow_low_ports(sysctls.get());
 }
 
 Result<> bring_loopback_up() {

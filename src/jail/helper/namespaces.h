@@ -13,7 +13,12 @@ namespace dsec::jail {
 // Needs a writable /proc of its own pid namespace.
 Result<Fd> make_namespaces(uid_t owner);
 
-// `sysctls` is a writable /proc/sys.
+// The same for a slot, whose other namespaces stay the host's to govern too: they outlast each
+// call, so none may change them.
+Result<Fd> make_namespaces_for_calls(uid_t owner);
+
+// `sysctls` is a writable /proc/sys. The second also sets up a network that the namespace governs.
+Result<> become_root_of(const Fd& user_namespace, const Fd& sysctls);
 Result<> become_sandbox_root(const Fd& user_namespace, const Fd& sysctls);
 
 Result<> bring_loopback_up();

@@ -1,7 +1,6 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -14,23 +13,17 @@
 #include "jail/channel.h"
 #include "jail/helper/cell.h"
 #include "jail/helper/namespaces.h"
+#include "jail/helper/resource_limit.h"
 #include "jail/helper/roles.h"
 #include "jail/helper/seccomp.h"
+#include "jail/helper/slot.h"
 #include "jail/helper/system_mounts.h"
 #include "jail/ids.h"
 #include "jail/mount.h"
+#include "wire/codec.h"
 
 namespace dsec::jail {
 namespace {
-
-Result<> set_limit(__rlimit_resource resource, rlim_t soft, rlim_t hard) {
-  rlimit limit{};
-  DSEC_TRY(DSEC_SYS("getrlimit", getrlimit(resource, &limit)));
-  limit.rlim_max = std::min(limit.rlim_max, hard);
-  limit.rlim_cur = std::min(limit.rlim_max, soft);
-  DSEC_TRY(DSEC_SYS("setrlimit", setrlimit(resource, &limit)));
-  return {};
-}
 
 // Sandboxes inherit from us, and should not depend on how the server was started.
 Result<> settle_inheritance() {
@@ -60,7 +53,11 @@ void spawn(const Message& order, const HostCpus& cpus, uid_t owner) {
   const Result<long> child =
       DSEC_SYS("clone a cell", syscall(SYS_clone3, &arguments, sizeof arguments));
   if (!child) send_report(order.descriptors[0].get(), Failure(child.error()));
-  if (child && *child == 0) run_cell(order, cpus, owner);
+  if (!child || *child != 0) return;
+  const auto slot_cpu_count =
+      wire::decode<SpawnOrder>(order.bytes).value_or(SpawnOrder()).slot_cpu_count;
+  if (slot_cpu_count) run_slot(order, *slot_cpu_count, cpus, owner);
+  run_cell(order, cpus, owner);
 }
 
 }  // namespace

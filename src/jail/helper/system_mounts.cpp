@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/syscall.h"
 #include "base/text.h"
+#include "jail/helper/slot.h"
 #include "jail/ids.h"
 #include "jail/mount.h"
 #include "wire/inherited.h"
@@ -83,13 +84,6 @@ Result<> mount_devpts() {
   return failed_with(mounted, EINVAL) ? with_group(static_cast<int32_t>(tty_group)) : mounted;
 }
 
-Result<> show_file(const Fd& covered_dir, const char* name, const std::string& text,
-                   const std::string& target) {
-  DSEC_TRY(write_file(covered_dir.get(), name, text, 0444));
-  DSEC_TRY(bind_mount(concat(path_of(covered_dir.get()), "/", name), target));
-  return make_read_only(target);
-}
-
 Result<> move_into(const Fd& root_mount) {
   for (const char* name : {"proc", "sys", "dev"}) {
     DSEC_TRY(DSEC_SYS(concat("move /", name),
@@ -103,7 +97,7 @@ Result<> move_into(const Fd& root_mount) {
 }  // namespace
 
 Result<> make_shared_mounts() {
-  for (const char* dir : {"/proc", "/dev", "/empty", "/sysfs", "/sys/fs/cgroup"})
+  for (const char* dir : {"/proc", "/dev", "/empty", stage_dir, "/sysfs", "/sys/fs/cgroup"})
     DSEC_TRY(make_dirs(dir));
   DSEC_TRY(bind_mount("/sys", "/sys"));
   DSEC_TRY(mount_new("sysfs", "sysfs", "/sysfs", inert));
@@ -116,7 +110,9 @@ Result<> make_shared_mounts() {
   return unmount_and_remove("/sysfs");
 }
 
-Result<> mount_proc() { return mount_new("proc", "proc", "/proc", inert); }
+Result<> mount_proc(const std::string& options) {
+  return mount_new("proc", "proc", "/proc", inert, options);
+}
 
 Result<DevHandles> mount_dev() {
   // Inodes count against the sandbox's memory. A limit on them could leave none for a shell's
@@ -147,6 +143,13 @@ Result<> restrict_proc() {
     DSEC_TRY(cover_if_present("/empty", concat("/proc/", name)));
   DSEC_TRY(bind_mount("/proc/sys", "/proc/sys"));
   return make_read_only("/proc/sys");
+}
+
+Result<> show_file(const Fd& covered_dir, const char* name, const std::string& text,
+                   const std::string& target) {
+  DSEC_TRY(write_file(covered_dir.get(), name, text, 0444));
+  DSEC_TRY(bind_mount(concat(path_of(covered_dir.get()), "/", name), target));
+  return make_read_only(target);
 }
 
 Result<> show_own_meminfo(const Fd& covered_dir) {

@@ -10,7 +10,7 @@ namespace dsec::jail {
 // In the spawner, once. /sys holds a few chosen parts of sysfs and nothing else.
 Result<> make_shared_mounts();
 
-Result<> mount_proc();
+Result<> mount_proc(const std::string& options = {});
 
 struct DevHandles {
   Fd null;
@@ -24,6 +24,10 @@ Result<> resize_shm(int64_t size_mb);
 
 // Hides or write-protects the parts of /proc that concern the host.
 Result<> restrict_proc();
+
+// Covers `target` with a read-only file, which is `name` in `covered_dir`.
+Result<> show_file(const Fd& covered_dir, const char* name, const std::string& text,
+                   const std::string& target);
 
 // The guest fills the file in.
 Result<> show_own_meminfo(const Fd& covered_dir);

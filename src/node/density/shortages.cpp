@@ -73,13 +73,14 @@ layers::ReadTrouble Shortages::add_to(layers::ReadTrouble trouble, TimeSpan span
   return trouble;
 }
 
+Result<> Shortages::check_had(Resource resource, TimeSpan span) const {
+  if (seconds_out_of(resource, span) == 0) return {};
+  return platform_fault(concat("while the command ran, the node was out of ", name_of(resource)));
+}
+
 Result<> Shortages::check_failure_is_its_own(TimeSpan span) const {
-  for (const Resource resource : {Resource::disk, Resource::pids}) {
-    if (seconds_out_of(resource, span) > 0)
-      return platform_fault(
-          concat("while the command ran, the node was out of ", name_of(resource)));
-  }
-  return {};
+  DSEC_TRY(check_had(Resource::disk, span));
+  return check_pids(span);
 }
 
 }  // namespace dsec::node

@@ -31,6 +31,8 @@ class Shortages {
   layers::ReadTrouble add_to(layers::ReadTrouble trouble, TimeSpan span) const;
   // For a command that failed. Without disk or pids it could fail in any way.
   Result<> check_failure_is_its_own(TimeSpan span) const;
+  // The same for one that writes to no disk.
+  Result<> check_pids(TimeSpan span) const { return check_had(Resource::pids, span); }
 
  private:
   struct Shortage {
@@ -44,6 +46,7 @@ class Shortages {
     }
   };
 
+  Result<> check_had(Resource resource, TimeSpan span) const;
   double seconds_out_of(Resource resource, TimeSpan span) const;
 
   mutable std::mutex mutex_;

@@ -62,7 +62,7 @@ def to_toml(value):
 class Server:
     """Keywords other than `listen`, `arguments` and `launcher` go to the configuration file.
 
-    No cells are prepared unless asked for, so that the leak check can be exact.
+    No cells are prepared unless asked for, and slots soon go, so that the leak check can be exact.
     """
 
     def __init__(self, listen="127.0.0.1:0", arguments=(), launcher=(), **config):
@@ -116,6 +116,7 @@ class Server:
         """Returns once it takes calls. A restart keeps the address, so clients carry on."""
         config = self.folder / "dsec.toml"
         settings = dict(self.config)
+        settings["fncall"] = {"image": "debian", "idle_seconds": 0.3, **settings.get("fncall", {})}
         if (network := settings.pop("network", {})) is not None:
             settings["network"] = with_mock_services(network)
         config.write_text("".join(f"{k} = {to_toml(v)}\n" for k, v in settings.items()))
@@ -188,7 +189,7 @@ class Server:
         return done
 
     def image(self, name):
-        """Imports "small", "busybox", "debian", "tools" or "clients" once, and returns its name."""
+        """Imports "small", or an image of scripts/test-images, once, and returns its name."""
         name = SMALL if name == "small" else name
         if name not in self._images:
             source = IMAGES / f"{name}.tar"

@@ -15,9 +15,12 @@ from ._errors import (
     SandboxGone,
 )
 from ._events import Event, Events
+from ._fncall import DSecFnCallArgs, FnCallResult, RunResult
+from ._gpus import Gpus
 from ._grading import Change, Changes, GradeFlag, GradeResult
 from ._images import Images
 from ._job import Job, JobActionResult, JobInfo, RolloutResult
+from ._judge import Case, CaseResult, Cases, JudgeResult
 from ._leaks import Leak
 from ._lease import Lease
 from ._network import NetworkRules, ServiceRule
@@ -47,6 +50,9 @@ from ._worker import Worker
 
 __all__ = [
     "BuildProgress",
+    "Case",
+    "CaseResult",
+    "Cases",
     "Change",
     "Changes",
     "CommandFailed",
@@ -54,11 +60,14 @@ __all__ = [
     "DSecClient",
     "DSecContainerRunArgs",
     "DSecError",
+    "DSecFnCallArgs",
     "DSecWarning",
     "Event",
     "Events",
     "FileInfo",
+    "FnCallResult",
     "GcReport",
+    "Gpus",
     "GradeFlag",
     "GradeResult",
     "ImageConfig",
@@ -71,6 +80,7 @@ __all__ = [
     "Job",
     "JobActionResult",
     "JobInfo",
+    "JudgeResult",
     "LayerInfo",
     "Leak",
     "Lease",
@@ -86,6 +96,7 @@ __all__ = [
     "ProcessInfo",
     "QuotaExceeded",
     "RolloutResult",
+    "RunResult",
     "Sandbox",
     "SandboxGone",
     "SandboxInfo",

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-import difflib
 import enum
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
+from ._arguments import COUNT, FLAG, LIST, MAPPING, NUMBER, TEXT, Types, check_names, check_types
 from ._encoding import StrPath
 from ._errors import InvalidRequest
+from ._gpus import GPU_TYPES, AnyGpus, gpus_from
 from ._network import AnyNetworkRules, NetworkRules, network_from
 
 Protection = Literal["read_only", "hidden"]
@@ -48,50 +49,41 @@ class DSecContainerRunArgs:
     entrypoint: bool | Sequence[str] = False  # True runs the image's own; a list runs that
     ready_command: str | Sequence[str] | None = None  # a str is run by /bin/sh
     record_trajectory: bool | None = None  # unset: it is recorded
+    gpus: AnyGpus | None = None
 
     def __post_init__(self) -> None:
-        for name, (types, wanted) in _TYPES.items():
-            value = getattr(self, name)
-            if value is None and name != "container_image":
-                continue
-            if not isinstance(value, types) or (isinstance(value, bool) and bool not in types):
-                raise InvalidRequest(f"{name} must be {wanted}, not {value!r}")
+        check_types(self, _TYPES, required="container_image")
 
 
-_TEXT = (str,), "a str"
-_COUNT = (int,), "an int"
-_NUMBER = (int, float), "a number"
-_MAPPING = (Mapping,), "a dict"
-_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
-    "container_image": _TEXT,
-    "workspace": _TEXT,
-    "toolkits": ((list, tuple), "a list"),
-    "memory_limit_mb": _COUNT,
-    "cpu_cores_limit": _NUMBER,
-    "disk_limit_mb": _COUNT,
-    "shm_size_mb": _COUNT,
-    "pids_limit": _COUNT,
+_TYPES: Types = {
+    "container_image": TEXT,
+    "workspace": TEXT,
+    "toolkits": LIST,
+    "memory_limit_mb": COUNT,
+    "cpu_cores_limit": NUMBER,
+    "disk_limit_mb": COUNT,
+    "shm_size_mb": COUNT,
+    "pids_limit": COUNT,
     "ttl_running_stop": ((int, float, _Unset), "a number or None"),
-    "max_lifetime": _NUMBER,
+    "max_lifetime": NUMBER,
     "network_rules": ((Mapping, NetworkRules), "a dict or NetworkRules"),
     "protected_paths": ((Mapping, list, tuple), "a dict or a list"),
-    "init_user": _TEXT,
+    "init_user": TEXT,
     "workdir": ((str, os.PathLike), "a path"),
-    "env": _MAPPING,
-    "labels": _MAPPING,
-    "job": _TEXT,
-    "qos": _TEXT,
+    "env": MAPPING,
+    "labels": MAPPING,
+    "job": TEXT,
+    "qos": TEXT,
     "entrypoint": ((bool, list, tuple), "a bool or a list"),
     "ready_command": ((str, list, tuple), "a str or a list"),
-    "record_trajectory": ((bool,), "a bool"),
+    "record_trajectory": FLAG,
+    "gpus": GPU_TYPES,
 }
 
 
 def spec_from(args: DSecContainerRunArgs | str | None, fields: Mapping[str, Any]) -> dict[str, Any]:
     """The API's form of `args`, which may be just an image's name, with `fields` on top."""
-    for name in fields.keys() - _TYPES.keys():
-        hint = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, _TYPES, 1))
-        raise InvalidRequest(f"unknown argument {name!r}{hint}")
+    check_names(fields, _TYPES)
     if not isinstance(args, DSecContainerRunArgs):
         args = DSecContainerRunArgs(**{"container_image": args, **fields})
     elif fields:
@@ -111,6 +103,8 @@ def spec_from(args: DSecContainerRunArgs | str | None, fields: Mapping[str, Any]
         spec["network"] = network_from(spec.pop("network_rules"))
     if args.protected_paths is not None:
         spec["protected_paths"] = _protections(args.protected_paths)
+    if gpus := gpus_from(spec.pop("gpus", 0)):
+        spec["gpus"] = gpus
     return spec
 
 

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._args import DSecContainerRunArgs, spec_from
 from ._creation import create
 from ._encoding import with_query
 from ._errors import InvalidRequest, NotFound
+from ._fncall import (
+    DSecFnCallArgs,
+    FnCallResult,
+    call_spec_from,
+    call_until_cancelled,
+    fncall_result_from,
+)
 from ._images import Images
 from ._job import Job
+from ._judge import AnyCase, Cases, Compare, JudgeResult, judge
 from ._results import NodeStatus, SandboxState, record_from
 from ._sandbox import Sandbox
 from ._transport import DEFAULT_RETRY_SECONDS, Transport
@@ -87,6 +96,69 @@ class DSecClient:
         request = {"spec": spec_from(args, fields), "count": count}
         ids = await create(self._transport, "/v1/sandboxes", request, timeout, key)
         return [Sandbox(self._transport, id) for id in ids]
+
+    async def run_fncall(
+        self, /, args: DSecFnCallArgs | None = None, timeout: float | None = None, **fields: Any
+    ) -> FnCallResult:
+        """Compiles and runs a program in a sandbox of its own. Keywords override `args`' fields.
+
+        Its limits count from the moment that it starts. `timeout` bounds the whole call, with its
+        wait in the queue, and ends it as `Overloaded`.
+        """
+        request = {"spec": call_spec_from(args, fields), "timeout": timeout}
+        reply = await call_until_cancelled(self._transport, "/v1/fncalls", request)
+        return fncall_result_from(reply)
+
+    async def judge(
+        self,
+        /,
+        args: DSecFnCallArgs,
+        cases: Cases | Iterable[AnyCase],
+        *,
+        compare: Compare | None = None,
+        tolerance: float | None = None,
+        checker: DSecFnCallArgs | str | None = None,
+        function: str | None = None,
+        stop_on_failure: bool = False,
+        keep_output_bytes: int | None = None,
+        timeout: float | None = None,
+        **fields: Any,
+    ) -> JudgeResult:
+        """Compiles a program once, and runs each case in a sandbox of its own.
+
+        Outputs are compared outside it: by tokens, or as floats if there is a `tolerance`, unless
+        `compare` or a `checker` says otherwise. A str is a checker in Python. With `function`, a
+        case holds its arguments and result. Cases are sent only if the server lacks them.
+        """
+        spec = call_spec_from(args, fields)
+        if checker is not None and (compare, tolerance) != (None, None):
+            raise InvalidRequest("give a checker, or compare and tolerance, not both")
+        if tolerance is not None and compare not in (None, "float"):
+            raise InvalidRequest('tolerance goes with compare="float"')
+        if isinstance(checker, str):
+            checker = DSecFnCallArgs(code=checker)
+        if isinstance(checker, DSecFnCallArgs) and checker.container_image is None:
+            checker = dataclasses.replace(checker, container_image=spec.get("container_image"))
+        request = {
+            "spec": spec,
+            "compare": compare if tolerance is None else "float",
+            "tolerance": tolerance,
+            "checker": None if checker is None else call_spec_from(checker, {}),
+            "function": function,
+            "stop_on_failure": stop_on_failure,
+            "keep_output_bytes": keep_output_bytes,
+            "timeout": timeout,
+        }
+        encoded = cases if isinstance(cases, Cases) else Cases(cases)
+        return await judge(self._transport, request, encoded)
+
+    async def run_code_url(self) -> str:
+        """For verl and SandboxFusion's clients. It holds a secret that is good for nothing else."""
+        reply = await self._transport.call("GET", "/v1/run-code-path")
+        url = self._transport.endpoint().url
+        if url.startswith("unix:"):
+            raise InvalidRequest("these clients need TCP: give this one an http:// address")
+        return f"{url.rstrip('/')}{reply['path']}"
 
     def job(self, name: str) -> Job:
         """A handle on the sandboxes that have, or will have, this `job`."""

@@ -71,6 +71,15 @@ def to_bytes(name: str, data: object) -> bytes:
     raise InvalidRequest(f"{name} must be bytes or a str, not {type(data).__name__}")
 
 
+def bytes_member(name: str, data: object) -> dict[str, str]:
+    """The reverse of `bytes_field`."""
+    raw = to_bytes(name, data)
+    try:
+        return {name: raw.decode()}
+    except UnicodeDecodeError:
+        return {f"{name}_base64": base64.b64encode(raw).decode()}
+
+
 def bytes_field(data: Mapping[str, Any], name: str) -> bytes:
     text: str | None = data.get(name)
     return base64.b64decode(data[f"{name}_base64"]) if text is None else text.encode()

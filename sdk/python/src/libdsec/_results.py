@@ -108,6 +108,7 @@ class SandboxInfo:
     forked_from: str | None = None
     extended_seconds: float = 0.0  # added to max_lifetime
     usage: SandboxUsage | None = field(default=None, compare=False)  # None once it has ended
+    gpus: list[str] = field(default_factory=list)  # the names of those that it was given
 
 
 @dataclass(frozen=True)

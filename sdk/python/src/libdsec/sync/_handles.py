@@ -233,6 +233,9 @@ class DSecClient(_Face[_client.DSecClient]):
     status = _blocking(_client.DSecClient.status)
     run_container = _blocking_as(Sandbox, _client.DSecClient.run_container)
     run_many = _blocking_as(_sandboxes, _client.DSecClient.run_many)
+    run_fncall = _blocking(_client.DSecClient.run_fncall)
+    judge = _blocking(_client.DSecClient.judge)
+    run_code_url = _blocking(_client.DSecClient.run_code_url)
     attach = _blocking_as(Sandbox, _client.DSecClient.attach)
     list = _blocking_as(_sandboxes, _client.DSecClient.list)
 

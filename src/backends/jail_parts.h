@@ -1,0 +1,20 @@
+#pragma once
+
+namespace dsec::jail {
+class CgroupTree;
+class Keeper;
+class LayerMounts;
+class Spawners;
+}  // namespace dsec::jail
+
+namespace dsec::backends {
+
+// What a node's backends share.
+struct JailParts {
+  const jail::CgroupTree& cgroups;
+  const jail::Keeper& keeper;
+  jail::Spawners& spawners;
+  jail::LayerMounts& layers;
+};
+
+}  // namespace dsec::backends

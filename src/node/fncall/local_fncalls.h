@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/backend.h"
+#include "gpu/allocator.h"
+#include "node/density/shortages.h"
+#include "node/fncall/settings.h"
+#include "service/fncalls.h"
+
+namespace dsec::node {
+
+// The calls that this machine runs.
+class LocalFnCalls : public FnCalls {
+ public:
+  struct Parts {
+    layers::Catalog& catalog;
+    backends::Backend& backend;
+    gpu::Allocator& gpus;
+    const Shortages& shortages;
+  };
+
+  // Blocking, once the backend has recovered.
+  static Result<std::unique_ptr<LocalFnCalls>> open(FnCallSettings settings,
+                                                    const std::string& state_dir,
+                                                    const Parts& parts);
+
+  // Blocking, after the loops have stopped.
+  virtual void shut_down() = 0;
+};
+
+}  // namespace dsec::node
