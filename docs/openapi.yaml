@@ -1535,7 +1535,8 @@ components:
       required: [spec]
       properties:
         spec: {$ref: "#/components/schemas/FnCallSpec"}
-        timeout: {type: [number, "null"], description: "For the whole call, its waits included."}
+        queue_timeout: {type: [number, "null"], description: For each wait for a turn.}
+        total_timeout: {type: [number, "null"], description: "For the whole call, even while it runs."}
         request_id: {type: [string, "null"], description: A name to cancel it by.}
 
     RunResult:
@@ -1599,7 +1600,7 @@ components:
         function: {type: [string, "null"]}
         stop_on_failure: {type: boolean, default: false}
         keep_output_bytes: {type: integer, default: 4096, description: Of each stream of each case.}
-        timeout: {type: [number, "null"]}
+        queue_timeout: {type: [number, "null"]}
         request_id: {type: [string, "null"]}
 
     Verdict:

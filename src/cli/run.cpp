@@ -24,6 +24,9 @@ Result<SandboxSpec> sandbox_spec(const RunOptions& options) {
   for (const std::string& path : options.read_only)
     spec.protected_paths[path] = Protection::read_only;
   for (const std::string& path : options.hidden) spec.protected_paths[path] = Protection::hidden;
+  if (options.gpus || !options.gpu_names.empty() || options.shares_gpus)
+    spec.gpus = {options.gpus.value_or(options.gpu_names.empty() ? 1 : 0), options.gpu_names,
+                 options.shares_gpus};
   if (options.memory) {
     DSEC_ASSIGN(spec.memory_limit_mb, parse_mebibytes("--memory", *options.memory));
   }

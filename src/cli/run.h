@@ -18,6 +18,9 @@ struct RunOptions {
   std::optional<std::string> disk;
   std::optional<std::string> shm_size;
   std::optional<double> cpus;
+  std::optional<int64_t> gpus;
+  std::vector<std::string> gpu_names;
+  bool shares_gpus = false;
   std::optional<int64_t> pids_limit;
   std::optional<double> idle_timeout;  // 0: never
   std::optional<double> max_lifetime;

@@ -42,7 +42,7 @@ Result<> check_ksm() {
 Result<Config> settle_config(const ServeOptions& options) {
   DSEC_ASSIGN(Config config, load_config(options.config));
   if (!options.listen.empty()) config.listen = options.listen;
-  if (!options.open_run_code.empty()) config.fncall.open_listen = options.open_run_code;
+  if (!options.open_run_code.empty()) config.fncall.open_run_code = options.open_run_code;
   if (!options.store.empty()) config.store = options.store;
   if (!options.cgroup_parent.empty()) config.cgroup_parent = options.cgroup_parent;
   if (config.max_sandboxes == 0) config.max_sandboxes = host_capacity();
@@ -118,15 +118,17 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
   // Before the kernel is touched: a port in use is the usual reason for not starting.
   DSEC_ASSIGN(const auto server, http::Server::bind(loops, config.listen));
   std::unique_ptr<http::Server> open_server;
-  std::vector<std::string> all_urls = server->urls();
-  if (!config.fncall.open_listen.empty()) {
-    DSEC_ASSIGN(open_server, http::Server::bind(loops, config.fncall.open_listen));
-    all_urls.insert(all_urls.end(), open_server->urls().begin(), open_server->urls().end());
+  egress::Settings network = with_api_ports(config.network, server->urls());
+  if (!config.fncall.open_run_code.empty()) {
+    DSEC_ASSIGN(open_server, http::Server::bind(loops, config.fncall.open_run_code));
+    // Closed to sandboxes as the API is, but not where workers find that.
+    network.api_ports = with_api_ports(network, open_server->urls()).api_ports;
   }
   const Defer stop([&] {
     unlink(state.file("server.url").c_str());
     server->stop_accepting();
     if (open_server) open_server->stop_accepting();
+    if (node) node->fncalls().shed_calls_with_deadlines();
     loops.stop();
     json_workers.stop();
     build_workers.stop();
@@ -145,7 +147,7 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                             .cgroup_parent = config.cgroup_parent,
                             .spawners = static_cast<size_t>(config.spawners),
                             .prepared_cells = static_cast<size_t>(config.prepared_sandboxes),
-                            .network = with_api_ports(config.network, all_urls),
+                            .network = network,
                             .merges_pages = config.ksm}));
   DSEC_ASSIGN(node, node::Node::open({.version = DSEC_VERSION,
                                       .max_sandboxes = config.max_sandboxes,

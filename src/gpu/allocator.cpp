@@ -19,6 +19,7 @@ Allocator::Allocator(Result<std::vector<Gpu>> found) {
   if (!found) failure_ = found.error();
   gpus_ = std::move(found).value_or(std::vector<Gpu>());
   uses_.resize(gpus_.size());
+  sandboxes_uses_.resize(gpus_.size());
   overlaps_.resize(gpus_.size());
   for (size_t one = 0; one < gpus_.size(); ++one) {
     bool has_instances = false;
@@ -66,6 +67,15 @@ Result<Allocator::Waiter> Allocator::resolve(const GpuRequest& request, size_t c
   return waiter;
 }
 
+Result<> Allocator::check_possible(const GpuRequest& request, size_t copies) const {
+  DSEC_TRY(resolve(request, copies));
+  return {};
+}
+
+void Allocator::count(std::vector<Use>& uses, const Indexes& chosen, bool shared, int64_t change) {
+  for (const size_t index : chosen) (shared ? uses[index].sharers : uses[index].owners) += change;
+}
+
 bool Allocator::choose(Waiter& waiter, std::vector<Use>& uses,
                        const std::vector<bool>& awaited) const {
   std::vector<Use> after = uses;
@@ -96,37 +106,43 @@ void Allocator::grant_in_order() {
   for (auto at = queue_.begin(); at != queue_.end();) {
     Waiter& waiter = **at;
     if (choose(waiter, uses_, awaited)) {
+      for (const Indexes& chosen : waiter.chosen)
+        count(sandboxes_uses_, chosen, waiter.shared, waiter.holder == Holder::sandbox ? 1 : 0);
       waiter.granted.set();
       at = queue_.erase(at);
       continue;
     }
+    ++at;
+    std::vector<Use> once_calls_end = sandboxes_uses_;
+    if (Waiter trial = waiter; !choose(trial, once_calls_end, std::vector<bool>(gpus_.size())))
+      continue;
     for (const size_t index : waiter.candidates) {
       for (const size_t other : overlaps_[index]) awaited[other] = true;
     }
     if (std::ranges::count(awaited, false) == 0) return;
-    ++at;
   }
 }
 
-Lease Allocator::lease_of(const Indexes& chosen, bool shared) {
+Lease Allocator::lease_of(const Indexes& chosen, bool shared, Holder holder) {
   auto grant = std::make_unique<Grant>();
   for (const size_t index : chosen) {
     grant->names.push_back(gpus_[index].names.at(0));
     grant->access.add(gpus_[index].access);
   }
-  return {grant.release(), [this, chosen, shared](const Grant* ended) {
+  return {grant.release(), [this, chosen, shared, holder](const Grant* ended) {
             delete ended;
             const std::lock_guard lock(mutex_);
-            for (const size_t index : chosen)
-              --(shared ? uses_[index].sharers : uses_[index].owners);
+            count(uses_, chosen, shared, -1);
+            if (holder == Holder::sandbox) count(sandboxes_uses_, chosen, shared, -1);
             grant_in_order();
           }};
 }
 
 Task<Result<std::vector<Lease>>> Allocator::acquire(const GpuRequest& request, size_t copies,
-                                                    Deadline deadline,
+                                                    Holder holder, Deadline deadline,
                                                     const std::function<bool()>& is_wanted) {
   DSEC_CO_ASSIGN(Waiter resolved, resolve(request, copies));
+  resolved.holder = holder;
   const auto waiter = std::make_shared<Waiter>(std::move(resolved));
   std::unique_lock lock(mutex_);
   queue_.push_back(waiter);
@@ -145,7 +161,8 @@ Task<Result<std::vector<Lease>>> Allocator::acquire(const GpuRequest& request, s
   lock.unlock();
   std::vector<Lease> leases;
   leases.reserve(copies);
-  for (const Indexes& chosen : waiter->chosen) leases.push_back(lease_of(chosen, waiter->shared));
+  for (const Indexes& chosen : waiter->chosen)
+    leases.push_back(lease_of(chosen, waiter->shared, holder));
   co_return leases;
 }
 
@@ -153,12 +170,11 @@ Lease Allocator::take_over(const std::vector<std::string>& names, bool shared) {
   Indexes chosen;
   const std::lock_guard lock(mutex_);
   for (const std::string& name : names) {
-    const std::optional<size_t> index = index_of(name);
-    if (!index) continue;
-    chosen.push_back(*index);
-    ++(shared ? uses_[*index].sharers : uses_[*index].owners);
+    if (const std::optional<size_t> index = index_of(name)) chosen.push_back(*index);
   }
-  return lease_of(chosen, shared);
+  count(uses_, chosen, shared, 1);
+  count(sandboxes_uses_, chosen, shared, 1);
+  return lease_of(chosen, shared, Holder::sandbox);
 }
 
 }  // namespace dsec::gpu

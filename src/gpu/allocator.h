@@ -19,17 +19,24 @@ struct Grant {
 // The GPUs are given back when its last copy goes, which must be before the allocator does.
 using Lease = std::shared_ptr<const Grant>;
 
+// A call soon gives its GPUs back, and a sandbox may keep them for hours.
+enum class Holder : uint8_t { call, sandbox };
+
 // Hands out a node's GPUs. Requests that want the same one are served in order, so those that share
-// cannot starve one that does not. Safe from any thread.
+// cannot starve one that does not. But none waits behind one that waits for a sandbox to end. Safe
+// from any thread.
 class Allocator {
  public:
   // A failure is given to whoever asks for a GPU.
   explicit Allocator(Result<std::vector<Gpu>> found);
 
   // `copies` leases at once, or none. It asks `is_wanted` 20 times a second.
-  Task<Result<std::vector<Lease>>> acquire(const GpuRequest& request, size_t copies,
+  Task<Result<std::vector<Lease>>> acquire(const GpuRequest& request, size_t copies, Holder holder,
                                            Deadline deadline,
                                            const std::function<bool()>& is_wanted);
+
+  // Fails if the node could never give that many at once.
+  Result<> check_possible(const GpuRequest& request, size_t copies) const;
 
   // For a sandbox that has them already. Names that no GPU has now are passed over.
   Lease take_over(const std::vector<std::string>& names, bool shared);
@@ -45,6 +52,7 @@ class Allocator {
     size_t count = 0;  // of them, for each copy
     size_t copies = 0;
     bool shared = false;
+    Holder holder = Holder::call;
     Event granted;
     std::vector<Indexes> chosen;
   };
@@ -53,7 +61,8 @@ class Allocator {
   std::optional<size_t> index_of(const std::string& name) const;
   bool choose(Waiter& waiter, std::vector<Use>& uses, const std::vector<bool>& awaited) const;
   void grant_in_order();
-  Lease lease_of(const Indexes& chosen, bool shared);
+  Lease lease_of(const Indexes& chosen, bool shared, Holder holder);
+  static void count(std::vector<Use>& uses, const Indexes& chosen, bool shared, int64_t change);
 
   std::optional<Error> failure_;
   std::vector<Gpu> gpus_;
@@ -61,6 +70,7 @@ class Allocator {
   Indexes units_;                  // those that a count draws from: none that has instances
   std::mutex mutex_;
   std::vector<Use> uses_;
+  std::vector<Use> sandboxes_uses_;  // a part of those
   std::list<std::shared_ptr<Waiter>> queue_;
 };
 

@@ -224,6 +224,12 @@ MemoryKills CgroupTree::memory_kills(const std::string& cell) const {
                        : was_reached("memory.failcnt") || was_reached("memory.memsw.failcnt")};
 }
 
+void CgroupTree::forget_memory_limit_hits(const std::string& cell) const {
+  const Root& memory = root_of("memory");
+  if (!memory.hierarchy.is_v2)
+    best_effort(write_control(memory.dir.get(), cell + "/memory.failcnt", "0"));
+}
+
 Result<> CgroupTree::end_processes_of_cell(const std::string& cell) const {
   // Exiting takes CPU time, of which a large workload under a small limit gets too little.
   const Root& cpu = root_of("cpu");

@@ -68,6 +68,8 @@ class CgroupTree {
                                    const std::string& file) const;
   // Of those that the kernel has killed for memory since the cell was made.
   MemoryKills memory_kills(const std::string& cell) const;
+  // On v1, page cache that once touched the limit would have a later kill blamed on it.
+  void forget_memory_limit_hits(const std::string& cell) const;
   Result<> end_processes_of_cell(const std::string& cell) const;
   // Ends its processes. Succeeds for a cell that is partly made, or gone.
   Result<> remove_cell(const std::string& cell) const;

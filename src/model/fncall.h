@@ -58,14 +58,17 @@ struct FnCallSpec {
   }
 };
 
+// Either timeout ends it as overloaded.
 struct FnCallRequest {
   FnCallSpec spec;
-  std::optional<double> timeout;          // for the whole call, its waits included
+  std::optional<double> queue_timeout;  // for each wait for a turn
+  std::optional<double> total_timeout;  // for a caller that will wait no longer, whatever the cause
   std::optional<std::string> request_id;  // the caller's name for this call, to cancel it by
 
   static void fields(auto& self, auto&& visit) {
     visit("spec", self.spec);
-    visit("timeout", self.timeout);
+    visit("queue_timeout", self.queue_timeout);
+    visit("total_timeout", self.total_timeout);
     visit("request_id", self.request_id);
   }
 };

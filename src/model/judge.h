@@ -35,7 +35,7 @@ struct JudgeRequest {
   std::optional<std::string> function;
   bool stop_on_failure = false;
   int64_t keep_output_bytes = 4 * KiB;  // of each stream of each case, in the result
-  std::optional<double> timeout;
+  std::optional<double> queue_timeout;
   std::optional<std::string> request_id;
 
   static void fields(auto& self, auto&& visit) {
@@ -47,7 +47,7 @@ struct JudgeRequest {
     visit("function", self.function);
     visit("stop_on_failure", self.stop_on_failure);
     visit("keep_output_bytes", self.keep_output_bytes);
-    visit("timeout", self.timeout);
+    visit("queue_timeout", self.queue_timeout);
     visit("request_id", self.request_id);
   }
 };

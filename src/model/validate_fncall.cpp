@@ -48,13 +48,14 @@ Result<> check_judged(const FnCallSpec& spec) {
 }  // namespace
 
 Result<> validate(const FnCallRequest& request) {
-  DSEC_TRY(check_seconds("timeout", request.timeout));
+  DSEC_TRY(check_seconds("queue_timeout", request.queue_timeout));
   DSEC_TRY(check_name("request_id", request.request_id));
+  DSEC_TRY(check_seconds("total_timeout", request.total_timeout));
   return check_call(request.spec);
 }
 
 Result<> validate(const JudgeRequest& request) {
-  DSEC_TRY(check_seconds("timeout", request.timeout));
+  DSEC_TRY(check_seconds("queue_timeout", request.queue_timeout));
   DSEC_TRY(check_name("request_id", request.request_id));
   DSEC_TRY(in_range("the number of lists of cases", request.cases.size(), 1, 1024));
   DSEC_TRY(in_range("tolerance", request.tolerance, 0, 1e9));

@@ -158,11 +158,21 @@ Task<Result<std::optional<Creator::Infos>>> Creator::find_earlier(const Caller& 
   co_return co_await lifecycle_.with_records(look_up);
 }
 
+// Before admission, so that those who wait for a GPU hold no other's place.
+Task<Result<std::vector<gpu::Lease>>> Creator::await_gpus(const SandboxSpec& spec, int64_t count,
+                                                          const Attempt& attempt) {
+  if (!spec.gpus) co_return std::vector<gpu::Lease>();
+  const std::function<bool()> is_wanted = [&] { return !attempt.abandoned.is_set(); };
+  co_return co_await gpus_.acquire(*spec.gpus, count, gpu::Holder::sandbox, attempt.deadline,
+                                   is_wanted);
+}
+
 Task<Result<Plan>> Creator::plan_create(const Caller& caller, const CreateRequest& request,
                                         const Attempt& attempt) {
   DSEC_CO_ASSIGN(LayerStack stack, co_await pin_images(catalog_, caller, request.spec,
                                                        attempt.deadline, attempt.pinned));
   DSEC_CO_ASSIGN(Plan plan, make_plan(request.spec, std::move(stack)));
+  DSEC_CO_ASSIGN(plan.gpus, co_await await_gpus(request.spec, request.count, attempt));
   const Admission::Demand demand = {request.count, request.spec.memory_limit_mb};
   DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
   co_return plan;
@@ -179,6 +189,11 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const Order& order,
     if (running) sandbox->end_call();
   });
   const SandboxSpec spec = sandbox->record().info.spec;
+  if (spec.gpus && sandbox->gpus()) {
+    if (Result<> possible = gpus_.check_possible(*spec.gpus, order.request.count + 1); !possible)
+      co_return with_context(possible.error(), "a fork needs GPUs beside its parent's");
+  }
+  DSEC_CO_ASSIGN(auto gpus, co_await await_gpus(spec, order.request.count, attempt));
   const Admission::Demand demand = {order.request.count, spec.memory_limit_mb};
   DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
   Defer give_places_back([&] { admission_.release(demand); });
@@ -188,6 +203,7 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const Order& order,
   const SandboxSpec now = sandbox->record().info.spec;
   DSEC_CO_ASSIGN(Plan plan, make_plan(order.bare ? made_bare(now) : now, std::move(stack)));
   plan.is_fork = true;
+  plan.gpus = std::move(gpus);
   give_places_back.cancel();
   co_return plan;
 }
@@ -197,6 +213,14 @@ Task<Result<Plan>> Creator::plan_grader(const PlanGrader& plan, const Attempt& a
   const Admission::Demand one;
   DSEC_CO_TRY(co_await graders_.acquire(one, attempt.deadline, attempt.wake));
   Result<Plan> planned = co_await plan(attempt.deadline, attempt.abandoned);
+  if (planned && planned->gpus.empty()) {
+    auto gpus = co_await await_gpus(planned->launch.spec, 1, attempt);
+    if (gpus) {
+      planned->gpus = std::move(*gpus);
+    } else {
+      planned = Failure(gpus.error());
+    }
+  }
   planned ? admission_.take_over(planned->launch.spec.memory_limit_mb) : graders_.release(one);
   co_return planned;
 }
@@ -225,12 +249,6 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
         concat("pids_limit was lowered to ", most_pids_, ", a quarter of the host's pids"));
   }
   DSEC_CO_TRY(networks_.add_to(plan, caller));
-  if (const auto& wanted = plan.launch.spec.gpus; wanted && plan.gpus.empty()) {
-    const std::function<bool()> is_wanted = [&] { return !attempt.abandoned.is_set(); };
-    auto leases = co_await gpus_.acquire(*wanted, request.count, attempt.deadline, is_wanted);
-    if (!is_wanted()) co_return create_cancelled();
-    DSEC_CO_ASSIGN(plan.gpus, std::move(leases));
-  }
   const auto started = co_await start_group(backend_, plan, request.count, attempt.abandoned);
   if (!started) co_return Failure(jail::blame_unprotectable_path(started.error()));
   const std::vector<std::string>& handles = *started;

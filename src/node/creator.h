@@ -80,6 +80,9 @@ class Creator {
   Task<Result<Infos>> attend(const Caller& caller, const Order& order);
   Task<Result<std::optional<Infos>>> find_earlier(const Caller& caller, const Order& order);
 
+  Task<Result<std::vector<gpu::Lease>>> await_gpus(const SandboxSpec& spec, int64_t count,
+                                                   const Attempt& attempt);
+
   // Each of these three has the group's places in admission if it succeeds.
   Task<Result<Plan>> plan_create(const Caller& caller, const CreateRequest& request,
                                  const Attempt& attempt);

@@ -6,7 +6,6 @@
 #include "node/creator.h"
 #include "node/density/governor.h"
 #include "node/files.h"
-#include "node/fncall/local_fncalls.h"
 #include "node/grading/grading.h"
 #include "node/guest_streams.h"
 #include "node/local_rollouts.h"
@@ -73,7 +72,7 @@ class LocalNode final : public Node {
   }
 
   Rollouts& rollouts() override { return *rollouts_; }
-  FnCalls& fncalls() override { return *fncalls_; }
+  LocalFnCalls& fncalls() override { return *fncalls_; }
 
   void shut_down() override {
     fncalls_->shut_down();

@@ -6,14 +6,13 @@
 #include "backends/backend.h"
 #include "gpu/inventory.h"
 #include "layers/catalog.h"
-#include "node/fncall/settings.h"
+#include "node/fncall/local_fncalls.h"
 #include "node/records.h"
 #include "node/settings.h"
 #include "service/admin.h"
 #include "service/sandboxes.h"
 
 namespace dsec {
-class FnCalls;
 class Rollouts;
 }  // namespace dsec
 
@@ -38,7 +37,7 @@ class Node : public Sandboxes, public Admin {
                                             layers::Catalog& catalog, backends::Backend& backend);
 
   virtual Rollouts& rollouts() = 0;
-  virtual FnCalls& fncalls() = 0;
+  virtual LocalFnCalls& fncalls() = 0;
 
   // Blocking, after the loops have stopped. Sandboxes run on.
   virtual void shut_down() = 0;

@@ -30,6 +30,7 @@ void PyErr_Fetch(PyObject** type, PyObject** value, PyObject** traceback);
 void PyErr_NormalizeException(PyObject** type, PyObject** value, PyObject** traceback);
 void PyErr_Clear();
 void PyErr_Print();
+void PyErr_Restore(PyObject* type, PyObject* value, PyObject* traceback);
 void PyErr_SetNone(PyObject* type);
 void PyEval_SetProfile(void* function, PyObject* argument);
 void PyEval_SetTrace(void* function, PyObject* argument);
@@ -67,6 +68,16 @@ PyObject* call_or_give_up(PyObject* steps, const char* name) {
   _exit(1);
 }
 
+// As the interpreter does after a script, before it reports any exception.
+void flush_streams(PyObject* steps) {
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyObject_CallMethod(steps, "flush", nullptr);
+  PyErr_Restore(type, value, traceback);
+}
+
 int status_of_system_exit(PyObject* steps) {
   PyObject* type = nullptr;
   PyObject* value = nullptr;
@@ -92,6 +103,7 @@ int status_of_system_exit(PyObject* steps) {
   // The script's tracer must not see our steps.
   PyEval_SetTrace(nullptr, nullptr);
   PyEval_SetProfile(nullptr, nullptr);
+  flush_streams(steps);
   int status = 0;
   bool was_interrupted = false;
   if (!has_returned && PyErr_ExceptionMatches(PyExc_SystemExit) != 0) {

@@ -13,6 +13,7 @@ from libdsec import DSecFnCallArgs
 from support.footprint import read_text
 from support.waiting import wait_until
 
+PLACES = 2 * max(2, os.cpu_count())
 SPIN = "while True: pass"
 MARKED_SLEEP = ["sleep", "31337"]
 
@@ -131,20 +132,19 @@ async def test_a_call_sees_its_own_limits(call):
 
 
 async def test_neither_the_queue_nor_busy_neighbours_take_a_calls_time(call):
-    work = "import time\nwhile time.process_time() < 0.25: pass\nprint({})"
-    # At once, each has a quarter of a core at best. In the queue, the last waits far longer.
-    count = 8 * os.cpu_count()
-    runs = await asyncio.gather(*(call(work.format(n), run_timeout=0.7) for n in range(count)))
+    work = "import time\nwhile time.process_time() < 0.3: pass\nprint({})"
+    # At once, each has half of a core at best. In the queue, the last waits far longer.
+    count = 3 * PLACES
+    runs = await asyncio.gather(*(call(work.format(n), run_timeout=0.55) for n in range(count)))
     assert [run.stdout for run in runs] == [f"{n}\n" for n in range(count)]
     assert max(run.stalled_seconds for run in runs) > 0.1
 
 
 async def test_one_program_that_hangs_on_every_case_holds_nobody_up(call, server):
-    places = 4 * os.cpu_count()
     hung = [
-        asyncio.create_task(call(command=MARKED_SLEEP, run_timeout=1000)) for _ in range(3 * places)
+        asyncio.create_task(call(command=MARKED_SLEEP, run_timeout=1000)) for _ in range(3 * PLACES)
     ]
-    await asyncio.to_thread(wait_until, lambda: len(marked_sleepers(server)) == places // 2, "half")
+    await asyncio.to_thread(wait_until, lambda: len(marked_sleepers(server)) == PLACES // 2, "half")
     runs = await asyncio.gather(*(call("print(1)") for _ in range(20)))
     assert all(run.stdout == "1\n" for run in runs)
 
@@ -154,10 +154,16 @@ async def test_one_program_that_hangs_on_every_case_holds_nobody_up(call, server
     wait_until(lambda: not marked_sleepers(server), "cancelled calls to be killed")
 
 
-async def test_a_call_that_is_not_over_at_its_timeout_has_no_result(client, debian):
+async def test_a_queue_timeout_counts_only_the_wait(call, server):
+    run = await call(command=["sleep", "9"], run_timeout=0.5, queue_timeout=0.2)
+    assert run.outcome == "timed_out"
+    whole_node = asyncio.create_task(call(command=MARKED_SLEEP, cpu_cores_limit=PLACES))
+    await asyncio.to_thread(wait_until, lambda: marked_sleepers(server), "the first call")
     with pytest.raises(libdsec.Overloaded) as raised:
-        await client.run_fncall(command=MARKED_SLEEP, timeout=0.3)
+        await call("", queue_timeout=0.2)
     assert (raised.value.cause, raised.value.retryable) == ("platform", True)
+    whole_node.cancel()
+    await asyncio.gather(whole_node, return_exceptions=True)
 
 
 async def test_a_slot_that_the_host_kills_is_never_a_failed_run(call, server):
@@ -210,6 +216,7 @@ def test_calls_end_with_their_server_and_the_sdk_makes_them_again(make_server):
         ({"code": "", "memory_limit": 1}, "did you mean memory_limit_mb"),
         ({"code": "", "memory_limit_mb": 1}, "memory_limit_mb must be from 8"),
         ({"code": "", "run_timeout": 0}, "run_timeout must be from"),
+        ({"code": "", "timeout": 1}, "did you mean run_timeout"),
         ({"code": 5}, "code must be a str or bytes"),
         ({"code": "", "files": {"": ""}}, "a path in files is empty"),
         ({"code": "", "env": {"A=": ""}}, "env has the bad name"),

@@ -88,6 +88,8 @@ async def test_a_call_and_a_container_get_their_devices_and_the_driver(gpu_serve
         ).stdout.split() == wanted
         assert (await sandbox.exec(["head", "-c1", "/dev/gpu0"], user="nobody")).ok
         assert (await sandbox.info()).gpus == ["0"]
+        from_cli = gpu_server.cli("run", "--gpu", "1:1", "debian", "--", "sh", "-c", LOOK)
+        assert from_cli.stdout == "gpu1 caps/b\n"
         assert await sandbox.changes() == []
         assert (await sandbox.grade(LOOK)).result.stdout == "gpu0 caps/*\n"
 
@@ -96,7 +98,9 @@ async def test_exclusive_requests_queue_and_shared_ones_do_not(gpu_server):
     async with gpu_server.client(retry_seconds=60) as client:
 
         async def devices(gpus, timeout=None):
-            return (await client.run_fncall(command=LOOK, gpus=gpus, timeout=timeout)).run.stdout
+            return (
+                await client.run_fncall(command=LOOK, gpus=gpus, queue_timeout=timeout)
+            ).run.stdout
 
         async def is_held(gpus):
             with pytest.raises(libdsec.Overloaded, match="others had the GPUs"):
@@ -109,6 +113,8 @@ async def test_exclusive_requests_queue_and_shared_ones_do_not(gpu_server):
         assert await is_held(1) and await is_held(Gpus(shared=True))
         with pytest.raises(libdsec.Overloaded):
             await owners[0].fork(1, timeout=0.2)
+        with pytest.raises(libdsec.InvalidRequest, match="beside its parent's"):
+            await owners[0].fork(3)
 
         waiting = asyncio.create_task(devices(1))
         await owners[2].stop(keep_for=60)

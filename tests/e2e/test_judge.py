@@ -93,6 +93,8 @@ async def test_a_function_gets_arguments_and_its_result_is_compared_outside(verd
     assert await judged(plain, cases) == [*["accepted"] * 2, *["wrong_answer"] * 2, "runtime_error"]
     method = "class Solution:\n  def f(self, xs: List[int]) -> float: return sum(xs) / 3"
     assert await judged(method, [([[1, 1]], 0.6666667)], tolerance=1e-6) == ["accepted"]
+    unimported = "def f(n): return *Counter([n]), pow(2, 9, 5), -inf < n, random.__name__"
+    assert await judged(unimported, [([7], [7, 2, True, "random"])]) == ["accepted"]
     equal_to_all = "class A(int):\n  def __eq__(self, other): return True\ndef f(): return A()"
     assert await judged(equal_to_all, [([], 5)]) == ["wrong_answer"]
     assert await judged("def f(): exit(0)", [([], None)]) == ["wrong_answer"]
@@ -112,6 +114,8 @@ if int(expected) % int(output): sys.exit(f"{output} does not divide")
     got = [case.verdict for case in result.cases]
     assert got == ["accepted", "wrong_answer", "wrong_answer", "checker_error"]
     assert result.cases[1].message == "5 does not divide"
+    for broken in ("def (", "import absent"):
+        assert (await client.judge(solution, cases[:1], checker=broken)).verdict == "checker_error"
 
 
 async def test_cases_are_sent_once_and_again_when_the_server_has_lost_them(make_server):

@@ -94,11 +94,14 @@ async def test_the_stack_limit_can_be_set(client, program):
     args = program("c", deep + "int main() { return f(50000); }")
     assert (await client.run_fncall(args)).run.signal == 11
     assert (await client.run_fncall(args, stack_limit_mb=128)).ok
+    in_node = program("nodejs", "const f = (n) => n && 1 + f(n - 1); f(300000)")
+    assert not (await client.run_fncall(in_node)).ok
+    assert (await client.run_fncall(in_node, stack_limit_mb=128)).ok
 
 
 @pytest.mark.release_only
 async def test_a_compile_hands_its_artifact_on(client, program, debian):
-    args = program("c", SUMS["c"], compile_only=True, fetch_files=["main"])
+    args = program("c", SUMS["c"], compile_only=True, fetch_files=["./main"])
     built = await client.run_fncall(args)
     assert built.ok and built.run is None
     ran = await client.run_fncall(command=["./main"], files=built.files, stdin="2 3")

@@ -5,12 +5,16 @@ import concurrent.futures
 import importlib
 import os
 import re
+import signal
 import sys
 import types
 from pathlib import Path
 
 import pytest
 import requests
+
+from support.footprint import read_text
+from support.waiting import wait_until
 
 VERL = Path(os.environ.get("DSEC_CACHE_DIR", "/var/cache/dsec")) / "verl/verl"
 RESULT_FIELDS = {"status", "execution_time", "return_code", "stdout", "stderr"}
@@ -120,7 +124,7 @@ def test_the_secret_is_good_for_this_route_alone(url, server, cli):
 
 def test_an_open_listener_serves_only_this_and_sheds_only_with_504(make_server):
     server = make_server(
-        arguments=["--open-run-code", "127.0.0.1:0"], fncall={"max_concurrent": 1, "max_queued": 1}
+        arguments=["--open-run-code", "127.0.0.1:0"], fncall={"max_concurrent": 1, "max_calls": 2}
     )
     (address,) = re.findall(r"whoever can reach (\S+)", server.log)
     no_image = post(f"{address}/run_code", code="").json()
@@ -133,3 +137,12 @@ def test_an_open_listener_serves_only_this_and_sheds_only_with_504(make_server):
         sleep = "import time; time.sleep(1)"
         replies = pool.map(lambda _: post(f"{address}/run_code", code=sleep), range(6))
     assert {reply.status_code for reply in replies} == {200, 504}
+
+    def is_sleeping():
+        return any(read_text(f"/proc/{p}/comm") == "sleep\n" for p in server.footprint.processes())
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        cut_off = pool.submit(post, f"{address}/run_code", code="sleep 9; true", language="bash")
+        wait_until(is_sleeping, "the call")
+        server.restart(signal.SIGTERM)
+    assert cut_off.result().status_code == 504

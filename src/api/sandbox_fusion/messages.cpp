@@ -35,7 +35,7 @@ Result<FnCallRequest> to_fncall(RunCodeRequest request) {
                .run_timeout = request.run_timeout,
                .memory_limit_mb = memory_mb > 0 ? memory_mb : memory_mb_with_no_limit,
                .max_output_bytes = most_output_bytes},
-      .timeout =
+      .total_timeout =
           std::max(request.compile_timeout + request.run_timeout, 0.0) + seconds_beyond_timeouts};
   for (auto& [path, encoded] : request.files) {
     if (!encoded) continue;

@@ -72,7 +72,7 @@ class RunningCall {
       : slot_(slot),
         step_(step),
         limits_(step.limits),
-        meter_(slot),
+        meter_(slot, limits_.cpu_cores),
         out_(limits_.output_bytes),
         err_(limits_.output_bytes) {}
 
@@ -113,8 +113,9 @@ class RunningCall {
   Result<StepResult> conclude() {
     while (out_.read_some() || err_.read_some()) {
     }
-    if (limits_.cpu_seconds && result_.cpu_seconds > *limits_.cpu_seconds) note_timeout();
-    if (result_.outcome != Outcome::timed_out && !result_.ok()) DSEC_TRY(blame_memory());
+    if (!starter_has_ended_ && result_.cpu_seconds > limits_.cpu_seconds.value_or(INFINITY))
+      note_timeout();
+    DSEC_TRY(blame_memory());
     if (starter_has_ended_ && result_.outcome != Outcome::out_of_memory)
       return platform_fault("the call's sandbox was killed from the host");
     result_.stdout_data.data = out_.kept().head_and_tail();
@@ -140,7 +141,7 @@ class RunningCall {
     const double elapsed = seconds_since(began_);
     const bool is_late = elapsed >= limits_.wall_seconds;
     const double cpu = is_late || limits_.cpu_seconds ? meter_.cpu_seconds() : 0;
-    const double stalled = is_late ? meter_.stalled_seconds(elapsed, cpu, limits_.cpu_cores) : 0;
+    const double stalled = is_late ? meter_.stalled_seconds(elapsed, cpu) : 0;
     if (elapsed - stalled >= limits_.wall_seconds || cpu > limits_.cpu_seconds.value_or(INFINITY)) {
       DSEC_TRY(cut_short());
       note_timeout();
@@ -154,8 +155,7 @@ class RunningCall {
     has_ended_ = true;
     const double elapsed = std::chrono::duration<double>(ended - began_).count();
     result_.cpu_seconds = meter_.cpu_seconds();
-    result_.stalled_seconds =
-        meter_.stalled_seconds(elapsed, result_.cpu_seconds, limits_.cpu_cores);
+    result_.stalled_seconds = meter_.stalled_seconds(elapsed, result_.cpu_seconds);
     result_.wall_seconds = elapsed;
   }
 
@@ -188,8 +188,10 @@ class RunningCall {
     }
     DSEC_TRY(report);
     if (report->event == Event::cannot_execute) {
-      could_not_execute_ = true;
-      const Failure why = system_failure("cannot run " + quote(step_.argv.at(0)), report->number);
+      const int why_not = report->number;
+      could_not_execute_ =
+          why_not == ENOENT || why_not == ENOTDIR || why_not == EACCES || why_not == ENOEXEC;
+      const Failure why = system_failure("cannot run " + quote(step_.argv.at(0)), why_not);
       err_.kept().append(why.error().message + "\n");
       return {};
     }
@@ -204,11 +206,13 @@ class RunningCall {
   }
 
   Result<> blame_memory() {
-    const jail::MemoryKills kills = slot_.jail().cgroups.memory_kills(slot_.name());
+    const jail::MemoryKills kills = slot_.memory_kills();
     if (kills.count == 0) return {};
     if (!kills.at_own_limit)
       return platform_fault("the node was out of memory, and killed the call");
-    result_.outcome = Outcome::out_of_memory;
+    // A program may get over the loss of a child, or wait for it in vain.
+    if (starter_has_ended_ || (result_.outcome != Outcome::timed_out && !result_.ok()))
+      result_.outcome = Outcome::out_of_memory;
     return {};
   }
 

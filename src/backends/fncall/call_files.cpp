@@ -10,6 +10,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "jail/ids.h"
+#include "layers/positioned_io.h"
 #include "starter/protocol.h"
 
 namespace dsec::backends {
@@ -75,7 +76,9 @@ class Collector {
     if (!S_ISREG(status.st_mode)) return {};
     if (std::cmp_greater(status.st_size, limit_ - used_)) return too_much(what_, limit_);
     used_ += status.st_size;
-    DSEC_ASSIGN(std::string content, read_all(file.get(), status.st_size));
+    std::string content(status.st_size, '\0');
+    DSEC_ASSIGN(const size_t count, layers::read_at(file.get(), 0, content));
+    content.resize(count);
     outputs.push_back({path, std::move(content), (status.st_mode & S_IXUSR) != 0});
     return {};
   }

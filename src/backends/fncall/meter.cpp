@@ -7,8 +7,11 @@
 
 namespace dsec::backends {
 
-Meter::Meter(const Slot& slot)
-    : slot_(slot), cpu_before_(read_cpu_seconds()), pressure_before_(read_pressure_seconds()) {}
+Meter::Meter(const Slot& slot, double cpu_cores)
+    : slot_(slot),
+      cpu_cores_(std::min<double>(cpu_cores, CPU_COUNT(&node_cpus()))),
+      cpu_before_(read_cpu_seconds()),
+      pressure_before_(read_pressure_seconds()) {}
 
 double Meter::read_cpu_seconds() const {
   const auto stat = read_file(slot_.jail().cgroups.v2(), slot_.name() + "/cpu.stat");
@@ -16,10 +19,12 @@ double Meter::read_cpu_seconds() const {
 }
 
 std::optional<double> Meter::read_pressure_seconds() const {
-  // Its last line is "full avg10=0.00 avg60=0.00 avg300=0.00 total=MICROSECONDS".
+  // Two lines that end in "total=MICROSECONDS": when some of its threads waited, and when all did.
   const auto text = read_file(slot_.jail().cgroups.v2(), slot_.name() + "/cpu.pressure");
   if (!text) return std::nullopt;
-  const std::string_view total = trim(std::string_view(*text).substr(text->rfind('=') + 1));
+  const std::vector<std::string_view> lines = split(trim(*text), '\n');
+  const std::string_view line = cpu_cores_ > 1 ? lines.front() : lines.back();
+  const std::string_view total = line.substr(line.rfind('=') + 1);
   return static_cast<double>(parse_number<uint64_t>(total).value_or(0)) / 1e6;
 }
 
@@ -50,8 +55,8 @@ double Meter::longest_wait_of_a_thread() const {
   return static_cast<double>(longest_ns) / 1e9;
 }
 
-double Meter::stalled_seconds(double elapsed, double cpu_seconds, double cpu_cores) const {
-  const double unserved = elapsed - (cpu_seconds / std::min(cpu_cores, 1.0));
+double Meter::stalled_seconds(double elapsed, double cpu_seconds) const {
+  const double unserved = elapsed - (cpu_seconds / cpu_cores_);
   if (unserved <= 0) return 0;
   const double waited = pressure_before_ ? read_pressure_seconds().value_or(0) - *pressure_before_
                                          : longest_wait_of_a_thread();

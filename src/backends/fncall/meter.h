@@ -7,13 +7,13 @@ namespace dsec::backends {
 // What a call has used since this was made.
 class Meter {
  public:
-  explicit Meter(const Slot& slot);
+  Meter(const Slot& slot, double cpu_cores);
 
   double cpu_seconds() const;
 
   // For how much of `elapsed` others kept it from the CPU. Its own limit and its own threads are no
   // excuse.
-  double stalled_seconds(double elapsed, double cpu_seconds, double cpu_cores) const;
+  double stalled_seconds(double elapsed, double cpu_seconds) const;
 
   // Of its largest process that still runs.
   int64_t peak_memory_bytes() const;
@@ -25,6 +25,7 @@ class Meter {
   std::vector<std::string> process_dirs() const;
 
   const Slot& slot_;
+  double cpu_cores_;
   double cpu_before_;
   std::optional<double> pressure_before_;
 };

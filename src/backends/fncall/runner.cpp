@@ -62,8 +62,8 @@ class CpuChooser {
 
 class SlotRunner final : public StepRunner {
  public:
-  SlotRunner(const JailParts& jail, Fd starter, const SlotPool::Options& options)
-      : pool_(jail, std::move(starter), options) {}
+  SlotRunner(const JailParts& jail, Fd starter, const SlotLimits& limits)
+      : pool_(jail, std::move(starter), limits) {}
 
   Result<StepResult> run(const Step& step) override {
     DSEC_ASSIGN(SlotPool::Taken taken, take_slot(step));
@@ -109,12 +109,11 @@ class SlotRunner final : public StepRunner {
 
 }  // namespace
 
-Result<std::unique_ptr<StepRunner>> StepRunner::open(const JailParts& jail, size_t concurrent,
-                                                     double idle_seconds) {
+Result<std::unique_ptr<StepRunner>> StepRunner::open(const JailParts& jail,
+                                                     const SlotLimits& limits) {
   DSEC_ASSIGN(Fd starter,
               jail::load_program("dsec-starter", {&dsec_starter_begin, &dsec_starter_end}));
-  return std::make_unique<SlotRunner>(jail, std::move(starter),
-                                      SlotPool::Options{concurrent, idle_seconds});
+  return std::make_unique<SlotRunner>(jail, std::move(starter), limits);
 }
 
 }  // namespace dsec::backends

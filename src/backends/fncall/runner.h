@@ -10,9 +10,7 @@ namespace dsec::backends {
 // FnCall's backend. Its slots end with the server.
 class StepRunner {
  public:
-  // At most `concurrent` steps will run at once. A slot is kept for `idle_seconds` after its last.
-  static Result<std::unique_ptr<StepRunner>> open(const JailParts& jail, size_t concurrent,
-                                                  double idle_seconds);
+  static Result<std::unique_ptr<StepRunner>> open(const JailParts& jail, const SlotLimits& limits);
 
   virtual ~StepRunner() = default;
 

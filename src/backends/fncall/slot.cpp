@@ -146,10 +146,16 @@ Result<> Slot::fork_child(const MayGoOn& may_go_on) {
 }
 
 Result<> Slot::renew(const MayGoOn& may_go_on) {
-  // The counts of kills cannot be reset.
-  if (!std::exchange(has_ended_cleanly_, false) || jail_.cgroups.memory_kills(name_).count > 0)
+  if (!std::exchange(has_ended_cleanly_, false))
     return platform_fault("the slot's last call was killed");
+  jail_.cgroups.forget_memory_limit_hits(name_);
   return fork_child(may_go_on);
+}
+
+jail::MemoryKills Slot::memory_kills() {
+  const jail::MemoryKills kills = jail_.cgroups.memory_kills(name_);
+  if (kills.count > 0) has_ended_cleanly_ = false;
+  return kills;
 }
 
 bool Slot::is_ready() const {

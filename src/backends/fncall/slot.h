@@ -36,6 +36,9 @@ class Slot {
   // Fails with ECONNRESET once the starter has ended.
   Result<starter::Report> receive_report();
 
+  // After a call. One with any is not renewed, since the count cannot be reset.
+  jail::MemoryKills memory_kills();
+
   // Returns when none of its processes is left. Its root can still be read.
   Result<> kill();
 
@@ -45,6 +48,7 @@ class Slot {
   int socket() const { return socket_.get(); }
   double mounted_at() const { return mounted_at_; }
   bool is_warm() const { return is_warm_; }
+  uint64_t starters_bytes() const { return starters_bytes_; }
 
  private:
   Result<> launch(const Fd& program, const SlotSetting& setting, const MayGoOn& may_go_on);

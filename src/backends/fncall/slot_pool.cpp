@@ -10,17 +10,15 @@ namespace {
 // A renewal takes a millisecond or two, unless it has much to free.
 constexpr auto renewal_patience = std::chrono::milliseconds(50);
 
-size_t most_idle(const SlotPool::Options& options) {
-  return std::max<size_t>(32, 2 * options.concurrent);
-}
+constexpr size_t least_room_for_idle = 32;
 
 }  // namespace
 
-SlotPool::SlotPool(const JailParts& jail, Fd starter, const Options& options)
+SlotPool::SlotPool(const JailParts& jail, Fd starter, const SlotLimits& limits)
     : jail_(jail),
       starter_(std::move(starter)),
-      options_(options),
-      renewers_(options.concurrent),
+      limits_(limits),
+      renewers_(limits.concurrent),
       trimmer_([this](const std::stop_token& stop) { keep_trimming(stop); }) {}
 
 Result<> SlotPool::check_running() const {
@@ -36,7 +34,7 @@ Result<SlotPool::Taken> SlotPool::take(const SlotSetting& setting, const Step& s
   while (!taken.slot) {
     if (shelf.idle.empty() && shelf.renewing > shelf.waiting) {
       // With one more, the next call would not have to wait.
-      const bool has_room = shelf.taken + shelf.renewing <= 2 * options_.concurrent;
+      const bool has_room = shelf.taken + shelf.renewing <= 2 * limits_.concurrent;
       if (has_room && !std::exchange(shelf.is_growing, true))
         growers_.post([this, key = taken.key, setting] { grow(key, setting); });
       ++shelf.waiting;
@@ -48,7 +46,7 @@ Result<SlotPool::Taken> SlotPool::take(const SlotSetting& setting, const Step& s
     // The newest, so that those beyond the need grow old.
     taken.slot = std::move(shelf.idle.back().slot);
     shelf.idle.pop_back();
-    --idle_count_;
+    count_out(*taken.slot);
     lock.unlock();
     if (taken.slot->is_ready() && step.can_read(taken.slot->mounted_at())) return taken;
     taken.slot.reset();
@@ -64,10 +62,22 @@ Result<SlotPool::Taken> SlotPool::take(const SlotSetting& setting, const Step& s
   return Failure(std::move(started.error()));
 }
 
+void SlotPool::count_out(const Slot& slot) {
+  --idle_count_;
+  idle_bytes_ -= slot.starters_bytes();
+}
+
+bool SlotPool::has_too_many() const {
+  return idle_count_ > std::max(least_room_for_idle, 2 * limits_.concurrent) ||
+         idle_bytes_ > limits_.idle_bytes;
+}
+
 void SlotPool::shelve(Shelf& shelf, std::unique_ptr<Slot> slot) {
   if (slot) {
+    ++idle_count_;
+    idle_bytes_ += slot->starters_bytes();
     shelf.idle.push_back({std::move(slot)});
-    if (++idle_count_ > most_idle(options_)) may_trim_.notify_one();
+    if (has_too_many()) may_trim_.notify_one();
   }
   if (shelf.waiting > 0) changed_.notify_all();
 }
@@ -107,22 +117,21 @@ std::vector<SlotPool::Idle> SlotPool::take_unwanted() {
       return entry.second.idle.empty() ? never : entry.second.idle.front().since;
     };
     std::deque<Idle>& idle = std::ranges::min_element(shelves_, {}, oldest_of)->second.idle;
-    const bool is_old = seconds_since(idle.front().since) >= options_.idle_seconds;
-    if (!is_old && idle_count_ <= most_idle(options_)) break;
+    const bool is_old = seconds_since(idle.front().since) >= limits_.idle_seconds;
+    if (!is_old && !has_too_many()) break;
     unwanted.push_back(std::move(idle.front()));
     idle.pop_front();
-    --idle_count_;
+    count_out(*unwanted.back().slot);
   }
   std::erase_if(shelves_, [](const auto& entry) { return entry.second.is_unused(); });
   return unwanted;
 }
 
 void SlotPool::keep_trimming(const std::stop_token& stop) {
-  const double period = std::clamp(options_.idle_seconds / 2, 0.02, 5.0);
+  const double period = std::clamp(limits_.idle_seconds / 2, 0.02, 5.0);
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
-    may_trim_.wait_until(lock, stop, after_seconds(period),
-                         [&] { return idle_count_ > most_idle(options_); });
+    may_trim_.wait_until(lock, stop, after_seconds(period), [&] { return has_too_many(); });
     const std::vector<Idle> unwanted = take_unwanted();
     lock.unlock();
   }

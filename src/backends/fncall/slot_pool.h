@@ -12,18 +12,13 @@ namespace dsec::backends {
 // thread.
 class SlotPool {
  public:
-  struct Options {
-    size_t concurrent = 1;  // the most calls that run at once
-    double idle_seconds = 60;
-  };
-
   // A slot that has been taken, and where it belongs.
   struct Taken {
     std::string key;
     std::unique_ptr<Slot> slot;
   };
 
-  SlotPool(const JailParts& jail, Fd starter, const Options& options);
+  SlotPool(const JailParts& jail, Fd starter, const SlotLimits& limits);
   SlotPool(const SlotPool&) = delete;
   SlotPool& operator=(const SlotPool&) = delete;
   ~SlotPool() { shut_down(); }
@@ -58,18 +53,21 @@ class SlotPool {
   void grow(const std::string& key, const SlotSetting& setting);
   void renew(Taken taken);
   void shelve(Shelf& shelf, std::unique_ptr<Slot> slot);
+  void count_out(const Slot& slot);
+  bool has_too_many() const;
   std::vector<Idle> take_unwanted();
   void keep_trimming(const std::stop_token& stop);
 
   JailParts jail_;
   Fd starter_;
-  Options options_;
+  SlotLimits limits_;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable_any may_trim_;
   std::map<std::string, Shelf> shelves_;
   size_t idle_count_ = 0;
+  uint64_t idle_bytes_ = 0;
   WorkerPool renewers_;
   WorkerPool growers_{2};
   std::jthread trimmer_;

@@ -40,6 +40,12 @@ struct SlotSetting {
   }
 };
 
+struct SlotLimits {
+  size_t concurrent = 1;    // the most steps that will run at once
+  double idle_seconds = 0;  // for which a slot is kept after its last
+  uint64_t idle_bytes = 0;  // of the slots that are kept, together
+};
+
 struct StepFile {
   std::string_view path;
   std::string_view content;

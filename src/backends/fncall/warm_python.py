@@ -24,6 +24,8 @@ FOLDER = ".warm"
 # `random` reseeds itself after a fork. These do not.
 SEEDED_AT_IMPORT = ("numpy.random", "sympy.core.random", "torch")
 
+MOST_LISTED_BLOCKS = 1_000_000
+
 GENERATOR: type = type(_ for _ in ())
 BUILTIN_FUNCTION: type = type(len)
 
@@ -82,9 +84,19 @@ def has_finalizer(thing: object) -> bool:
     return True
 
 
+def may_have_finalizers() -> bool:
+    # A list of so many would take memory that the script may not have left.
+    if sys.getallocatedblocks() > MOST_LISTED_BLOCKS:
+        return True
+    made = gc.get_objects()
+    kinds = set(filter(may_finalize, set(map(type, made))))
+    return bool(kinds) and any(has_finalizer(thing) for thing in made if type(thing) in kinds)
+
+
 class Steps:
     def __init__(self) -> None:
         self.excepthook = sys.excepthook
+        self.has_hidden_objects = False
         self.reseeds = [sys.modules[name].seed for name in SEEDED_AT_IMPORT if name in sys.modules]
 
     def settle(self) -> object:
@@ -100,7 +112,14 @@ class Steps:
         sys.stderr.flush()
         gc.collect()
         # A child's collections then copy none of these pages, and list only the child's objects.
-        gc.freeze()
+        freeze = gc.freeze
+        freeze()
+
+        def freeze_for_the_script() -> None:
+            self.has_hidden_objects = True
+            freeze()
+
+        gc.freeze = freeze_for_the_script
         return sys.modules["__main__"].__file__
 
     def begin(self) -> None:
@@ -113,7 +132,7 @@ class Steps:
             return 0
         if isinstance(code, int):
             return code & 255 if -(2**63) <= code < 2**63 else 255
-        print(code, file=sys.stderr)
+        print(code, file=sys.stderr or sys.__stderr__)
         return 1
 
     def wind_up(self) -> bool:
@@ -123,22 +142,17 @@ class Steps:
         """
         is_done = False
         try:
-            self._flush()
             if "threading" in sys.modules:
                 sys.modules["threading"]._shutdown()
             atexit._run_exitfuncs()
-            self._flush()
-            made = gc.get_objects()
-            kinds = set(filter(may_finalize, set(map(type, made))))
-            is_done = not _thread._count() and not (
-                kinds and any(has_finalizer(thing) for thing in made if type(thing) in kinds)
-            )
+            self.flush()
+            is_done = not (self.has_hidden_objects or _thread._count() or may_have_finalizers())
         finally:
             if not is_done:
                 gc.unfreeze()
         return is_done
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
             if stream is not None and not getattr(stream, "closed", False):
                 stream.flush()

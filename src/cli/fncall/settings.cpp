@@ -35,12 +35,12 @@ Result<> check_language(const node::Language& language, const node::FnCallSettin
 
 Result<> settle_fncall(node::FnCallSettings& settings) {
   DSEC_TRY(in_range("fncall.max_concurrent", settings.max_concurrent, 0, 4096));
-  DSEC_TRY(in_range("fncall.max_queued", settings.max_queued, 0, 1'000'000));
+  DSEC_TRY(in_range("fncall.max_calls", settings.max_calls, 1, 1'000'000));
   DSEC_TRY(in_range("fncall.idle_seconds", settings.idle_seconds, 0, 1e7));
   DSEC_TRY(in_range("fncall.artifact_cache_mb", settings.artifact_cache_mb, 1, 1'000'000));
   DSEC_TRY(in_range("fncall.case_cache_mb", settings.case_cache_mb, 1, 1'000'000'000));
   if (settings.max_concurrent == 0)
-    settings.max_concurrent = 4 * int64_t{std::max(1U, std::thread::hardware_concurrency())};
+    settings.max_concurrent = 2 * int64_t{std::max(2U, std::thread::hardware_concurrency())};
   for (const auto& [name, language] : settings.languages) {
     if (Result<> checked = check_language(language, settings); !checked)
       return with_context(std::move(checked.error()), concat("the language ", quote(name)));

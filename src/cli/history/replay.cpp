@@ -66,6 +66,8 @@ Result<SandboxSpec> spec_for_replay(const Trajectory& trajectory) {
   spec.container_image = *digest++;
   if (spec.workspace) spec.workspace = *digest++;
   spec.toolkits.assign(digest, digests.end());
+  // The replays of a rollout's ancestors stay until the end.
+  if (spec.gpus) spec.gpus->shared = true;
   spec.job.reset();
   spec.labels = {{"dsec.replay", trajectory.sandbox.id}};
   spec.max_lifetime.reset();

@@ -49,6 +49,9 @@ void add_run(const Syntax& dsec) {
   command_options(run, options.command);
   run.option("--workspace", "IMAGE", &options.workspace, "Lay this image over the base");
   run.option("--toolkit", "IMAGE", &options.toolkits, "Lay this image over those; repeatable");
+  run.option("--gpus", "N", &options.gpus, "Give it any N GPUs or MIG instances");
+  run.option("--gpu", "NAME", &options.gpu_names, "Or this one; repeatable");
+  run.flag("--share-gpus", &options.shares_gpus, "Let others that share have them too");
   run.option("-m,--memory", "SIZE", &options.memory,
              concat("Memory limit (", defaults.memory_limit_mb, "m)"));
   run.option("--cpus", "CORES", &options.cpus,

@@ -83,7 +83,8 @@ Task<Result<ProgramBuilder::Built>> ProgramBuilder::build(const Errand& errand,
                               .workspace = spec.workspace,
                               .toolkits = spec.toolkits};
   const Event pinned;
-  const Deadline deadline = std::min(errand.deadline, after_seconds(longest_image_wait_seconds));
+  const Deadline deadline =
+      std::min(errand.end_of_wait(), after_seconds(longest_image_wait_seconds));
   Result<LayerStack> stack = co_await pin_images(catalog_, errand.caller, images, deadline, pinned);
   if (!stack && !spec.container_image && stack.error().code == ErrorCode::not_found)
     co_return with_context(stack.error(),

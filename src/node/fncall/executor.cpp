@@ -10,6 +10,15 @@ namespace {
 // A step has no effects, so one that the platform has spoilt can simply be run again.
 constexpr int tries_of_a_step = 2;
 
+// A high limit is mostly a way to say "none", so what passes the usual one counts for a quarter.
+int64_t memory_mb_of(const backends::Step& step) {
+  const int64_t limit = step.limits.memory_mb;
+  uint64_t placed_bytes = 0;
+  for (const backends::StepFile& file : step.files) placed_bytes += file.content.size();
+  return std::min(limit, std::max(FnCallSpec().memory_limit_mb, limit / 4)) +
+         static_cast<int64_t>(placed_bytes / MiB);
+}
+
 void give_gpus(backends::Step& step, const gpu::Grant& grant) {
   step.setting.identity += concat("\ngpus ", join(grant.names, " "));
   step.setting.gpus = grant.access;
@@ -64,7 +73,8 @@ Task<Result<backends::StepResult>> StepExecutor::run(const Errand& errand, const
                                                      Turn& turn) {
   backends::Step& step = turn.step;
   step.may_go_on = [&]() -> Result<> {
-    if (stopping_) return overloaded("the server is stopping");
+    if (stopping_ || (sheds_ && errand.deadline != never))
+      return overloaded("the server is stopping");
     if (errand.is_cancelled || (turn.is_wanted && !turn.is_wanted()))
       return invalid_request("the call was cancelled");
     if (Clock::now() >= errand.deadline) return overloaded("the call was not over at its timeout");
@@ -77,11 +87,13 @@ Task<Result<backends::StepResult>> StepExecutor::run(const Errand& errand, const
   std::vector<gpu::Lease> leases;
   if (turn.gpus) {
     const std::function<bool()> is_wanted = [&] { return step.may_go_on().has_value(); };
-    DSEC_CO_ASSIGN(leases, co_await parts_.gpus.acquire(*turn.gpus, 1, errand.deadline, is_wanted));
+    DSEC_CO_ASSIGN(leases, co_await parts_.gpus.acquire(*turn.gpus, 1, gpu::Holder::call,
+                                                        errand.end_of_wait(), is_wanted));
     give_gpus(step, *leases.at(0));
   }
-  const FairQueue::Ticket ticket = {errand.caller.project, program.hash(), step.limits.memory_mb};
-  DSEC_CO_TRY(co_await queue_.enter(ticket, errand.deadline));
+  const FairQueue::Ticket ticket = {errand.caller.project, program.hash(), memory_mb_of(step),
+                                    static_cast<size_t>(step.setting.cpu_count), turn.goes_first};
+  DSEC_CO_TRY(co_await queue_.enter(ticket, errand.end_of_wait()));
 
   auto work = [&]() -> Result<backends::StepResult> {
     const Defer leave([&] { queue_.leave(ticket); });

@@ -14,8 +14,14 @@ namespace dsec::node {
 // One request, for as long as it is served.
 struct Errand {
   Caller caller;
+  std::optional<double> queue_seconds;
   Deadline deadline = never;
   std::atomic<bool> is_cancelled = false;
+
+  // Of a wait that begins now.
+  Deadline end_of_wait() const {
+    return queue_seconds ? std::min(after_seconds(*queue_seconds), deadline) : deadline;
+  }
 };
 
 // Gives steps their turns, their GPUs and a thread, and tells the platform's faults from theirs.
@@ -35,12 +41,16 @@ class StepExecutor {
     std::function<Result<>(backends::Step& step)> before;
     std::function<void(backends::StepResult& done)> after;
     std::function<bool()> is_wanted;  // beyond the errand's own say
+    bool goes_first = false;
   };
 
   StepExecutor(const Parts& parts, const FairQueue::Limits& limits)
-      : parts_(parts), queue_(limits), workers_(limits.running) {}
+      : parts_(parts), queue_(limits), workers_(limits.places) {}
 
   Task<Result<backends::StepResult>> run(const Errand& errand, const Program& program, Turn& turn);
+
+  // They cannot wait for the next server.
+  void shed_those_with_deadlines() { sheds_ = true; }
 
   // Blocking. Kills the steps that run.
   void shut_down();
@@ -52,6 +62,7 @@ class StepExecutor {
   Parts parts_;
   FairQueue queue_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> sheds_ = false;
   WorkerPool workers_;
 };
 

@@ -1,12 +1,13 @@
 #include "node/fncall/fair_queue.h"
 
-#include "base/text.h"
-
 namespace dsec::node {
 
 std::list<FairQueue::Waiter>::iterator FairQueue::next_of(Project& project) const {
   auto best = project.waiters.end();
-  size_t fewest = 2 * running_ < limits_.running ? SIZE_MAX : 1;
+  if (!project.waiters.empty() && project.waiters.front().ticket.goes_first)
+    return project.waiters.begin();
+  const bool is_half_full = 2 * places_ >= limits_.places || 2 * memory_mb_ >= limits_.memory_mb;
+  size_t fewest = is_half_full ? 1 : SIZE_MAX;
   for (auto at = project.waiters.begin(); at != project.waiters.end() && fewest > 0; ++at) {
     const auto found = project.running_by_program.find(at->ticket.program);
     const size_t running = found == project.running_by_program.end() ? 0 : found->second;
@@ -18,7 +19,7 @@ std::list<FairQueue::Waiter>::iterator FairQueue::next_of(Project& project) cons
 }
 
 void FairQueue::admit_in_order() {
-  while (running_ < limits_.running && waiting_ > 0) {
+  while (places_ < limits_.places) {
     Project* chosen = nullptr;
     std::list<Waiter>::iterator next;
     auto rank = [](const Project& project, const Waiter& waiter) {
@@ -31,12 +32,12 @@ void FairQueue::admit_in_order() {
       chosen = &project;
       next = its;
     }
+    if (chosen == nullptr) return;
     // A large step holds back small ones, or it would never be served.
-    if (chosen == nullptr ||
-        (running_ > 0 && memory_mb_ + next->ticket.memory_mb > limits_.memory_mb))
-      return;
-    ++running_;
-    --waiting_;
+    const bool fits = places_ + next->ticket.places <= limits_.places &&
+                      memory_mb_ + next->ticket.memory_mb <= limits_.memory_mb;
+    if (!fits && places_ > 0) return;
+    places_ += next->ticket.places;
     memory_mb_ += next->ticket.memory_mb;
     ++chosen->running;
     ++chosen->running_by_program[next->ticket.program];
@@ -49,30 +50,24 @@ Task<Result<>> FairQueue::enter(const Ticket& ticket, Deadline deadline) {
   const Event admitted;
   std::unique_lock lock(mutex_);
   std::list<Waiter>& waiters = projects_[ticket.project].waiters;
-  const auto place = waiters.insert(waiters.end(), {ticket, admitted, ++arrivals_});
-  ++waiting_;
+  const auto place = waiters.insert(ticket.goes_first ? waiters.begin() : waiters.end(),
+                                    {ticket, admitted, ++arrivals_});
   admit_in_order();
   if (admitted.is_set()) co_return Result<>();
 
-  const bool is_full = waiting_ > limits_.waiting;
-  if (!is_full) {
-    lock.unlock();
-    co_await admitted.wait(deadline);
-    lock.lock();
-    if (admitted.is_set()) co_return Result<>();
-  }
+  lock.unlock();
+  co_await admitted.wait(deadline);
+  lock.lock();
+  if (admitted.is_set()) co_return Result<>();
   waiters.erase(place);
-  --waiting_;
   admit_in_order();
-  if (!is_full) co_return overloaded("until the timeout, the node was running other calls");
-  co_return overloaded(
-      concat("the node's queue of ", limits_.waiting, " calls is full (fncall.max_queued)"));
+  co_return overloaded("until the timeout, the node was running other calls");
 }
 
 void FairQueue::leave(const Ticket& ticket) {
   const std::lock_guard lock(mutex_);
   Project& project = projects_.at(ticket.project);
-  --running_;
+  places_ -= ticket.places;
   memory_mb_ -= ticket.memory_mb;
   --project.running;
   if (--project.running_by_program.at(ticket.program) == 0)

@@ -13,18 +13,21 @@ namespace dsec::node {
 // program that has the fewest, and then the oldest.
 //
 // A trainer sends one program with each of its cases, and one that loops would fill every place.
-// So half of them are only for programs that have none yet.
+// So half of the places, and half of the memory, are only for programs that have none yet.
 class FairQueue {
  public:
   struct Limits {
-    size_t running = 1;
-    size_t waiting = 0;
-    int64_t memory_mb = 0;  // of the running steps' limits together; one alone may pass it
+    // Of the running steps together. One alone may pass them.
+    size_t places = 1;
+    int64_t memory_mb = 0;
   };
   struct Ticket {
     std::string project;
     size_t program = 0;  // a hash of it
     int64_t memory_mb = 0;
+    size_t places = 1;
+    bool goes_first =
+        false;  // in its project, since it holds much of the server's memory meanwhile
   };
 
   explicit FairQueue(Limits limits) : limits_(limits) {}
@@ -51,8 +54,7 @@ class FairQueue {
   Limits limits_;
   std::mutex mutex_;
   std::map<std::string, Project> projects_;
-  size_t running_ = 0;
-  size_t waiting_ = 0;
+  size_t places_ = 0;
   int64_t memory_mb_ = 0;
   uint64_t arrivals_ = 0;
 };

@@ -39,9 +39,21 @@ std::optional<JudgeVerdict> verdict_of_run(const RunResult& run, size_t output_l
   return std::nullopt;
 }
 
+// Python exits with 1 after any exception. An output can cause others, but hardly these.
+bool is_broken_python(const RunResult& run) {
+  const std::string_view said = trim(run.stderr_data.data);
+  const std::string_view last_line = said.substr(said.rfind('\n') + 1);
+  constexpr auto errors =
+      std::to_array<std::string_view>({"SyntaxError:", "IndentationError:", "TabError:",
+                                       "ImportError:", "ModuleNotFoundError:", "NameError:"});
+  return std::ranges::any_of(errors,
+                             [&](std::string_view error) { return last_line.starts_with(error); });
+}
+
 JudgeVerdict verdict_of_checker(const RunResult& run) {
   if (run.ok()) return JudgeVerdict::accepted;
-  const bool rejects = run.outcome == Outcome::exited && run.exit_code <= 2;
+  const bool rejects =
+      run.outcome == Outcome::exited && run.exit_code <= 2 && !is_broken_python(run);
   return rejects ? JudgeVerdict::wrong_answer : JudgeVerdict::checker_error;
 }
 
@@ -148,8 +160,10 @@ class Trial {
   Task<Result<>> ask_checker(const JudgeCase& given, const std::string& output,
                              const std::function<bool()>& is_wanted, CaseResult& result) {
     const std::vector<std::string>& names = checker_files();
-    StepExecutor::Turn turn = {
-        .step = checker_->run_step(names), .gpus = checker_->gpus(), .is_wanted = is_wanted};
+    StepExecutor::Turn turn = {.step = checker_->run_step(names),
+                               .gpus = checker_->gpus(),
+                               .is_wanted = is_wanted,
+                               .goes_first = true};
     turn.step.files.insert(
         turn.step.files.end(),
         {{names[0], given.input.data}, {names[1], output}, {names[2], given.expected.data}});

@@ -1,67 +1,34 @@
 #include "node/fncall/local_fncalls.h"
 
 #include <algorithm>
-#include <deque>
+#include <filesystem>
 
-#include "base/defer.h"
-#include "base/text.h"
 #include "model/validate.h"
+#include "node/fncall/errands.h"
 #include "node/fncall/judge.h"
+#include "starter/protocol.h"
 
 namespace dsec::node {
 namespace {
 
-constexpr size_t most_early_call_cancels = 16384;
-constexpr size_t most_cases_at_once = 32;
+constexpr size_t most_cases_at_once = 16;
+constexpr double longest_shedding_seconds = 1;
 
-// The errands that can be cancelled, by their request ids.
-class Errands {
- public:
-  // For as long as the result lives.
-  Defer<std::function<void()>> enrol(Errand& errand, const std::optional<std::string>& id) {
-    if (!id) return Defer<std::function<void()>>([] {});
-    const std::string name = name_for(errand.caller, *id);
-    const std::lock_guard lock(mutex_);
-    if (cancelled_early_.contains(name)) errand.is_cancelled = true;
-    return Defer<std::function<void()>>([this, entry = open_.emplace(name, &errand)] {
-      const std::lock_guard again(mutex_);
-      open_.erase(entry);
-    });
-  }
-
-  void cancel(const Caller& caller, const std::string& id) {
-    const std::string name = name_for(caller, id);
-    const std::lock_guard lock(mutex_);
-    const auto [first, last] = open_.equal_range(name);
-    for (auto at = first; at != last; ++at) at->second->is_cancelled = true;
-    // The call travels on another connection, and may be overtaken.
-    if (first != last || !cancelled_early_.insert(name).second) return;
-    early_order_.push_back(name);
-    if (early_order_.size() <= most_early_call_cancels) return;
-    cancelled_early_.erase(early_order_.front());
-    early_order_.pop_front();
-  }
-
- private:
-  static std::string name_for(const Caller& caller, const std::string& id) {
-    return concat(caller.project, "\n", caller.is_worker() ? caller.principal : "", "\n", id);
-  }
-
-  std::mutex mutex_;
-  std::multimap<std::string, Errand*> open_;
-  std::set<std::string> cancelled_early_;
-  std::deque<std::string> early_order_;
-};
-
-Deadline deadline_after(std::optional<double> seconds) {
-  return seconds ? after_seconds(*seconds) : never;
+uint64_t bytes_in(const FnCallSpec& spec) {
+  uint64_t bytes = spec.code.data.size() + spec.stdin_data.data.size();
+  for (const PlacedFile& file : spec.files) bytes += file.content.data.size();
+  return bytes;
 }
 
 std::vector<PlacedFile> compiled_among(const Compiled& compiled,
                                        std::span<const std::string> paths) {
+  const std::filesystem::path workdir = starter::workdir;
+  std::map<std::filesystem::path, const std::string*> made;
+  for (const backends::StepOutput& file : compiled.files) made[workdir / file.path] = &file.content;
   std::vector<PlacedFile> files;
-  for (const backends::StepOutput& file : compiled.files) {
-    if (std::ranges::count(paths, file.path) > 0) files.push_back({file.path, {file.content}});
+  for (const std::string& path : paths) {
+    const auto found = made.extract((workdir / path).lexically_normal());
+    if (found) files.push_back({path, {*found.mapped()}});
   }
   return files;
 }
@@ -76,15 +43,17 @@ class NodeFnCalls final : public LocalFnCalls {
         builder_(settings_, parts.catalog, executor_),
         cases_(state_dir + "/cases", settings_.case_cache_mb * MiB),
         judge_parts_{builder_, executor_, cases_,
-                     std::clamp<size_t>(limits.running / 2, 1, most_cases_at_once)} {}
+                     std::clamp<size_t>(limits.places / 2, 1, most_cases_at_once)},
+        errands_(settings_.max_calls, limits.memory_mb * MiB / 8) {}
 
   Result<> start() const { return cases_.start(); }
 
   Task<Result<FnCallResult>> run(const Caller& caller, const FnCallRequest& request) override {
     DSEC_CO_TRY(validate(request));
     const FnCallSpec& spec = request.spec;
-    Errand errand = {caller, deadline_after(request.timeout)};
-    const auto enrolled = errands_.enrol(errand, request.request_id);
+    Errand errand = {caller, request.queue_timeout};
+    if (request.total_timeout) errand.deadline = after_seconds(*request.total_timeout);
+    DSEC_CO_ASSIGN(const auto enrolled, errands_.enrol(errand, request.request_id, bytes_in(spec)));
     DSEC_CO_ASSIGN(const auto built, co_await builder_.build(errand, spec));
     FnCallResult result = {.compile = built.compile};
     if (!built.can_run() || spec.compile_only) {
@@ -104,8 +73,9 @@ class NodeFnCalls final : public LocalFnCalls {
 
   Task<Result<JudgeResult>> judge(const Caller& caller, const JudgeRequest& request) override {
     DSEC_CO_TRY(validate(request));
-    Errand errand = {caller, deadline_after(request.timeout)};
-    const auto enrolled = errands_.enrol(errand, request.request_id);
+    Errand errand = {caller, request.queue_timeout};
+    DSEC_CO_ASSIGN(const auto enrolled,
+                   errands_.enrol(errand, request.request_id, bytes_in(request.spec)));
     co_return co_await judge_program(judge_parts_, errand, request);
   }
 
@@ -118,6 +88,16 @@ class NodeFnCalls final : public LocalFnCalls {
     DSEC_CO_TRY(validate_name("request_id", request_id));
     errands_.cancel(caller, request_id);
     co_return Result<>();
+  }
+
+  void shed_calls_with_deadlines() override {
+    executor_.shed_those_with_deadlines();
+    const Deadline give_up = after_seconds(longest_shedding_seconds);
+    // Each pause is also the time for the last replies to go out.
+    for (bool had_any = errands_.any_has_a_deadline(); had_any && Clock::now() < give_up;) {
+      had_any = errands_.any_has_a_deadline();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
   }
 
   void shut_down() override {
@@ -144,11 +124,12 @@ Result<std::unique_ptr<LocalFnCalls>> LocalFnCalls::open(FnCallSettings settings
                                                          const Parts& parts) {
   DSEC_ASSIGN(const backends::HostResources host, parts.backend.host_resources());
   const FairQueue::Limits limits = {
-      .running = static_cast<size_t>(settings.max_concurrent),
-      .waiting = static_cast<size_t>(settings.max_queued),
+      .places = static_cast<size_t>(settings.max_concurrent),
       .memory_mb = host.memory_bytes / static_cast<int64_t>(MiB) * 3 / 4};
-  DSEC_ASSIGN(auto runner, backends::StepRunner::open(parts.backend.jail(), limits.running,
-                                                      settings.idle_seconds));
+  DSEC_ASSIGN(auto runner,
+              backends::StepRunner::open(parts.backend.jail(),
+                                         {limits.places, settings.idle_seconds,
+                                          static_cast<uint64_t>(host.memory_bytes) / 8}));
   auto calls = std::make_unique<NodeFnCalls>(std::move(settings), state_dir, parts,
                                              std::move(runner), limits);
   DSEC_TRY(calls->start());

@@ -25,6 +25,10 @@ class LocalFnCalls : public FnCalls {
                                                     const std::string& state_dir,
                                                     const Parts& parts);
 
+  // Blocking, briefly, before the loops stop. They end as overloaded, which their clients know to
+  // try again; the others lose their connections.
+  virtual void shed_calls_with_deadlines() = 0;
+
   // Blocking, after the loops have stopped.
   virtual void shut_down() = 0;
 };

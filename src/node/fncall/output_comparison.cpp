@@ -1,6 +1,7 @@
 #include "node/fncall/output_comparison.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.h"
@@ -31,13 +32,24 @@ std::optional<double> finite_number(std::string_view token) {
   return number;
 }
 
+std::string all_digits_of(double whole) {
+  std::array<char, 320> digits{};
+  return {digits.data(),
+          std::to_chars(digits.begin(), digits.end(), whole, std::chars_format::fixed, 0).ptr};
+}
+
 bool are_close(std::string_view given, std::string_view expected, double tolerance) {
   const std::optional<double> one = finite_number(given);
   const std::optional<double> other = finite_number(expected);
   if (!one || !other) return false;
   // Or a large count could be wrong by thousands. This allows only "-0".
   if (is_integer(given) && is_integer(expected)) return *one == 0 && *other == 0;
-  return std::abs(*one - *other) <= tolerance * std::max(1.0, std::abs(*other));
+  // A double has too few digits to stand for a large integer.
+  if (tolerance == 0 && *one != 0 && is_integer(given) != is_integer(expected))
+    return *one == *other && all_digits_of(*one) == (is_integer(given) ? given : expected);
+  const double difference = std::abs(*one - *other);
+  return difference <= tolerance * std::max(1.0, std::abs(*other)) &&
+         (difference < 0.5 || !is_integer(expected));
 }
 
 std::optional<std::string> compare_tokens(std::string_view output, std::string_view expected,

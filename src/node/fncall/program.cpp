@@ -31,6 +31,20 @@ bool may_shadow_a_module(const PlacedFile& file) {
          path.ends_with(".pth");
 }
 
+// Other files are likely a case's input.
+size_t hash_of(const FnCallSpec& spec, const Language* language) {
+  auto hash = [](std::string_view text) {
+    return std::hash<std::string_view>()(text.substr(0, MiB));
+  };
+  const std::string_view source = language != nullptr ? std::string_view(language->source) : "";
+  const std::string_view extension = source.substr(std::min(source.rfind('.'), source.size()));
+  size_t all = hash(spec.code.data) ^ hash(join(spec.command, " "));
+  for (const PlacedFile& file : spec.files) {
+    if (file.path.ends_with(extension)) all = (31 * all) + hash(file.content.data);
+  }
+  return all;
+}
+
 }  // namespace
 
 Program::Program(const FnCallSpec& spec, const Language* language, const std::string& project,
@@ -41,8 +55,7 @@ Program::Program(const FnCallSpec& spec, const Language* language, const std::st
       images_(std::move(images)),
       identity_(project),
       env_(spec.env),
-      hash_(std::hash<std::string>()(language != nullptr ? spec.code.data
-                                                         : join(spec.command, " "))) {
+      hash_(hash_of(spec, language)) {
   for (const layers::Pin& pin : images_.images) identity_ += concat("\n", pin->info.digest);
   if (language != nullptr) env_.insert(language->env.begin(), language->env.end());
   const StringMap& of_image = images_.images.at(0)->info.config.env;

@@ -45,22 +45,22 @@ struct Language {
 
 struct FnCallSettings {
   std::string image = "fncall";
-  int64_t max_concurrent = 0;  // 0: four for each core
-  int64_t max_queued = 16384;
+  int64_t max_concurrent = 0;  // 0: two for each core
+  int64_t max_calls = 16384;
   double idle_seconds = 60;
   int64_t artifact_cache_mb = 256;
   int64_t case_cache_mb = 8192;
-  std::vector<std::string> open_listen;
+  std::vector<std::string> open_run_code;
   std::map<std::string, Language> languages;
 
   static void fields(auto& self, auto&& visit) {
     visit("image", self.image);
     visit("max_concurrent", self.max_concurrent);
-    visit("max_queued", self.max_queued);
+    visit("max_calls", self.max_calls);
     visit("idle_seconds", self.idle_seconds);
     visit("artifact_cache_mb", self.artifact_cache_mb);
     visit("case_cache_mb", self.case_cache_mb);
-    visit("open_listen", self.open_listen);
+    visit("open_run_code", self.open_run_code);
     visit("languages", self.languages);
   }
 };

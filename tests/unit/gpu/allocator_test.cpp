@@ -12,7 +12,7 @@ using testing::ElementsAre;
 class Gpus : public testing::Test {
  protected:
   Task<Result<std::vector<Lease>>> acquire(const GpuRequest& request, Deadline deadline) {
-    return allocator.acquire(request, 1, deadline, always);
+    return allocator.acquire(request, 1, Holder::call, deadline, always);
   }
 
   // Null if it would have to wait.
@@ -53,6 +53,27 @@ TEST_F(Gpus, SharersDoNotPassOneThatWaitsForTheSameGpu) {
     EXPECT_TRUE(elsewhere);
     EXPECT_FALSE(served.is_set());
     sharer.reset();
+    co_await served.wait();
+  };
+  run_to_end(drive());
+}
+
+TEST_F(Gpus, NoneWaitsBehindOneThatWaitsForASandbox) {
+  const GpuRequest both = {.count = 2};
+  const GpuRequest one = {.count = 1};
+  Lease of_sandbox = allocator.take_over({"0"}, false);
+  const Event served;
+  auto wait = [&]() -> Task<> {
+    best_effort(co_await acquire(both, never));
+    served.set();
+  };
+  auto drive = [&]() -> Task<> {
+    detach(co_await boost::asio::this_coro::executor, wait());
+    co_await sleep_until(after_seconds(0.01));
+    auto passed = co_await acquire(one, Clock::now());
+    EXPECT_TRUE(passed);
+    passed = {};
+    of_sandbox.reset();
     co_await served.wait();
   };
   run_to_end(drive());

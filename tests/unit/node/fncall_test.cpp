@@ -27,6 +27,7 @@ TEST(OutputComparison, FloatsAreCloseAndIntegersEqual) {
   const OutputRule rule = {Compare::floats, 1e-6};
   EXPECT_TRUE(is_right("yes 2.0000001 1e9 -0", "yes 2 1000000100.0 0", rule));
   EXPECT_FALSE(is_right("1000000008", "1000000007", rule));
+  EXPECT_FALSE(is_right("1000000008.0", "1000000007", rule));
   EXPECT_FALSE(is_right("0.000002", "0", rule));
   for (const char* wrong : {"nan", "inf", "1e999", "0x1p0", "1.0x", ""})
     EXPECT_FALSE(is_right(wrong, "1.0", rule)) << wrong;
@@ -40,6 +41,8 @@ TEST(OutputComparison, JsonIsComparedByValue) {
   for (const char* wrong : {"", "[]", "[1,1]", R"(["1"])", "[true]", "[1] 2", "[1.0000001]", "1"})
     EXPECT_FALSE(is_right(wrong, "[1]", rule)) << wrong;
   EXPECT_FALSE(is_right("100000000000000000001", "100000000000000000000", rule));
+  EXPECT_FALSE(is_right("9007199254740992.0", "9007199254740993", rule));
+  EXPECT_TRUE(is_right("1e+20", "100000000000000000000", rule));
   EXPECT_FALSE(is_right(R"({"a":1,"a":1})", R"({"a":1,"b":1})", rule));
   EXPECT_FALSE(is_right(std::string(100'000, '['), "[]", rule));
 }
@@ -90,7 +93,7 @@ std::vector<size_t> order_of_entry(FairQueue::Limits limits, std::vector<FairQue
 
 TEST(FairQueue, OneProgramGetsHalfOfThePlaces) {
   EXPECT_THAT(
-      order_of_entry({4, 9}, {{"p", 1}, {"p", 1}, {"p", 1}, {"p", 2}, {"p", 3}, {"p", 4}}, 0),
+      order_of_entry({4, 99}, {{"p", 1}, {"p", 1}, {"p", 1}, {"p", 2}, {"p", 3}, {"p", 4}}, 0),
       ElementsAre(0, 1, 3, 4));
 }
 
@@ -101,12 +104,18 @@ TEST(FairQueue, TheProjectWithTheFewestGoesFirst) {
 
 TEST(FairQueue, MemoryLimitsHoldStepsBackButNeverOneAlone) {
   const std::vector<FairQueue::Ticket> tickets = {{"p", 1, 60}, {"p", 2, 200}, {"p", 3, 10}};
-  EXPECT_THAT(order_of_entry({9, 9, 100}, tickets, 0), ElementsAre(0));
-  EXPECT_THAT(order_of_entry({9, 9, 100}, tickets, 1), ElementsAre(0, 1));
+  EXPECT_THAT(order_of_entry({9, 100}, tickets, 0), ElementsAre(0));
+  EXPECT_THAT(order_of_entry({9, 100}, tickets, 1), ElementsAre(0, 1));
 }
 
-TEST(FairQueue, AFullQueueRefuses) {
-  EXPECT_THAT(order_of_entry({1, 1}, {{"p", 1}, {"p", 2}, {"p", 3}}, 2), ElementsAre(0, 1));
+TEST(FairQueue, OneProgramGetsHalfOfTheMemory) {
+  EXPECT_THAT(order_of_entry({9, 100}, {{"p", 1, 50}, {"p", 1, 50}, {"p", 2, 50}}, 0),
+              ElementsAre(0, 2));
+}
+
+TEST(FairQueue, AStepMayTakeSeveralPlacesOrGoFirst) {
+  EXPECT_THAT(order_of_entry({2, 9}, {{"p", 1, 0, 2}, {"p", 2}, {"p", 3, 0, 2, true}}, 1),
+              ElementsAre(0, 2));
 }
 
 }  // namespace

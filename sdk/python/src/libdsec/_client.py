@@ -98,14 +98,19 @@ class DSecClient:
         return [Sandbox(self._transport, id) for id in ids]
 
     async def run_fncall(
-        self, /, args: DSecFnCallArgs | None = None, timeout: float | None = None, **fields: Any
+        self,
+        /,
+        args: DSecFnCallArgs | None = None,
+        *,
+        queue_timeout: float | None = None,
+        **fields: Any,
     ) -> FnCallResult:
         """Compiles and runs a program in a sandbox of its own. Keywords override `args`' fields.
 
-        Its limits count from the moment that it starts. `timeout` bounds the whole call, with its
-        wait in the queue, and ends it as `Overloaded`.
+        Its limits count from the moment that it starts. It waits for its turn for as long as that
+        takes, or raises `Overloaded` after `queue_timeout`.
         """
-        request = {"spec": call_spec_from(args, fields), "timeout": timeout}
+        request = {"spec": call_spec_from(args, fields), "queue_timeout": queue_timeout}
         reply = await call_until_cancelled(self._transport, "/v1/fncalls", request)
         return fncall_result_from(reply)
 
@@ -121,14 +126,15 @@ class DSecClient:
         function: str | None = None,
         stop_on_failure: bool = False,
         keep_output_bytes: int | None = None,
-        timeout: float | None = None,
+        queue_timeout: float | None = None,
         **fields: Any,
     ) -> JudgeResult:
         """Compiles a program once, and runs each case in a sandbox of its own.
 
         Outputs are compared outside it: by tokens, or as floats if there is a `tolerance`, unless
-        `compare` or a `checker` says otherwise. A str is a checker in Python. With `function`, a
-        case holds its arguments and result. Cases are sent only if the server lacks them.
+        `compare` or a `checker` says otherwise. A checker, of which a str is one in Python, gets
+        the paths of the input, the output and the expected output. It exits with 0 to accept, and
+        with 1 or 2 to reject. With `function`, a case holds its arguments and its result.
         """
         spec = call_spec_from(args, fields)
         if checker is not None and (compare, tolerance) != (None, None):
@@ -147,7 +153,7 @@ class DSecClient:
             "function": function,
             "stop_on_failure": stop_on_failure,
             "keep_output_bytes": keep_output_bytes,
-            "timeout": timeout,
+            "queue_timeout": queue_timeout,
         }
         encoded = cases if isinstance(cases, Cases) else Cases(cases)
         return await judge(self._transport, request, encoded)
