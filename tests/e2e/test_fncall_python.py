@@ -120,11 +120,21 @@ async def test_the_two_ways_differ(call):
     assert (await call(IS_WARM, warm=False)).stdout == "False\n"
 
 
-async def test_warm_and_fresh_give_the_same(client, debian):
+@pytest.mark.parametrize("toolkits", [[], pytest.param(["python"], marks=pytest.mark.release_only)])
+async def test_warm_and_fresh_give_the_same(server, client, call, toolkits):
+    toolkits = [server.image(name) for name in toolkits]
+    probe = await call(f"{IS_WARM}; print(sys.version_info >= (3, 14))", toolkits=toolkits)
+    assert probe.stdout.split() == ["True", str(bool(toolkits))]
+
     async def observe(code, warm):
         code = code if isinstance(code, bytes) else textwrap.dedent(code)
         result = await client.run_fncall(
-            code=code, warm=warm, stdin="one\ntwo", fetch_files=["out"], run_timeout=60
+            code=code,
+            toolkits=toolkits,
+            warm=warm,
+            stdin="one\ntwo",
+            fetch_files=["out"],
+            run_timeout=60,
         )
         run = result.run
         assert run.outcome != "timed_out"

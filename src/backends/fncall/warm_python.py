@@ -60,10 +60,10 @@ def check_nothing_is_shared() -> None:
             sys.exit("the imports left shared memory")
 
 
-def renew_main() -> None:
+def renew_main(names: dict[str, object]) -> None:
     """Our own exception holds the old globals, so an exit would not finalize them."""
     old, new = sys.modules["__main__"], type(sys)("__main__")
-    vars(new).update(vars(old))
+    vars(new).update(names)
     sys.modules.update({name: new for name, module in sys.modules.items() if module is old})
 
 
@@ -96,6 +96,8 @@ def may_have_finalizers() -> bool:
 class Steps:
     def __init__(self) -> None:
         self.excepthook = sys.excepthook
+        # Newer versions take __file__ out before they call the hook.
+        self.names_in_main = dict(vars(sys.modules["__main__"]))
         self.has_hidden_objects = False
         self.reseeds = [sys.modules[name].seed for name in SEEDED_AT_IMPORT if name in sys.modules]
 
@@ -104,7 +106,7 @@ class Steps:
         sys.excepthook = self.excepthook
         for name in ("last_exc", "last_type", "last_value", "last_traceback"):
             vars(sys).pop(name, None)
-        renew_main()
+        renew_main(self.names_in_main)
         sys.path_importer_cache.pop(sys.path[0], None)
         if "linecache" in sys.modules:
             sys.modules["linecache"].clearcache()
