@@ -1,5 +1,6 @@
 #include "cli/serve.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -59,6 +60,10 @@ Result<Config> settle_config(const ServeOptions& options) {
 // Before any thread starts, so that all of them leave the signals to `sigwait`.
 Result<sigset_t> prepare_process() {
   umask(022);
+  // Left to adapt, these follow the largest output that was ever freed, and every thread's arena
+  // then keeps twice as much.
+  mallopt(M_MMAP_THRESHOLD, 2 * MiB);
+  mallopt(M_TRIM_THRESHOLD, 2 * MiB);
   rlimit files{};
   DSEC_TRY(DSEC_SYS("getrlimit", getrlimit(RLIMIT_NOFILE, &files)));
   files.rlim_cur = files.rlim_max;
