@@ -29,6 +29,7 @@ from bench.rows import (
     image_import,
     kills,
     memory,
+    microvm,
     mixed_calls,
     pack,
     pause,
@@ -51,6 +52,12 @@ RUNTIME = {
 }
 GUARDS = {"policy": guards.measure, "download": download.measure}
 CALLS = {"fncall": fncall.measure, "mixed": mixed_calls.measure}
+MICROVMS = {
+    "vm-start": microvm.measure_start,
+    "vm-sharing": microvm.measure_sharing,
+    "vm-reclaim": microvm.measure_reclaim,
+    "vm-idle": microvm.measure_idle,
+}
 ROLLOUTS = {
     "log": trajectory.measure,
     "qos": qos.measure,
@@ -70,11 +77,12 @@ ENVIRONMENTS = {
 # Crowds come last: they leave the kernel in a state that would colour the other rows.
 CROWDS = {"memory": memory.measure, "sustained": sustained.measure}
 LARGEST = {"adopt": adoption.measure, "crowd": crowd.measure}
-ROWS = [*RUNTIME, *GUARDS, *CALLS, *ROLLOUTS, *ENVIRONMENTS, *CROWDS, *LARGEST]
+ROWS = [*RUNTIME, *GUARDS, *CALLS, *MICROVMS, *ROLLOUTS, *ENVIRONMENTS, *CROWDS, *LARGEST]
 GROUPS = {
     "runtime": [*RUNTIME, *CROWDS],
     "guards": [*GUARDS],
     "calls": [*CALLS],
+    "microvms": [*MICROVMS],
     "environments": [*ENVIRONMENTS],
     "rollouts": [*(row for row in ROLLOUTS if row != "zram"), *LARGEST],
 }
@@ -88,6 +96,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--binary", type=Path, required=True, help="the dsec program")
     parser.add_argument("--image", type=Path, required=True, help="a root file system, as a tar")
     parser.add_argument("--languages", type=Path, required=True, help="the same with toolchains")
+    parser.add_argument("--vm-bundle", type=Path, required=True, help="from scripts/vm-bundle")
     parser.add_argument("--docker", type=Path, required=True, help="a tar of Docker's programs")
     parser.add_argument("--scratch", type=Path, required=True, help="a directory on a disk")
     parser.add_argument("--toolchains", type=Path, required=True, help="a tar of an image's layers")
@@ -127,6 +136,7 @@ def main() -> None:
         binary=args.binary.resolve(),
         image=args.image.resolve(),
         languages=args.languages.resolve(),
+        vm_bundle=args.vm_bundle,
         docker_programs=args.docker,
         scratch=args.scratch.resolve(),
         counts=QUICK if args.quick else FULL,
@@ -137,6 +147,7 @@ def main() -> None:
         run.measure(RUNTIME, lab)
         run.measure(GUARDS, lab)
         run.measure(CALLS, lab)
+        run.measure(MICROVMS, lab)
         run.measure(ROLLOUTS, lab)
         if ENVIRONMENTS.keys() & args.rows:
             with open_site(lab, args.toolchains, args.weed, args.registry) as site:

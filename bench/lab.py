@@ -47,6 +47,9 @@ class Counts:
     forked_mb: int
     fncalls: int
     mixed_calls: int
+    boots: int
+    shared_mb: int
+    idle_machines: int
 
 
 FULL = Counts(
@@ -79,6 +82,9 @@ FULL = Counts(
     forked_mb=100,
     fncalls=300,
     mixed_calls=100_000,
+    boots=5,
+    shared_mb=500,
+    idle_machines=200,
 )
 QUICK = Counts(
     creates=12,
@@ -110,6 +116,9 @@ QUICK = Counts(
     forked_mb=5,
     fncalls=40,
     mixed_calls=3000,
+    boots=1,
+    shared_mb=50,
+    idle_machines=6,
 )
 
 
@@ -124,6 +133,7 @@ class Lab:
     binary: Path
     image: Path
     languages: Path
+    vm_bundle: Path
     docker_programs: Path
     scratch: Path
     counts: Counts

@@ -1018,7 +1018,7 @@ components:
       description: A stopped sandbox has no processes and still has its disk.
       enum: [created, running, paused, stopped, removed]
     EndReason:
-      enum: [stopped, idle, lifetime, lease_expired, wrecked, evicted, node_lost, null]
+      enum: [stopped, idle, lifetime, lease_expired, wrecked, evicted, node_lost, kernel_panic, null]
 
     Error:
       type: object
@@ -1063,6 +1063,7 @@ components:
       required: [container_image]
       properties:
         container_image: {type: string}
+        backend: {enum: [container, microvm], default: container}
         workspace: {type: [string, "null"], description: An image that lies on the base.}
         toolkits: {$ref: "#/components/schemas/Strings", description: Images that lie on those.}
         memory_limit_mb: {type: integer, default: 2048}
@@ -1281,6 +1282,10 @@ components:
           description: Measured for a GET of one sandbox, and for a listing with `usage`.
           oneOf: [{$ref: "#/components/schemas/SandboxUsage"}, {type: "null"}]
         gpus: {$ref: "#/components/schemas/Strings", description: Those that it was given.}
+        accelerator: {enum: [kvm, tcg, null], description: Of a microVM. With tcg it is emulated.}
+        console_log:
+          type: [string, "null"]
+          description: Its last 16 KiB, if a microVM ended by its own doing.
 
     SandboxUsage:
       type: object

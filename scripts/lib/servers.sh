@@ -57,3 +57,14 @@ install_fncall_clients() {
   install_python_packages sandbox-fusion
   cached "$DSEC_CACHE_DIR/verl/installed" "$(grep ^verl= "$ROOT/scripts/requirements.txt")" make_verl
 }
+
+make_vm_bundle() {
+  rm -rf "${DSEC_CACHE_DIR:?}/vm"
+  "$ROOT/scripts/vm-bundle" "$DSEC_CACHE_DIR/vm"
+  touch "$1"
+}
+
+install_vm_bundle() {
+  cached "$DSEC_CACHE_DIR/vm.made" "$(os_release VERSION_CODENAME && cat "$ROOT/scripts/vm-bundle")" \
+    make_vm_bundle
+}

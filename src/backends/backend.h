@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,6 +22,10 @@ class Gateway;
 
 namespace dsec::backends {
 
+// A sandbox with its memory and its running processes, as a backend that can has saved it.
+class SavedMachine;
+using Origin = std::shared_ptr<const SavedMachine>;
+
 struct Launch {
   SandboxSpec spec;  // with the defaults filled in
   RootLayers layers;
@@ -28,6 +33,14 @@ struct Launch {
   Deadline deadline = never;  // for work that has not begun
   egress::Access access;
   gpu::Access gpus;
+  bool is_grader = false;  // so its guest must be beyond the reach of what runs there
+  Origin origin;           // if it is to be a copy of that, whose guest needs no start-up
+};
+
+// How a sandbox brought about its own end.
+struct Demise {
+  EndReason reason = EndReason::wrecked;
+  std::string console_log;
 };
 
 // The counts are since the instance started.
@@ -51,12 +64,12 @@ class Backend {
   using Handle = std::string;
 
   virtual ~Backend() = default;
-  virtual std::string_view name() const = 0;
   virtual size_t most_layers() const = 0;
 
   // Blocking, and first. Removes every instance but the `wanted`, whole or half made, and lets
   // those run on, but for the `paused`.
-  virtual Result<> recover(const std::set<Handle>& wanted, const std::set<Handle>& paused) = 0;
+  virtual Result<> recover(const std::map<Handle, RootLayers>& wanted,
+                           const std::set<Handle>& paused) = 0;
 
   // Gives a guest that accepts connections, or leaves nothing.
   virtual Task<Result<Handle>> start(const Launch& launch) = 0;
@@ -68,6 +81,12 @@ class Backend {
   // instant. False if that is nothing. `halt` and `remove` wait for its pause to end.
   virtual Result<bool> snapshot(const Handle& handle, const SnapshotJob& job,
                                 layers::erofs::Tree& tree, layers::erofs::DataSink& data) = 0;
+
+  // The same for all of its state, with `job`'s three steps. Null for an instance that has only a
+  // disk to copy.
+  virtual Result<Origin> save(const Handle& /*handle*/, const SnapshotJob& /*job*/) {
+    return nullptr;
+  }
 
   // These four block. `pause` and `resume` take turns with each other and with `snapshot`. A pause
   // outlasts the server, and one that fails leaves the instance running.
@@ -91,6 +110,12 @@ class Backend {
   virtual Result<SandboxUsage> usage(const Handle& handle, bool in_full) = 0;
   virtual Result<HostResources> host_resources() = 0;
 
+  // "kvm" or "tcg", for a virtual machine.
+  virtual std::optional<std::string> accelerator(const Handle& /*handle*/) { return std::nullopt; }
+
+  // Blocking, briefly. For an instance whose guest is dead, unless that is the host's doing.
+  virtual std::optional<Demise> demise(const Handle& /*handle*/) { return std::nullopt; }
+
   // Ends the processes and keeps the disk.
   virtual Task<Result<>> halt(const Handle& handle) = 0;
 
@@ -99,6 +124,9 @@ class Backend {
 
   // Lets go of layers that are no longer wanted.
   virtual Task<Result<>> tidy() = 0;
+
+  // Has calls that wait for an instance give up, so that their callers can be stopped.
+  virtual void stop_waiting() {}
 
   // Blocking, and last. Instances run on.
   virtual void shut_down() = 0;

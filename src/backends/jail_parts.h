@@ -4,6 +4,7 @@ namespace dsec::jail {
 class CgroupTree;
 class Keeper;
 class LayerMounts;
+class ScratchDisks;
 class Spawners;
 }  // namespace dsec::jail
 
@@ -15,6 +16,7 @@ struct JailParts {
   const jail::Keeper& keeper;
   jail::Spawners& spawners;
   jail::LayerMounts& layers;
+  jail::ScratchDisks& disks;
 };
 
 }  // namespace dsec::backends

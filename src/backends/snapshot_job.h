@@ -31,7 +31,7 @@ struct SnapshotJob {
   layers::LeaveOut leave_out;  // may be empty
   uint64_t most_bytes = 0;     // of data and metadata
   std::optional<Baseline> baseline;
-  bool is_halted = false;  // so there is no pause; only with `baseline`
+  bool is_halted = false;  // so there is no pause
 
   // Asked often. Its failure ends the snapshot, and it must fail before the instance is halted.
   std::function<Result<>()> may_go_on;

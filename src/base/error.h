@@ -38,11 +38,12 @@ enum class EndReason : uint8_t {
   lease_expired,
   wrecked,
   evicted,
-  node_lost
+  node_lost,
+  kernel_panic
 };
 constexpr auto names_of(EndReason /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"stopped", "idle", "lifetime", "lease_expired", "wrecked", "evicted", "node_lost"});
+  return std::to_array<std::string_view>({"stopped", "idle", "lifetime", "lease_expired", "wrecked",
+                                          "evicted", "node_lost", "kernel_panic"});
 }
 
 struct Error {

@@ -12,7 +12,7 @@ Failure make(ErrorCode code, std::string message, Cause cause) {
 }
 
 Cause cause_of(EndReason reason) {
-  if (reason == EndReason::wrecked) return Cause::sandbox;
+  if (reason == EndReason::wrecked || reason == EndReason::kernel_panic) return Cause::sandbox;
   const bool lost = reason == EndReason::evicted || reason == EndReason::node_lost;
   return lost ? Cause::platform : Cause::caller;
 }

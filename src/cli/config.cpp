@@ -163,6 +163,7 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "insecure_registries") return read_value(node, config.insecure_registries);
   if (name == "fncall") return read_record(node, config.fncall);
   if (name == "gpu") return read_record(node, config.gpu);
+  if (name == "vm") return read_record(node, config.vm);
   if (name == "network") return read_network(node, config);
   return read_node_setting(name, node, config);
 }

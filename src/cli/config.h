@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/microvm/settings.h"
 #include "base/result.h"
 #include "egress/settings.h"
 #include "gpu/inventory.h"
@@ -43,6 +44,7 @@ struct Config {
 
   node::FnCallSettings fncall;
   gpu::Settings gpu;
+  backends::VmSettings vm;
 
   // The table [network]. These three are settled into `network`; unset, they are the host's.
   egress::Settings network;

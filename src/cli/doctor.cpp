@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "backends/microvm/shape.h"
 #include "base/file.h"
 #include "base/syscall.h"
 #include "base/text.h"
@@ -100,6 +101,14 @@ Finding check_sk_lookup() {
           probe.error().message + "; without eBPF sandboxes have loopback alone"};
 }
 
+Finding check_microvms() {
+  const Result<backends::Shape> shape = backends::shape_of_host({});
+  if (!shape) return {"microvm", Verdict::warning, shape.error().message};
+  if (shape->accelerator == backends::Accelerator::kvm)
+    return {"microvm", Verdict::ok, "/dev/kvm opens; the first microVM shows whether it works"};
+  return {"microvm", Verdict::warning, "there is no /dev/kvm, so microVMs are emulated, and slow"};
+}
+
 Finding check_user_namespaces() {
   const std::string text = read_file(AT_FDCWD, "/proc/sys/user/max_user_namespaces").value_or("");
   const int64_t most = parse_number<int64_t>(trim(text)).value_or(0);
@@ -151,6 +160,7 @@ Result<int> run_doctor(const DoctorOptions& options) {
                "without them there are no sandboxes; try `modprobe loop`"),
       required("mke2fs", jail::find_tool("mke2fs", "e2fsprogs"), "for writable disks",
                "without it there are no sandboxes"),
+      check_microvms(),
       check_state_dir(options.state_dir),
       check_capacity(),
   }};

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "backends/container/container_backend.h"
+#include "backends/microvm/microvm_backend.h"
 #include "base/syscall.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -49,6 +50,7 @@ Result<> take_down(const node::StateDir& state) {
   Result<> swap_removed = jail::remove_swap(state.path());
   for (const char* name : {"server.url", "server.pid"}) unlink(state.file(name).c_str());
   layers::remove_layer_server_files(state.path());
+  DSEC_TRY(backends::remove_machine_files(state.path()));
   DSEC_TRY(node::remove_private_layers(state.path()));
   DSEC_ASSIGN(const auto metadata, open_metadata(state));
   node::Records records(*metadata);

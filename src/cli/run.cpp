@@ -27,6 +27,7 @@ Result<SandboxSpec> sandbox_spec(const RunOptions& options) {
   if (options.gpus || !options.gpu_names.empty() || options.shares_gpus)
     spec.gpus = {options.gpus.value_or(options.gpu_names.empty() ? 1 : 0), options.gpu_names,
                  options.shares_gpus};
+  if (options.is_microvm) spec.backend = BackendKind::microvm;
   if (options.memory) {
     DSEC_ASSIGN(spec.memory_limit_mb, parse_mebibytes("--memory", *options.memory));
   }

@@ -21,6 +21,7 @@ struct RunOptions {
   std::optional<int64_t> gpus;
   std::vector<std::string> gpu_names;
   bool shares_gpus = false;
+  bool is_microvm = false;
   std::optional<int64_t> pids_limit;
   std::optional<double> idle_timeout;  // 0: never
   std::optional<double> max_lifetime;

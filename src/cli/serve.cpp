@@ -11,6 +11,7 @@
 #include "api/native/api.h"
 #include "api/sandbox_fusion/run_code.h"
 #include "backends/container/container_backend.h"
+#include "backends/microvm/microvm_backend.h"
 #include "base/defer.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -106,6 +107,23 @@ Result<std::unique_ptr<layers::Catalog>> open_catalog(const node::StateDir& stat
   return layers::Catalog::open(options, metadata, open_cache);
 }
 
+Result<std::unique_ptr<backends::Backend>> open_backend(const node::StateDir& state,
+                                                        const Config& config,
+                                                        const std::string& node,
+                                                        const egress::Settings& network) {
+  DSEC_ASSIGN(auto containers,
+              backends::open_container_backend(
+                  {.state_dir = state.path(),
+                   .node = node,
+                   .cgroup_parent = config.cgroup_parent,
+                   .spawners = static_cast<size_t>(config.spawners),
+                   .prepared_cells = static_cast<size_t>(config.prepared_sandboxes),
+                   .network = network,
+                   .merges_pages = config.ksm}));
+  return backends::add_microvms(std::move(containers),
+                                {state.path(), config.vm, config.density.idle_reclaim_seconds});
+}
+
 // Gives the signal that ended it.
 Result<int> serve(const node::StateDir& state, const Config& config, const sigset_t& signals) {
   DSEC_ASSIGN(const Authenticator authenticator, Authenticator::open(state.path()));
@@ -135,6 +153,7 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
     if (open_server) open_server->stop_accepting();
     if (node) node->fncalls().shed_calls_with_deadlines();
     loops.stop();
+    if (backend) backend->stop_waiting();
     json_workers.stop();
     build_workers.stop();
     if (catalog) catalog->shut_down();
@@ -146,14 +165,7 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
       state.path(), {.file_bytes = config.swap_file_mb * MiB, .zram_bytes = config.zram_mb * MiB}));
   std::function<void()> finish_adoption;
   DSEC_ASSIGN(catalog, open_catalog(state, config, node_id, *metadata, finish_adoption));
-  DSEC_ASSIGN(backend, backends::open_container_backend(
-                           {.state_dir = state.path(),
-                            .node = node_id,
-                            .cgroup_parent = config.cgroup_parent,
-                            .spawners = static_cast<size_t>(config.spawners),
-                            .prepared_cells = static_cast<size_t>(config.prepared_sandboxes),
-                            .network = network,
-                            .merges_pages = config.ksm}));
+  DSEC_ASSIGN(backend, open_backend(state, config, node_id, network));
   DSEC_ASSIGN(node, node::Node::open({.version = DSEC_VERSION,
                                       .max_sandboxes = config.max_sandboxes,
                                       .max_queued = static_cast<size_t>(config.max_queued),

@@ -120,7 +120,7 @@ Result<pid_t> Children::start(const ChildSetup& setup, const std::function<int()
 
 Result<> Children::set_up_child(const ChildSetup& setup, int& report) const {
   DSEC_TRY(workload_.join_v1_limits());
-  DSEC_TRY(DSEC_SYS("make a cgroup namespace", unshare(CLONE_NEWCGROUP)));
+  if (hides_cgroups_) DSEC_TRY(DSEC_SYS("make a cgroup namespace", unshare(CLONE_NEWCGROUP)));
   choose_cpus_for(0);
   if (!setup.input_is_terminal) {
     // Not a session, for which the kernel would make a scheduling group.

@@ -42,6 +42,9 @@ class Children {
   void set_cpu_count(size_t count) { cpu_count_ = count; }
   void choose_cpus_for(pid_t pid) const;
 
+  // For a sandbox that has them mounted: Docker must find its containers' there.
+  void show_cgroups() { hides_cgroups_ = false; }
+
  private:
   Result<> set_up_child(const ChildSetup& setup, int& report) const;
   void reap();
@@ -54,6 +57,7 @@ class Children {
   std::unordered_map<pid_t, Error> failures_;
   std::unordered_map<pid_t, OnExit> on_exit_;
   std::vector<int> host_cpus_;
+  bool hides_cgroups_ = true;
   size_t cpu_count_ = SIZE_MAX;
 };
 

@@ -9,13 +9,14 @@
 namespace dsec::guest {
 namespace {
 
-Result<> serve() {
+Result<> serve(bool is_privileged) {
   Workload workload;  // first, while the inherited descriptors are the only ones
-  DSEC_TRY(protect_guest());
+  if (!is_privileged) DSEC_TRY(protect_guest());
   prctl(PR_SET_NAME, "dsec-guest");
   Poller poller{Fd(wire::inherited::epoll)};
   Children children(poller, workload);
   DSEC_TRY(children.open());
+  if (is_privileged) children.show_cgroups();
   Defaults defaults;
   const Context context = {poller, workload, children, defaults};
   Dispatcher dispatcher(context, Fd(wire::inherited::listener));
@@ -25,8 +26,10 @@ Result<> serve() {
 }  // namespace
 }  // namespace dsec::guest
 
-int main() {
+int main(int argc, char** argv) {
   // A command could reach this program as /proc/self/exe.
   if (getpid() != 1) return 126;
-  return dsec::guest::serve() ? 0 : 1;
+  const bool is_privileged =
+      argc == 2 && std::string_view(argv[1]) == dsec::wire::inherited::privileged_argument;
+  return dsec::guest::serve(is_privileged) ? 0 : 1;
 }

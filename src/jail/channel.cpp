@@ -11,7 +11,6 @@
 namespace dsec::jail {
 namespace {
 
-constexpr size_t most_descriptors = 16;
 constexpr int report_timeout_ms = 120'000;
 constexpr std::string_view all_well = "ok";
 

@@ -15,6 +15,8 @@ namespace dsec::jail {
 // Where a helper finds its socket.
 inline constexpr int helper_socket = 3;
 
+inline constexpr size_t most_descriptors = 16;  // in one message
+
 struct Message {
   std::string bytes;
   std::vector<Fd> descriptors;
@@ -35,10 +37,30 @@ struct SpawnOrder {
   std::vector<int64_t> numbers;
   // For a slot of FnCall, the cgroup is the slot's own, and the rest are v1 `tasks` files to join.
   std::optional<int64_t> slot_cpu_count;
+  bool is_warden = false;  // of a virtual machine, in place of a guest
 
   static void fields(auto& self, auto&& visit) {
     visit("numbers", self.numbers);
     visit("slot_cpu_count", self.slot_cpu_count);
+    visit("is_warden", self.is_warden);
+  }
+};
+
+// To a warden. The descriptors: its root, its network namespace, and files for the VMM's output,
+// its errors and its wait status. Further messages bring those that the VMM gets, from 3 on.
+struct VmmOrder {
+  std::vector<std::string> argv;
+  std::vector<std::string> env;
+  int64_t descriptor_count = 0;
+  int64_t largest_file_bytes = 0;
+  bool uses_kvm = false;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("argv", self.argv);
+    visit("env", self.env);
+    visit("descriptor_count", self.descriptor_count);
+    visit("largest_file_bytes", self.largest_file_bytes);
+    visit("uses_kvm", self.uses_kvm);
   }
 };
 

@@ -14,6 +14,7 @@ namespace dsec::jail {
 //   /layers/N     a layer, under a name short enough that hundreds fit in overlayfs's options
 //   /index/KEY    a link that says which N has the layer with that key
 //   /disks/CELL   a scratch disk
+//   /networks/CELL  a machine's network namespace
 class Keeper {
  public:
   // Finds the running keeper or starts one.

@@ -45,6 +45,10 @@ Result<Fd> Spawners::spawn_slot(const CgroupTree::CellCgroups& cgroups, int64_t 
   return send({.slot_cpu_count = cpu_count}, {}, cgroups);
 }
 
+Result<Fd> Spawners::spawn_warden(const CgroupTree::CellCgroups& cgroups) {
+  return send({.is_warden = true}, {}, cgroups);
+}
+
 Result<Fd> Spawners::send(SpawnOrder order, std::vector<int> descriptors,
                           const CgroupTree::CellCgroups& cgroups) {
   DSEC_ASSIGN(auto ends, make_socket_pair(SOCK_SEQPACKET));

@@ -41,6 +41,9 @@ class Spawners {
   // The same for a slot of FnCall. Gives the socket to it.
   Result<Fd> spawn_slot(const CgroupTree::CellCgroups& cgroups, int64_t cpu_count);
 
+  // The same for the warden of a virtual machine.
+  Result<Fd> spawn_warden(const CgroupTree::CellCgroups& cgroups);
+
  private:
   Result<Fd> send(SpawnOrder order, std::vector<int> descriptors,
                   const CgroupTree::CellCgroups& cgroups);

@@ -13,6 +13,11 @@ constexpr auto names_of(Qos /*tag*/) {
   return std::to_array<std::string_view>({"best_effort", "latency_sensitive"});
 }
 
+enum class BackendKind : uint8_t { container, microvm };
+constexpr auto names_of(BackendKind /*tag*/) {
+  return std::to_array<std::string_view>({"container", "microvm"});
+}
+
 // A stopped sandbox has no processes and still has its disk.
 enum class SandboxState : uint8_t { created, running, paused, stopped, removed };
 constexpr auto names_of(SandboxState /*tag*/) {
@@ -44,6 +49,7 @@ struct SandboxSpec {
   std::vector<std::string> ready_command;  // the create returns once this exits with 0
   bool record_trajectory = true;
   std::optional<GpuRequest> gpus;
+  BackendKind backend = BackendKind::container;
 
   static void fields(auto& self, auto&& visit) {
     visit("container_image", self.container_image);
@@ -70,6 +76,7 @@ struct SandboxSpec {
     visit("ready_command", self.ready_command);
     visit("record_trajectory", self.record_trajectory);
     visit("gpus", self.gpus);
+    visit("backend", self.backend);
   }
 };
 
@@ -147,9 +154,11 @@ struct SandboxInfo {
   SandboxSpec spec;                        // with the defaults filled in
   std::vector<std::string> warnings;
   std::optional<std::string> forked_from;
-  double extended_seconds = 0;        // added to max_lifetime
-  std::optional<SandboxUsage> usage;  // measured on request, until it ends
-  std::vector<std::string> gpus;      // the names of those that it was given
+  double extended_seconds = 0;             // added to max_lifetime
+  std::optional<SandboxUsage> usage;       // measured on request, until it ends
+  std::vector<std::string> gpus;           // the names of those that it was given
+  std::optional<std::string> accelerator;  // of a microVM: "kvm", or "tcg" where it is emulated
+  std::optional<std::string> console_log;  // its last part, if a microVM ended by its own doing
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
@@ -166,6 +175,8 @@ struct SandboxInfo {
     visit("extended_seconds", self.extended_seconds);
     visit("usage", self.usage);
     visit("gpus", self.gpus);
+    visit("accelerator", self.accelerator);
+    visit("console_log", self.console_log);
   }
 };
 

@@ -197,12 +197,20 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const Order& order,
   const Admission::Demand demand = {order.request.count, spec.memory_limit_mb};
   DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
   Defer give_places_back([&] { admission_.release(demand); });
-  DSEC_CO_ASSIGN(LayerStack stack,
-                 co_await snapshots_.stack_for_forks(sandbox, attempt.deadline, attempt.abandoned));
+  backends::Origin origin;
+  if (spec.backend == BackendKind::microvm && running && !order.bare) {
+    DSEC_CO_ASSIGN(origin,
+                   co_await snapshots_.save_whole(sandbox, attempt.deadline, attempt.abandoned));
+  }
+  Result<LayerStack> beneath = sandbox->stack();
+  if (!origin)
+    beneath = co_await snapshots_.stack_for_forks(sandbox, attempt.deadline, attempt.abandoned);
+  DSEC_CO_ASSIGN(LayerStack stack, std::move(beneath));
   // Its network rules may have changed meanwhile.
   const SandboxSpec now = sandbox->record().info.spec;
   DSEC_CO_ASSIGN(Plan plan, make_plan(order.bare ? made_bare(now) : now, std::move(stack)));
   plan.is_fork = true;
+  plan.launch.origin = std::move(origin);
   plan.gpus = std::move(gpus);
   give_places_back.cancel();
   co_return plan;
@@ -289,12 +297,13 @@ Record Creator::record_for(const Caller& caller, const Order& order, const Plan&
                    .baseline = digests_of(plan.stack.baseline),
                    .info = {.id = random_hex(24) + node_,
                             .node = node_,
-                            .backend = std::string(backend_.name()),
+                            .backend = std::string(name_of(plan.launch.spec.backend)),
                             .state = SandboxState::running,
                             .created_at = unix_seconds(),
                             .spec = plan.launch.spec,
                             .warnings = plan.warnings,
                             .forked_from = order.parent}};
+  record.info.accelerator = backend_.accelerator(record.handle);
   for (const auto& image : plan.stack.images)
     record.info.image_digests.push_back(image->info.digest);
   return record;

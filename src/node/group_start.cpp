@@ -33,7 +33,7 @@ Task<Result<std::vector<std::string>>> start_group(backends::Backend& backend, c
     if (handle) handles[index] = *handle;
   };
   const std::function<Task<>(size_t)> start = [&](size_t index) -> Task<> {
-    if (!abandoned.is_set())
+    if (!abandoned.is_set() && !plan.launch.origin)
       note(co_await start_up(backend, handles[index], plan_of(index), abandoned));
   };
   co_await for_each_index(count, launches_at_once, launch);

@@ -25,7 +25,7 @@ Result<Fd> stop_guest_clock(backends::Backend& backend, const std::string& handl
     if (ready > 0) return socket;
     DSEC_TRY(may_wait());
   }
-  return system_failure("wait for the guest", ETIMEDOUT);
+  return caused_by(Cause::sandbox, system_failure("wait for the guest", ETIMEDOUT));
 }
 
 }  // namespace dsec::node

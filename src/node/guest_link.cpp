@@ -21,7 +21,9 @@ Task<Result<GuestLink>> GuestLink::open(backends::Backend& backend, const std::s
   DSEC_CO_ASSIGN(Fd fd, std::move(connected));
   const Executor executor = co_await boost::asio::this_coro::executor;
   DSEC_CO_ASSIGN(auto socket, Socket::adopt(executor, std::move(fd)));
-  co_return GuestLink(std::move(socket));
+  GuestLink link(std::move(socket));
+  link.is_in_machine_ = backend.accelerator(handle).has_value();
+  co_return link;
 }
 
 Task<Result<>> GuestLink::send(wire::FrameType type, std::string_view payload) {
@@ -62,6 +64,11 @@ Task<Result<wire::FrameHeader>> GuestLink::next_header() {
   DSEC_CO_ASSIGN(Error error, wire::decode<Error>(payload));
   // Only the node can say that a sandbox has ended.
   if (error.code == ErrorCode::sandbox_gone) co_return wire::malformed("a claim to be gone");
+  // The sandbox may be the one who speaks, and a machine's guest never meets the host's faults.
+  if (is_in_machine_ && error.cause == Cause::platform) {
+    error.cause = Cause::sandbox;
+    error.retryable = false;
+  }
   co_return Failure(std::move(error));
 }
 

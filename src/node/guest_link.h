@@ -34,6 +34,7 @@ class GuestLink {
  private:
   std::unique_ptr<Socket> socket_;
   wire::Framer framer_;
+  bool is_in_machine_ = false;
   // Lets one read take a header and a usual reply.
   std::array<char, 1024> buffer_{};
   size_t begin_ = 0;

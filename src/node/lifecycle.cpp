@@ -21,19 +21,23 @@ Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_lay
                             IsLeased is_leased) {
   is_leased_ = std::move(is_leased);
   DSEC_ASSIGN(std::vector<Record> live, records_.load_live());
-  std::set<std::string> wanted;
+  std::map<std::string, backends::RootLayers> wanted;
   std::set<std::string> paused;
   std::vector<SandboxPtr> adopted;
   for (Record& record : live) {
-    if (failed_with(backend_.connect(record.handle), ECONNREFUSED))
-      mark_ended(record, EndReason::node_lost);
+    if (!record.info.end_reason && failed_with(backend_.connect(record.handle), ECONNREFUSED)) {
+      const std::optional<backends::Demise> demise = backend_.demise(record.handle);
+      if (demise) record.info.console_log = demise->console_log;
+      mark_ended(record, demise ? demise->reason : EndReason::node_lost);
+    }
     if (record.info.end_reason && !record.keep_until) {
       DSEC_TRY(records_.archive(record));
       continue;
     }
-    wanted.insert(record.handle);
-    if (record.info.state == SandboxState::paused) paused.insert(record.handle);
+    if (record.info.state == SandboxState::paused || record.keep_until)
+      paused.insert(record.handle);
     LayerStack stack = adopt_stack(catalog, private_layers, record);
+    wanted[record.handle] = stack.to_mount();
     adopted.push_back(
         std::make_shared<Sandbox>(std::move(record), std::move(stack), catalog, std::nullopt));
   }
@@ -45,12 +49,22 @@ Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_lay
     admission_.take_over(record.info.spec.memory_limit_mb);
     enrol(sandbox);
     // The previous server may have recorded a stop and died before carrying it out.
-    if (record.keep_until) best_effort(block_on(backend_.halt(sandbox->handle())));
+    if (!record.keep_until) continue;
+    // A machine can take its time over that, and its disk is not read before.
+    if (record.info.accelerator) {
+      detach(loops_.next(), finish_stop(sandbox));
+    } else {
+      best_effort(block_on(backend_.halt(sandbox->handle())));
+    }
   }
   if (!adopted.empty()) log_info(concat("adopted ", adopted.size(), " sandboxes"));
   detach(loops_.next(), sweep());
   detach(loops_.next(), housekeep());
   return {};
+}
+
+Task<> Lifecycle::finish_stop(SandboxPtr sandbox) {
+  best_effort(co_await backend_.halt(sandbox->handle()));
 }
 
 void Lifecycle::enrol(const SandboxPtr& sandbox) {

@@ -78,6 +78,8 @@ class Lifecycle {
   SandboxInfo with_usage(Record record);
   Task<> end_and_log(SandboxPtr sandbox, EndReason reason);
   Task<Result<>> tear_down(const Record& record);
+  Task<EndReason> find_cause_of_death(SandboxPtr sandbox);
+  Task<> finish_stop(SandboxPtr sandbox);
   Task<> watch(SandboxPtr sandbox);
   Task<> sweep();
   Task<> housekeep();
@@ -95,7 +97,7 @@ class Lifecycle {
   IsLeased is_leased_;
   WorkerPool record_keeper_{1};
   WorkerPool chores_{2};  // long reads, which must not hold up the writes
-  WorkerPool observers_{2};
+  WorkerPool observers_{8};
 };
 
 // With no server running: records every sandbox as stopped.

@@ -58,6 +58,16 @@ Task<Result<double>> Lifecycle::ask_idle_seconds(const Sandbox& sandbox) {
   co_return activity.idle_seconds;
 }
 
+Task<EndReason> Lifecycle::find_cause_of_death(SandboxPtr sandbox) {
+  std::optional<backends::Demise> demise;
+  const Note examine = [&](const Observer&) { demise = backend_.demise(sandbox->handle()); };
+  co_await observe(examine);
+  if (!demise) co_return EndReason::evicted;
+  best_effort(
+      sandbox->amend([&](Record& record) { record.info.console_log = demise->console_log; }));
+  co_return demise->reason;
+}
+
 Task<Error> Lifecycle::diagnose(SandboxPtr sandbox, Error error, bool by_worker) {
   if (error.system_errno == 0) co_return error;
   std::optional<EndReason> verdict;
@@ -65,7 +75,7 @@ Task<Error> Lifecycle::diagnose(SandboxPtr sandbox, Error error, bool by_worker)
     verdict = EndReason::wrecked;
   } else if (sandbox->check_running() && means_closed(error)) {
     const Result<double> answer = co_await ask_idle_seconds(*sandbox);
-    if (!answer && means_closed(answer.error())) verdict = EndReason::evicted;
+    if (!answer && means_closed(answer.error())) verdict = co_await find_cause_of_death(sandbox);
     if (failed_with(answer, EPROTO)) verdict = EndReason::wrecked;
   }
   if (verdict && sandbox->check_running()) {
@@ -79,6 +89,8 @@ Task<Error> Lifecycle::diagnose(SandboxPtr sandbox, Error error, bool by_worker)
                                        "stopped, as by the memory limit or `kill -9 -1`"))
         .error();
   }
+  // A machine that lives on has closed it by itself.
+  if (means_closed(error) && sandbox->record().info.accelerator) error.cause = Cause::sandbox;
   co_return error;
 }
 

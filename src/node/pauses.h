@@ -41,7 +41,7 @@ class Pauses {
   std::atomic<bool> stopping_ = false;
   // Apart, so that nothing slow holds up a resume, and no reclaim a freeze.
   WorkerPool freezers_{8};
-  WorkerPool thawers_{2};
+  WorkerPool thawers_{16};
   WorkerPool reclaimers_;
   WorkerPool prefetchers_;
 };

@@ -24,9 +24,11 @@ std::string_view explanation(EndReason reason) {
     case EndReason::lease_expired:
       return "its job's lease ran out";
     case EndReason::wrecked:
-      return "its guest broke the protocol or stopped answering";
+      return "its guest broke the protocol or stopped answering, or its machine turned itself off";
     case EndReason::evicted:
       return "it was killed from the host, or its layers can no longer be read";
+    case EndReason::kernel_panic:
+      return "its kernel panicked; its info has the console's log";
     case EndReason::node_lost:
       break;
   }

@@ -106,13 +106,38 @@ Task<Result<>> Snapshots::on_worker(const Order& order, const Work& work) {
   co_return co_await run_while_wanted(workers_, work, check);
 }
 
-Task<Result<LayerStack>> Snapshots::take(const Order& order) {
-  Sandbox& sandbox = *order.sandbox;
-  const double asked_at = unix_seconds();
-  while (const std::optional<Event> other = sandbox.begin_turn()) {
+Task<Result<>> Snapshots::await_turn(const Order& order) {
+  while (const std::optional<Event> other = order.sandbox->begin_turn()) {
     co_await other->wait(after_seconds(queue_check_seconds));
     DSEC_CO_TRY(may_go_on(order));
   }
+  co_return Result<>();
+}
+
+Task<Result<backends::Origin>> Snapshots::save_whole(SandboxPtr sandbox, Deadline deadline,
+                                                     Event abandoned) {
+  const Order order = {.sandbox = sandbox, .deadline = deadline, .abandoned = abandoned};
+  const double asked_at = unix_seconds();
+  DSEC_CO_TRY(co_await await_turn(order));
+  const Defer end_turn([&] { sandbox->end_turn(); });
+  backends::Origin origin;
+  const Work work = [&]() -> Result<> {
+    Fd clock_stopper;
+    DSEC_ASSIGN(origin, backend_.save(sandbox->handle(), job_for(order, clock_stopper)));
+    return {};
+  };
+  const Result<> saved = co_await on_worker(order, work);
+  if (saved) co_return origin;
+  DSEC_CO_TRY(check_disk(order));
+  co_return Failure(judge_error(with_context(saved.error(), "cannot take a snapshot").error(),
+                                failed_with(saved, ETIMEDOUT),
+                                sandbox->health().trouble_since(asked_at)));
+}
+
+Task<Result<LayerStack>> Snapshots::take(const Order& order) {
+  Sandbox& sandbox = *order.sandbox;
+  const double asked_at = unix_seconds();
+  DSEC_CO_TRY(co_await await_turn(order));
   const Defer end_turn([&] { sandbox.end_turn(); });
 
   DSEC_CO_ASSIGN(LayerStack stack, sandbox.stack());
@@ -131,14 +156,12 @@ Task<Result<LayerStack>> Snapshots::take(const Order& order) {
       judge_error(error, failed_with(added, ETIMEDOUT), sandbox.health().trouble_since(asked_at)));
 }
 
-Result<> Snapshots::add_snapshot(const Order& order, LayerStack& stack) {
+backends::SnapshotJob Snapshots::job_for(const Order& order, Fd& clock_stopper) const {
   Sandbox& sandbox = *order.sandbox;
-  Fd clock_stopper;
-  backends::SnapshotJob job = {.layers = stack.to_mount(), .leave_out = order.leave_out};
-  DSEC_ASSIGN(job.most_bytes, most_bytes_for(sandbox.record().info.spec, stack));
-  job.may_go_on = [&] { return may_go_on(order); };
-  job.before_pause = [&]() -> Result<> {
-    DSEC_ASSIGN(clock_stopper, stop_guest_clock(backend_, sandbox.handle(), job.may_go_on));
+  backends::SnapshotJob job = {.leave_out = order.leave_out, .is_halted = order.is_halted};
+  job.may_go_on = [this, &order] { return may_go_on(order); };
+  job.before_pause = [&, may_wait = job.may_go_on]() -> Result<> {
+    DSEC_ASSIGN(clock_stopper, stop_guest_clock(backend_, sandbox.handle(), may_wait));
     sandbox.note_snapshot(true);
     return {};
   };
@@ -146,11 +169,19 @@ Result<> Snapshots::add_snapshot(const Order& order, LayerStack& stack) {
     sandbox.note_snapshot(false);
     clock_stopper.reset();
   };
+  return job;
+}
+
+Result<> Snapshots::add_snapshot(const Order& order, LayerStack& stack) {
+  const Sandbox& sandbox = *order.sandbox;
+  Fd clock_stopper;
+  backends::SnapshotJob job = job_for(order, clock_stopper);
+  job.layers = stack.to_mount();
+  DSEC_ASSIGN(job.most_bytes, most_bytes_for(sandbox.record().info.spec, stack));
   if (order.inquiry != nullptr) {
     stack.snapshots = stack.baseline;
     job.most_bytes += order.inquiry->own_bytes;
   }
-  job.is_halted = order.is_halted;
   bool changed = false;
   auto contents = [&](layers::erofs::Tree& tree, layers::erofs::DataSink& data) -> Result<> {
     auto examine = [&](backends::Comparison& disk) {

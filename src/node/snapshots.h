@@ -19,6 +19,9 @@ class Snapshots {
   // What a fork of it starts on. Gives up at the deadline, or once `abandoned` is set.
   Task<Result<LayerStack>> stack_for_forks(SandboxPtr sandbox, Deadline deadline, Event abandoned);
 
+  // The same for a machine's forks, which get its memory too, and its own stack.
+  Task<Result<backends::Origin>> save_whole(SandboxPtr sandbox, Deadline deadline, Event abandoned);
+
   // Both steps block, and the first runs while the sandbox is frozen.
   struct Inquiry {
     std::function<Result<>(backends::Comparison& disk, layers::erofs::Tree& tree,
@@ -47,10 +50,13 @@ class Snapshots {
   using Work = std::function<Result<>()>;
 
   Task<Result<LayerStack>> take(const Order& order);
+  // `end_turn` follows if it succeeds.
+  Task<Result<>> await_turn(const Order& order);
   Task<Result<>> on_worker(const Order& order, const Work& work);
   static Result<> check_disk(const Order& order);
   Result<> may_go_on(const Order& order) const;
   size_t longest_chain_for(const LayerStack& stack) const;
+  backends::SnapshotJob job_for(const Order& order, Fd& clock_stopper) const;
   // These two block.
   Result<> add_snapshot(const Order& order, LayerStack& stack);
   Result<> shorten(const Order& order, LayerStack& stack) const;

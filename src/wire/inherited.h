@@ -24,6 +24,9 @@ inline constexpr int v1_outer_oom_counter = 11;
 inline constexpr int v1_first_tasks = 12;
 inline constexpr int end = 15;
 
+// As its one argument, in a microVM: commands keep every capability.
+inline constexpr const char* privileged_argument = "privileged";
+
 // In `covered_dir`. The sandbox sees it as /proc/meminfo.
 inline constexpr const char* meminfo_name = "meminfo";
 

@@ -63,7 +63,7 @@ class Cells {
   Result<std::set<std::string>> list() const;
 
   const GuestSockets& sockets() const { return sockets_; }
-  JailParts jail() { return {cgroups_, keeper_, spawners_, layers_}; }
+  JailParts jail() { return {cgroups_, keeper_, spawners_, layers_, disks_}; }
   egress::Gateway& gateway() { return *gateway_; }
   Result<> trim_layers() { return layers_.trim(); }
 

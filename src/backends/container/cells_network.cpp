@@ -2,8 +2,10 @@
 
 #include "backends/container/cells.h"
 #include "base/file.h"
+#include "base/syscall.h"
 #include "base/text.h"
 #include "jail/ids.h"
+#include "jail/pinned_networks.h"
 
 namespace dsec::backends {
 
@@ -16,6 +18,8 @@ Result<> Cells::open_gateway(const ContainerOptions& options) {
     return jail::give_to_sandbox_root(AT_FDCWD, path);
   }));
   auto open_namespace = [this](const std::string& cell) {
+    if (Result<Fd> pinned = jail::open_pinned_network(keeper_, cell); !failed_with(pinned, ENOENT))
+      return pinned;
     return open_of_guest(cell, [](pid_t guest) {
       return open_at(AT_FDCWD, concat("/proc/", guest, "/ns/net"), O_RDONLY);
     });

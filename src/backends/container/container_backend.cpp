@@ -21,10 +21,10 @@ class ContainerBackend final : public Backend {
   ContainerBackend(std::unique_ptr<Cells> cells, size_t prepared)
       : cells_(std::move(cells)), pool_(*cells_, prepared) {}
 
-  std::string_view name() const override { return "container"; }
   size_t most_layers() const override { return jail::most_layers; }
 
-  Result<> recover(const std::set<Handle>& wanted, const std::set<Handle>& paused) override {
+  Result<> recover(const std::map<Handle, RootLayers>& wanted,
+                   const std::set<Handle>& paused) override {
     DSEC_ASSIGN(const std::set<std::string> found, cells_->list());
     for (const std::string& cell : found) {
       if (wanted.contains(cell)) {

@@ -47,6 +47,7 @@ void add_run(const Syntax& dsec) {
   run.positional("IMAGE", &options.image, "The base image");
   run.flag("-d,--detach", &options.detach, "Print the sandbox's id and leave it running");
   command_options(run, options.command);
+  run.flag("--microvm", &options.is_microvm, "Give it a kernel of its own");
   run.option("--workspace", "IMAGE", &options.workspace, "Lay this image over the base");
   run.option("--toolkit", "IMAGE", &options.toolkits, "Lay this image over those; repeatable");
   run.option("--gpus", "N", &options.gpus, "Give it any N GPUs or MIG instances");

@@ -11,6 +11,7 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "jail/helper/c_strings.h"
 #include "jail/helper/namespaces.h"
 #include "jail/helper/resource_limit.h"
 #include "jail/helper/system_mounts.h"
@@ -55,14 +56,6 @@ Result<> make_system_mounts(int64_t cpu_count, const HostCpus& cpus) {
   DSEC_TRY(restrict_proc());
   DSEC_TRY(show_file(stage, staged_meminfo, "", "/proc/meminfo"));
   return show_cpu_count(cpus.views, cpu_count, stage);
-}
-
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 Result<> become_starter(StarterOrder& order, const std::vector<Fd>& given, int& socket) {

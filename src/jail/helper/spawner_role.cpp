@@ -18,6 +18,7 @@
 #include "jail/helper/seccomp.h"
 #include "jail/helper/slot.h"
 #include "jail/helper/system_mounts.h"
+#include "jail/helper/warden.h"
 #include "jail/ids.h"
 #include "jail/mount.h"
 #include "wire/codec.h"
@@ -54,9 +55,9 @@ void spawn(const Message& order, const HostCpus& cpus, uid_t owner) {
       DSEC_SYS("clone a cell", syscall(SYS_clone3, &arguments, sizeof arguments));
   if (!child) send_report(order.descriptors[0].get(), Failure(child.error()));
   if (!child || *child != 0) return;
-  const auto slot_cpu_count =
-      wire::decode<SpawnOrder>(order.bytes).value_or(SpawnOrder()).slot_cpu_count;
-  if (slot_cpu_count) run_slot(order, *slot_cpu_count, cpus, owner);
+  const auto wanted = wire::decode<SpawnOrder>(order.bytes).value_or(SpawnOrder());
+  if (wanted.slot_cpu_count) run_slot(order, *wanted.slot_cpu_count, cpus, owner);
+  if (wanted.is_warden) run_warden(order, wanted, owner);
   run_cell(order, cpus, owner);
 }
 

@@ -133,6 +133,7 @@ Task<Result<Plan>> Grading::plan_grader(SandboxPtr sandbox, const GradeRules& ru
                  co_await parts_.snapshots.compare(sandbox, inquiry, deadline, abandoned));
   DSEC_CO_ASSIGN(Plan plan, make_plan(grader_spec_for(rules.request, spec), std::move(stack)));
   plan.is_fork = true;
+  plan.launch.is_grader = true;
   // Or it would wait for the sandbox that waits for it.
   if (gpu::Lease gpus = sandbox->gpus()) plan.gpus.push_back(std::move(gpus));
   co_return plan;

@@ -110,6 +110,15 @@ class Footprint:
         folders = (self.roots[0] / "guests").glob("*/")
         return [pid for folder in folders for pid in members(folder)]
 
+    def vmms(self):
+        """The pid of each microVM's QEMU."""
+        return [
+            pid for pid in self.processes() if read_text(f"/proc/{pid}/comm").startswith("qemu")
+        ]
+
+    def templates(self):
+        return set(self.state_dir.glob("machines/saved-*"))
+
     def helpers(self):
         return members(self.roots[0] / "keeper") + members(self.roots[0] / "spawners")
 
@@ -164,7 +173,7 @@ class Footprint:
         return {
             *(describe_process(pid) for pid in strays),
             *(f"cgroup {path}" for path in self.cgroups() if CELL.fullmatch(path.name)),
-            *(f"mount {point}" for _, point in kept if point.startswith("/disks/")),
+            *(f"mount {point}" for _, point in kept if point.startswith(("/disks/", "/networks/"))),
             *(
                 f"loop device {number} on {file}"
                 for number, file in loops.items()
@@ -172,6 +181,7 @@ class Footprint:
             ),
             *self.gateway_remains(),
             *(f"socket {path}" for path in self.state_dir.glob("sockets/*")),
+            *(f"machine {p}" for p in self.state_dir.glob("machines/*") if CELL.fullmatch(p.name)),
             *(f"snapshot {path}" for path in self.state_dir.glob("snapshots/*")),
             *(
                 f"mount {point} in the host's namespace"
@@ -186,4 +196,5 @@ class Footprint:
             *self.sandbox_remains(),
             *(f"cgroup {path}" for path in self.cgroups()),
             *(f"socket {path}" for path in self.state_dir.glob("*.sock")),
+            *(f"template {path}" for path in self.templates()),
         }

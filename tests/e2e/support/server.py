@@ -28,6 +28,8 @@ from support.waiting import PATIENCE, wait_until
 REPOSITORY = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("DSEC_BIN", REPOSITORY / "build/release/bin/dsec")).resolve()
 IMAGES = Path(os.environ.get("DSEC_TEST_IMAGES", "/var/cache/dsec/images"))
+VM_BUNDLE = IMAGES.parent / "vm/current"
+ACCELERATOR = os.environ.get("DSEC_TEST_ACCELERATOR", "tcg")
 # The sanitizer build's guest needs Debian's glibc.
 SANITIZED = os.environ.get("DSEC_TEST_SANITIZED") == "1"
 SMALL = "debian" if SANITIZED else "busybox"
@@ -117,6 +119,11 @@ class Server:
         config = self.folder / "dsec.toml"
         settings = dict(self.config)
         settings["fncall"] = {"image": "debian", "idle_seconds": 0.3, **settings.get("fncall", {})}
+        settings["vm"] = {
+            "bundle": str(VM_BUNDLE),
+            "accelerator": ACCELERATOR,
+            **settings.get("vm", {}),
+        }
         if (network := settings.pop("network", {})) is not None:
             settings["network"] = with_mock_services(network)
         config.write_text("".join(f"{k} = {to_toml(v)}\n" for k, v in settings.items()))

@@ -1,6 +1,6 @@
 """The async client of DSec. `libdsec.sync` has the same names, blocking."""
 
-from ._args import DSecContainerRunArgs
+from ._args import DSecContainerRunArgs, DSecMicroVMRunArgs
 from ._client import DSecClient
 from ._errors import (
     CommandFailed,
@@ -61,6 +61,7 @@ __all__ = [
     "DSecContainerRunArgs",
     "DSecError",
     "DSecFnCallArgs",
+    "DSecMicroVMRunArgs",
     "DSecWarning",
     "Event",
     "Events",

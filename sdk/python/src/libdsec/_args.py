@@ -55,6 +55,11 @@ class DSecContainerRunArgs:
         check_types(self, _TYPES, required="container_image")
 
 
+@dataclass(slots=True)
+class DSecMicroVMRunArgs(DSecContainerRunArgs):
+    """The same, for a sandbox with a kernel of its own."""
+
+
 _TYPES: Types = {
     "container_image": TEXT,
     "workspace": TEXT,
@@ -105,6 +110,8 @@ def spec_from(args: DSecContainerRunArgs | str | None, fields: Mapping[str, Any]
         spec["protected_paths"] = _protections(args.protected_paths)
     if gpus := gpus_from(spec.pop("gpus", 0)):
         spec["gpus"] = gpus
+    if isinstance(args, DSecMicroVMRunArgs):
+        spec["backend"] = "microvm"
     return spec
 
 

@@ -82,6 +82,20 @@ class DSecClient:
         (sandbox,) = await self.run_many(args, 1, timeout, key=key, **fields)
         return sandbox
 
+    async def run_microvm(
+        self,
+        /,
+        args: DSecContainerRunArgs | str | None = None,
+        timeout: float = 120,
+        *,
+        key: str | None = None,
+        **fields: Any,
+    ) -> Sandbox:
+        """As `run_container`, for a sandbox with a kernel of its own."""
+        request = {"spec": spec_from(args, fields) | {"backend": "microvm"}, "count": 1}
+        (id,) = await create(self._transport, "/v1/sandboxes", request, timeout, key)
+        return Sandbox(self._transport, id)
+
     async def run_many(
         self,
         /,

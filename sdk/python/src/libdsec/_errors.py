@@ -9,7 +9,14 @@ if TYPE_CHECKING:
 
 Cause = Literal["platform", "sandbox", "caller"]
 EndReason = Literal[
-    "stopped", "idle", "lifetime", "lease_expired", "wrecked", "evicted", "node_lost"
+    "stopped",
+    "idle",
+    "lifetime",
+    "lease_expired",
+    "wrecked",
+    "evicted",
+    "node_lost",
+    "kernel_panic",
 ]
 
 

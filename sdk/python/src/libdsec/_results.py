@@ -109,6 +109,8 @@ class SandboxInfo:
     extended_seconds: float = 0.0  # added to max_lifetime
     usage: SandboxUsage | None = field(default=None, compare=False)  # None once it has ended
     gpus: list[str] = field(default_factory=list)  # the names of those that it was given
+    accelerator: str | None = None  # of a microVM: "kvm", or "tcg" where it is emulated
+    console_log: str | None = None  # its last part, if a microVM ended by its own doing
 
 
 @dataclass(frozen=True)

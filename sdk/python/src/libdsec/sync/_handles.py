@@ -232,6 +232,7 @@ class DSecClient(_Face[_client.DSecClient]):
     close = _blocking(_client.DSecClient.close)
     status = _blocking(_client.DSecClient.status)
     run_container = _blocking_as(Sandbox, _client.DSecClient.run_container)
+    run_microvm = _blocking_as(Sandbox, _client.DSecClient.run_microvm)
     run_many = _blocking_as(_sandboxes, _client.DSecClient.run_many)
     run_fncall = _blocking(_client.DSecClient.run_fncall)
     judge = _blocking(_client.DSecClient.judge)
