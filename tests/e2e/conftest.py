@@ -1,6 +1,7 @@
 """Fixtures around a real server. Every test that uses it ends with a check for leaks."""
 
 import contextlib
+import os
 
 import pytest
 
@@ -8,6 +9,13 @@ from support.cold_node import cold_nodes, node, origin  # noqa: F401
 from support.mock_server import MockServer
 from support.server import Server
 from support.stores import early_s3, quirky_fs, s3, s3_link  # noqa: F401
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """With DSEC_TEST_SHARE=1/2, runs the second of every two tests."""
+    index, count = map(int, os.environ.get("DSEC_TEST_SHARE", "0/1").split("/"))
+    items[:] = items[index::count]
 
 
 @pytest.fixture(scope="session")

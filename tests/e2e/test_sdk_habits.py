@@ -170,6 +170,7 @@ def test_a_forked_child_shares_no_socket_and_nothing_complains_at_exit(server, s
     run_quietly(server, script, small)
 
 
+@pytest.mark.release_only
 def test_2048_long_calls_starve_no_short_one(server, small):
     script = """
         import asyncio, os, resource, sys
