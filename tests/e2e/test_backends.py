@@ -8,10 +8,18 @@ import os
 
 import pytest
 
-from libdsec import DSecContainerRunArgs, DSecMicroVMRunArgs, InvalidRequest, NotFound, SandboxGone
+from libdsec import (
+    DSecContainerRunArgs,
+    DSecError,
+    DSecMicroVMRunArgs,
+    InvalidRequest,
+    NotFound,
+    SandboxGone,
+)
+from support.cold_node import MIB, cached_chunks, sums_in
 from support.grading import kinds
 from support.inside import read_until, sleepers
-from support.internet import OTHER, internet, noted, online, online_server, probe
+from support.internet import GPU_1, OTHER, internet, noted, online, online_server, probe
 from support.snapshots import describe, sh
 
 ARGS = {"container": DSecContainerRunArgs, "microvm": DSecMicroVMRunArgs}
@@ -144,13 +152,27 @@ async def test_grade_after_a_pause_and_a_stop(start):
 def test_network_rules_hold_across_a_pause(online, backend):
     image = online.server.image("debian")
     box = online.client.run_container(ARGS[backend](image, network_rules={"docs": True}))
-    online.internet.site.pages["*", "/"] = b"a page"
     script = f'get("docs.test"); get("code.test"); get("{OTHER}")'
-    assert probe(box, script) == ["a page", "no name", "ECONNREFUSED"]
+    assert probe(box, script) == ["page of docs.test", "no name", "ECONNREFUSED"]
     assert noted(box, "lookup_denied") == ["code.test"]
     box.pause()
     box.set_network({"docs": False, "model": True})
-    assert probe(box, 'get("docs.test"); greeting("model.dsec.internal")')[0] == "no name"
+    script = 'get("docs.test"); greeting("model.dsec.internal")'
+    assert probe(box, script) == ["no name", f"hello from {GPU_1}"]
+
+
+async def test_layers_are_fetched_as_they_are_read_and_a_failure_is_the_platforms(node, backend):
+    data = node.publish(read=MIB, spare=8 * MIB, lost=8 * MIB)
+    node.reconfigure(store_timeout=2)
+    async with node.client() as client:
+        box = await client.run_container(ARGS[backend](node.image("small"), workspace=data.name))
+        await box.pause()
+        assert await sums_in(box, "read") == data.sums("read")
+        assert len(cached_chunks(node, data.layer)) < 34  # of 68
+        node.link.refuse()
+        with pytest.raises(DSecError) as failed:
+            await sums_in(box, "lost")
+        assert failed.value.cause == "platform"
 
 
 async def test_a_new_server_adopts_the_running_and_the_paused(make_server, backend):

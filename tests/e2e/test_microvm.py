@@ -163,6 +163,31 @@ def test_the_cli_starts_one(cli, debian):
 
 
 @slow
+async def test_it_lives_through_kills_of_the_server_while_it_is_saved(make_server):
+    server = make_server()
+    async with server.client(retry_seconds=60) as client:
+        box = await client.run_microvm(server.image("small"))
+        await box.run_shell("count=0")
+
+        async def churn():
+            while True:
+                await box.pause()
+                await box.changes()
+                await box.resume()
+                await (await box.fork())[0].stop()
+
+        for count in range(1, 16):
+            churning = asyncio.create_task(churn())
+            await asyncio.sleep(count * 0.13)
+            server.kill()
+            churning.cancel()
+            server.start()
+            await asyncio.gather(churning, return_exceptions=True)
+            script = "count=$((count + 1)); echo >>/lines; echo $count $(wc -l </lines)"
+            assert (await box.run_shell(script, timeout=60)).stdout == f"{count} {count}\n"
+
+
+@slow
 async def test_templates_are_bounded_and_layers_can_be_disks(make_server):
     server = make_server(vm={"templates": 1, "layer_device": "blk", "accelerator": "auto"})
     async with server.client() as client:
