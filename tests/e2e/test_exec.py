@@ -162,6 +162,7 @@ async def test_a_key_runs_a_command_once(sandbox):
     assert (await sandbox.run_shell(script, key="b")).stdout == "ran\nran\n"
 
 
+@pytest.mark.release_only
 async def test_30_seconds_of_silence_cut_no_kind_of_call_short(sandbox):
     script = "sleep 30; echo done"
     process = await sandbox.spawn(["sh", "-c", script])
