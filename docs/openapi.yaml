@@ -679,6 +679,71 @@ paths:
         "101": {description: The WebSocket is open.}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{id}/screen:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    get:
+      operationId: takeScreenshot
+      summary: Take a picture of a full VM's screen
+      parameters:
+        - name: unrecorded
+          in: query
+          description: Leave it out of the trajectory.
+          schema: {type: boolean, default: false}
+      responses:
+        "200": {description: The screen., content: {image/png: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/input:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: sendInput
+      summary: Use a full VM's keyboard, mouse or serial console
+      description: The actions follow each other, with no other input between them.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/InputRequest"}
+      responses:
+        "204": {description: The machine's devices have it all.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/console:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    get:
+      operationId: readConsole
+      summary: Read a full VM's serial console
+      parameters:
+        - name: after
+          in: query
+          description: The `end` of the last reply.
+          schema: {type: integer, default: 0}
+        - name: wait
+          in: query
+          description: Seconds to wait if there is nothing yet.
+          schema: {type: number, default: 0, maximum: 60}
+      responses:
+        "200":
+          description: What is kept of the output past that offset.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ConsoleOutput"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/vnc:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    get:
+      operationId: connectToVnc
+      summary: Open VNC to a full VM, over a WebSocket
+      description: Its messages are as those to a port.
+      responses:
+        "101": {description: The WebSocket is open.}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/proxy/{id}/{port}/{signature}/{rest}:
     description: |
       HTTP to a port, with any method, and upgrades. The signature stands in for the token.
@@ -1062,8 +1127,9 @@ components:
       type: object
       required: [container_image]
       properties:
-        container_image: {type: string}
-        backend: {enum: [container, microvm], default: container}
+        container_image: {type: string, description: "For a full VM, a disk image."}
+        backend: {enum: [container, microvm, fullvm], default: container}
+        fullvm: {oneOf: [{$ref: "#/components/schemas/FullVmSpec"}, {type: "null"}]}
         workspace: {type: [string, "null"], description: An image that lies on the base.}
         toolkits: {$ref: "#/components/schemas/Strings", description: Images that lie on those.}
         memory_limit_mb: {type: integer, default: 2048}
@@ -1101,6 +1167,46 @@ components:
           description: The create returns once this exits with 0.
         record_trajectory: {type: boolean, default: true}
         gpus: {oneOf: [{$ref: "#/components/schemas/GpuRequest"}, {type: "null"}]}
+
+    FullVmSpec:
+      type: object
+      properties:
+        firmware: {enum: [auto, bios, uefi], default: auto}
+        display: {enum: [vga, virtio_gpu], default: vga}
+        screen_width: {type: integer, default: 1280}
+        screen_height: {type: integer, default: 800}
+        virtio: {type: boolean, default: true, description: Or else SATA and an Intel network card.}
+        disk_size_mb: {type: [integer, "null"], description: By default the image's.}
+
+    InputAction:
+      type: object
+      description: docs/fullvms.md says which fields each kind takes.
+      properties:
+        kind:
+          enum: [press, key_down, key_up, type, move, click, button_down, button_up, scroll, console]
+          default: press
+        keys: {type: string, description: As "ctrl+alt+t".}
+        text: {type: string}
+        text_base64: {$ref: "#/components/schemas/Base64"}
+        x: {type: [integer, "null"]}
+        "y": {type: [integer, "null"]}
+        button: {enum: [left, middle, right], default: left}
+        count: {type: integer, default: 1}
+
+    InputRequest:
+      type: object
+      required: [actions]
+      properties:
+        actions: {type: array, items: {$ref: "#/components/schemas/InputAction"}}
+        delay: {type: number, default: 0.012, description: Seconds between strokes.}
+
+    ConsoleOutput:
+      type: object
+      properties:
+        data: {type: string}
+        data_base64: {$ref: "#/components/schemas/Base64"}
+        start: {type: integer, description: In bytes since the machine was made.}
+        end: {type: integer}
 
     CreateRequest:
       type: object
@@ -1282,10 +1388,10 @@ components:
           description: Measured for a GET of one sandbox, and for a listing with `usage`.
           oneOf: [{$ref: "#/components/schemas/SandboxUsage"}, {type: "null"}]
         gpus: {$ref: "#/components/schemas/Strings", description: Those that it was given.}
-        accelerator: {enum: [kvm, tcg, null], description: Of a microVM. With tcg it is emulated.}
+        accelerator: {enum: [kvm, tcg, null], description: Of a VM. With tcg it is emulated.}
         console_log:
           type: [string, "null"]
-          description: Its last 16 KiB, if a microVM ended by its own doing.
+          description: Its last 16 KiB, if a VM ended by its own doing.
 
     SandboxUsage:
       type: object
@@ -1323,7 +1429,7 @@ components:
         number: {type: integer, description: Counts from 1.}
         kind:
           enum: [run, spawn, wait, feed, signal, kill, write_file, upload, move, remove,
-                 set_network, set_baseline, fork, grade]
+                 set_network, set_baseline, fork, grade, input, screenshot]
         started_at: {type: number, description: Unix seconds.}
         command: {oneOf: [{$ref: "#/components/schemas/CommandSpec"}, {type: "null"}]}
         process: {type: [string, "null"]}
@@ -1332,6 +1438,7 @@ components:
         grade: {oneOf: [{$ref: "#/components/schemas/GradeRequest"}, {type: "null"}]}
         signal: {type: [integer, "null"]}
         close_stdin: {type: boolean}
+        input: {oneOf: [{$ref: "#/components/schemas/InputRequest"}, {type: "null"}]}
         content: {type: string}
         content_base64: {$ref: "#/components/schemas/Base64"}
         ended_at: {type: [number, "null"]}

@@ -2,5 +2,6 @@ dsec_component(backends PUBLIC dsec_async dsec_egress dsec_gpu dsec_model PRIVAT
 dsec_embed(dsec_backends dsec_starter ${PROJECT_BINARY_DIR}/libexec/dsec-starter)
 dsec_embed(dsec_backends dsec_python_starter ${PROJECT_BINARY_DIR}/libexec/dsec-python-starter.so)
 dsec_embed(dsec_backends dsec_init ${PROJECT_BINARY_DIR}/libexec/dsec-init)
+dsec_embed(dsec_backends dsec_resident_guest ${PROJECT_BINARY_DIR}/libexec/dsec-resident)
 dsec_embed(dsec_backends dsec_shim ${PROJECT_BINARY_DIR}/libexec/dsec-shim.so)
 dsec_embed(dsec_backends dsec_warm_python ${CMAKE_CURRENT_SOURCE_DIR}/fncall/warm_python.py)

@@ -26,6 +26,8 @@ namespace dsec::backends {
 class SavedMachine;
 using Origin = std::shared_ptr<const SavedMachine>;
 
+class Desktop;
+
 struct Launch {
   SandboxSpec spec;  // with the defaults filled in
   RootLayers layers;
@@ -112,6 +114,9 @@ class Backend {
 
   // "kvm" or "tcg", for a virtual machine.
   virtual std::optional<std::string> accelerator(const Handle& /*handle*/) { return std::nullopt; }
+
+  // Null unless it is a full VM.
+  virtual std::shared_ptr<Desktop> desktop(const Handle& /*handle*/) { return nullptr; }
 
   // Blocking, briefly. For an instance whose guest is dead, unless that is the host's doing.
   virtual std::optional<Demise> demise(const Handle& /*handle*/) { return std::nullopt; }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/microvm/settings.h"
+#include "backends/vm/settings.h"
 #include "base/result.h"
 #include "egress/settings.h"
 #include "gpu/inventory.h"

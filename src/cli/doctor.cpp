@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "backends/microvm/shape.h"
+#include "backends/vm/shape.h"
 #include "base/file.h"
 #include "base/syscall.h"
 #include "base/text.h"

@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "backends/container/container_backend.h"
-#include "backends/microvm/microvm_backend.h"
+#include "backends/vm/vm_backend.h"
 #include "base/syscall.h"
 #include "base/text.h"
 #include "cli/output.h"

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
 #include "model/fields.h"
 
 // The syntax of the values that several commands' options take.
@@ -17,5 +18,14 @@ StringMap parse_env(const std::vector<std::string>& variables);
 
 // "512", "512m" or "4g".
 Result<int64_t> parse_mebibytes(std::string_view option, std::string_view text);
+
+template <class Enum>
+Result<Enum> parse_choice(std::string_view option, std::string_view name) {
+  if (const std::optional<Enum> chosen = enum_named<Enum>(name)) return *chosen;
+  const auto names = names_of(Enum{});
+  const std::vector<std::string> choices(names.begin(), names.end());
+  return invalid_request(
+      concat(option, " must be one of ", join(choices, ", "), ", not ", quote(name)));
+}
 
 }  // namespace dsec::cli

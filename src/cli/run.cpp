@@ -10,6 +10,22 @@
 namespace dsec::cli {
 namespace {
 
+Result<> choose_backend(const RunOptions& options, SandboxSpec& spec) {
+  if (options.is_microvm) spec.backend = BackendKind::microvm;
+  if (!options.is_fullvm) {
+    if (!options.firmware && !options.display && !options.lacks_virtio) return {};
+    return invalid_request("--firmware, --display and --no-virtio go with --fullvm");
+  }
+  if (options.is_microvm) return invalid_request("give --microvm or --fullvm, not both");
+  spec.backend = BackendKind::fullvm;
+  FullVmSpec& pc = spec.fullvm.emplace(FullVmSpec{.virtio = !options.lacks_virtio});
+  DSEC_ASSIGN(pc.firmware, parse_choice<Firmware>("--firmware", options.firmware.value_or("auto")));
+  DSEC_ASSIGN(pc.display, parse_choice<Display>("--display", options.display.value_or("vga")));
+  // A command must wait for the boot.
+  if (!options.detach) spec.ready_command = {"true"};
+  return {};
+}
+
 Result<SandboxSpec> sandbox_spec(const RunOptions& options) {
   SandboxSpec spec = {.container_image = options.image,
                       .workspace = options.workspace,
@@ -27,7 +43,7 @@ Result<SandboxSpec> sandbox_spec(const RunOptions& options) {
   if (options.gpus || !options.gpu_names.empty() || options.shares_gpus)
     spec.gpus = {options.gpus.value_or(options.gpu_names.empty() ? 1 : 0), options.gpu_names,
                  options.shares_gpus};
-  if (options.is_microvm) spec.backend = BackendKind::microvm;
+  DSEC_TRY(choose_backend(options, spec));
   if (options.memory) {
     DSEC_ASSIGN(spec.memory_limit_mb, parse_mebibytes("--memory", *options.memory));
   }

@@ -22,6 +22,10 @@ struct RunOptions {
   std::vector<std::string> gpu_names;
   bool shares_gpus = false;
   bool is_microvm = false;
+  bool is_fullvm = false;
+  std::optional<std::string> firmware;
+  std::optional<std::string> display;
+  bool lacks_virtio = false;
   std::optional<int64_t> pids_limit;
   std::optional<double> idle_timeout;  // 0: never
   std::optional<double> max_lifetime;

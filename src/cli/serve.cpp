@@ -11,7 +11,7 @@
 #include "api/native/api.h"
 #include "api/sandbox_fusion/run_code.h"
 #include "backends/container/container_backend.h"
-#include "backends/microvm/microvm_backend.h"
+#include "backends/vm/vm_backend.h"
 #include "base/defer.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -120,8 +120,8 @@ Result<std::unique_ptr<backends::Backend>> open_backend(const node::StateDir& st
                    .prepared_cells = static_cast<size_t>(config.prepared_sandboxes),
                    .network = network,
                    .merges_pages = config.ksm}));
-  return backends::add_microvms(std::move(containers),
-                                {state.path(), config.vm, config.density.idle_reclaim_seconds});
+  return backends::add_virtual_machines(
+      std::move(containers), {state.path(), config.vm, config.density.idle_reclaim_seconds});
 }
 
 // Gives the signal that ended it.
@@ -185,7 +185,8 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                                   state.path(),
                                   &layers::image_layers_of(*catalog),
                                   &node->rollouts(),
-                                  &node->fncalls()};
+                                  &node->fncalls(),
+                                  &node->desktops()};
   server->start(api::native_handler(services));
   if (open_server) {
     open_server->start(api::sandbox_fusion::open_handler(services));

@@ -54,6 +54,7 @@ struct VmmOrder {
   int64_t descriptor_count = 0;
   int64_t largest_file_bytes = 0;
   bool uses_kvm = false;
+  std::optional<int64_t> input;  // which of those descriptors is its standard input too
 
   static void fields(auto& self, auto&& visit) {
     visit("argv", self.argv);
@@ -61,6 +62,7 @@ struct VmmOrder {
     visit("descriptor_count", self.descriptor_count);
     visit("largest_file_bytes", self.largest_file_bytes);
     visit("uses_kvm", self.uses_kvm);
+    visit("input", self.input);
   }
 };
 

@@ -63,6 +63,9 @@ class Job {
   Task<Result<ScrubResult>> work(const MakeImage& make, const std::optional<std::string>& name) {
     ScrubResult result;
     DSEC_CO_ASSIGN(result.image, co_await make(original_));
+    if (result.image.config.labels.contains(firmware_label))
+      co_return invalid_request(
+          "a disk image cannot be audited or scrubbed: its files are not known");
     if (workdir_.empty()) workdir_ = result.image.config.workdir;
     DSEC_CO_ASSIGN(const Scope scope, Scope::make(workdir_, keep_));
     DSEC_CO_ASSIGN(result.removed, co_await sweep_image(result.image, name.has_value()));
@@ -164,6 +167,8 @@ Task<Result<>> scrub_in_place(const Workshop& workshop, const std::string& sandb
   DSEC_CO_TRY(Scope::make("", keep));
   DSEC_CO_ASSIGN(const SandboxInfo info,
                  co_await workshop.sandboxes.info(workshop.caller, sandbox));
+  if (info.spec.backend == BackendKind::fullvm)
+    co_return invalid_request("a full VM cannot be scrubbed");
   const SweepOrder order = {.scrub = true, .workdir = info.spec.workdir.value_or(""), .keep = keep};
   const auto leaks = co_await sweep(workshop.sandboxes, workshop.caller, sandbox, order);
   if (!leaks) co_return with_context(leaks.error(), "cannot scrub the sandbox");

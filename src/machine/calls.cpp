@@ -1,23 +1,15 @@
 #include "machine/calls.h"
 
-#include <linux/random.h>
 #include <poll.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/statvfs.h>
 
-#include <array>
-#include <cmath>
-#include <ctime>
-
-#include "base/descriptors.h"
 #include "base/file.h"
-#include "base/syscall.h"
 #include "base/text.h"
 #include "jail/cgroup_dir.h"
 #include "jail/freezer.h"
 #include "machine/disk_export.h"
 #include "machine/layout.h"
+#include "machine/link.h"
 #include "wire/machine.h"
 
 namespace dsec::machine {
@@ -54,31 +46,8 @@ Result<> freeze_workload(int socket) {
   return {};
 }
 
-Result<> reseed(std::string_view seed) {
-  struct {
-    int bits;
-    int size;
-    std::array<char, 64> bytes;
-  } entropy{};
-  entropy.size = static_cast<int>(seed.copy(entropy.bytes.data(), entropy.bytes.size()));
-  entropy.bits = 4 * entropy.size;  // it is hex
-  DSEC_ASSIGN(const Fd random, open_at(AT_FDCWD, "/dev/urandom", O_WRONLY));
-  DSEC_TRY(DSEC_SYS("add entropy", ioctl(random.get(), RNDADDENTROPY, &entropy)));
-  DSEC_TRY(DSEC_SYS("reseed", ioctl(random.get(), RNDRESEEDCRNG)));
-  return {};
-}
-
-// The time is asked for only now, so that it is a moment old at most.
 Result<> wake_workload(wire::BlockingLink& link) {
-  // A node that could not wait has sent it all the same.
-  best_effort(link.send(FrameType::ok));
-  wire::Frame frame;
-  DSEC_TRY(link.receive(frame));
-  DSEC_ASSIGN(const auto wake, wire::decode<wire::Wake>(frame.payload));
-  const timespec now = {static_cast<time_t>(wake.unix_seconds),
-                        static_cast<long>(std::fmod(wake.unix_seconds, 1) * 1e9)};
-  DSEC_TRY(DSEC_SYS("set the clock", clock_settime(CLOCK_REALTIME, &now)));
-  DSEC_TRY(reseed(wake.seed));
+  DSEC_TRY(take_time_and_seed(link));
   DSEC_ASSIGN(const auto paths, workload_cgroups());
   for (const std::string& path : paths) DSEC_TRY(jail::Freezer::thaw(AT_FDCWD, path));
   return {};
@@ -108,34 +77,17 @@ Result<> answer(wire::BlockingLink& link, FrameType type) {
     DSEC_ASSIGN(const Fd changes, open_dir(AT_FDCWD, changes_dir));
     return export_disk(changes, link);
   }
-  if (type != FrameType::freeze && type != FrameType::wake) {
-    return invalid_request(concat("this machine was started by an older DSec, which lacks call ",
-                                  static_cast<int>(type)));
-  }
+  if (type != FrameType::freeze && type != FrameType::wake) return unknown_call(type);
   DSEC_TRY(type == FrameType::freeze ? freeze_workload(link.fd()) : wake_workload(link));
   return link.send(FrameType::ok);
-}
-
-[[noreturn]] void serve_call(int socket, const Result<>& started) {
-  // Or it would keep other connections open.
-  close_range(STDERR_FILENO + 1, socket - 1, 0);
-  close_range(socket + 1, ~0U, 0);
-  wire::BlockingLink link{Fd(socket)};
-  wire::Frame request;
-  if (!link.receive(request)) _exit(1);
-  const Result<> done = started ? answer(link, request.type) : started;
-  if (!done) best_effort(link.send(FrameType::error, wire::encode(done.error())));
-  _exit(0);
 }
 
 }  // namespace
 
 Result<Fd> start_call(const Result<>& started) {
-  DSEC_ASSIGN(auto ends, make_socket_pair(SOCK_STREAM));
-  DSEC_ASSIGN(const pid_t child, DSEC_SYS("fork", fork()));
-  if (child == 0) serve_call(ends.second.get(), started);
-  DSEC_TRY(set_non_blocking(ends.first.get()));
-  return std::move(ends.first);
+  return start_answering([&](wire::BlockingLink& link, FrameType type) {
+    return started ? answer(link, type) : started;
+  });
 }
 
 }  // namespace dsec::machine

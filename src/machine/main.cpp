@@ -2,21 +2,17 @@
 // and then carries the node's calls to it.
 
 #include <csignal>
-#include <thread>
 
 #include "base/file.h"
 #include "base/syscall.h"
 #include "machine/boot.h"
 #include "machine/calls.h"
+#include "machine/link.h"
 #include "machine/sandbox.h"
 #include "wire/codec.h"
-#include "wire/mux.h"
 
 namespace dsec::machine {
 namespace {
-
-constexpr std::chrono::milliseconds shortest_wait(2);
-constexpr std::chrono::milliseconds longest_wait(250);
 
 Result<> start() {
   DSEC_ASSIGN(const std::string bytes, read_file(AT_FDCWD, wire::boot_order_name));
@@ -33,15 +29,11 @@ Result<> serve() {
   DSEC_ASSIGN(Fd port, open_port());
   const Result<> started = start();
   if (std::signal(SIGCHLD, SIG_IGN) == SIG_ERR) return system_failure("ignore SIGCHLD", errno);
-  wire::Mux mux(std::move(port), [&](wire::Service service) {
+  auto connect = [&](wire::Service service) {
     return service == wire::Service::guest ? connect_to_guest() : start_call(started);
-  });
-  // While no server is connected the port only ever reads as closed.
-  for (std::chrono::milliseconds wait = shortest_wait;;) {
-    const bool is_connected = mux.turn(-1).has_value();
-    if (!is_connected) std::this_thread::sleep_for(wait);
-    wait = is_connected ? shortest_wait : std::min(2 * wait, longest_wait);
-  }
+  };
+  carry_calls(std::move(port), connect, -1);
+  return platform_fault("the link has ended");
 }
 
 }  // namespace

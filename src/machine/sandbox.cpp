@@ -1,7 +1,6 @@
 #include "machine/sandbox.h"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/file.h"
 #include "base/syscall.h"
@@ -11,6 +10,7 @@
 #include "jail/overlay.h"
 #include "jail/spawner.h"
 #include "machine/layout.h"
+#include "machine/link.h"
 #include "machine/network.h"
 #include "machine/privileged_cell.h"
 
@@ -18,16 +18,6 @@ namespace dsec::machine {
 namespace {
 
 constexpr const char* disk_in_keeper = "/disks/sandbox";
-
-Result<Fd> at_guest_socket(int (*call)(int, const sockaddr*, socklen_t)) {
-  sockaddr_un address = {.sun_family = AF_UNIX};
-  std::string_view(guest_socket).copy(address.sun_path, sizeof address.sun_path - 1);
-  DSEC_ASSIGN(Fd made, DSEC_SYS_FD("socket",
-                                   socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
-  DSEC_TRY(DSEC_SYS("reach the guest's socket",
-                    call(made.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address)));
-  return made;
-}
 
 // The root's parts, in the keeper's namespace. A container's have its ids, and others the image's.
 class RootParts {
@@ -140,7 +130,7 @@ Result<> start_sandbox(const wire::BootOrder& order, LayerDevices& devices) {
                                        .cpu_cores = 2 * static_cast<double>(order.cpu_count),
                                        .pids = order.pids,
                                        .cpu_class = jail::CpuClass::normal}));
-  DSEC_ASSIGN(parts.listener, at_guest_socket(::bind));
+  DSEC_ASSIGN(parts.listener, at_socket(guest_socket, ::bind));
   DSEC_TRY(DSEC_SYS("listen", listen(parts.listener.get(), SOMAXCONN)));
   DSEC_TRY(order.is_container ? start_container(order, programs, tree, parts)
                               : start_privileged_cell(order, programs.guest, parts));
@@ -150,6 +140,6 @@ Result<> start_sandbox(const wire::BootOrder& order, LayerDevices& devices) {
   return give_network_to(guests.front());
 }
 
-Result<Fd> connect_to_guest() { return at_guest_socket(::connect); }
+Result<Fd> connect_to_guest() { return at_socket(guest_socket, ::connect); }
 
 }  // namespace dsec::machine

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "model/fields.h"
+#include "model/fullvm.h"
 #include "model/gpu.h"
 #include "model/network.h"
 #include "model/protection.h"
@@ -13,9 +14,9 @@ constexpr auto names_of(Qos /*tag*/) {
   return std::to_array<std::string_view>({"best_effort", "latency_sensitive"});
 }
 
-enum class BackendKind : uint8_t { container, microvm };
+enum class BackendKind : uint8_t { container, microvm, fullvm };
 constexpr auto names_of(BackendKind /*tag*/) {
-  return std::to_array<std::string_view>({"container", "microvm"});
+  return std::to_array<std::string_view>({"container", "microvm", "fullvm"});
 }
 
 // A stopped sandbox has no processes and still has its disk.
@@ -50,6 +51,7 @@ struct SandboxSpec {
   bool record_trajectory = true;
   std::optional<GpuRequest> gpus;
   BackendKind backend = BackendKind::container;
+  std::optional<FullVmSpec> fullvm;
 
   static void fields(auto& self, auto&& visit) {
     visit("container_image", self.container_image);
@@ -77,6 +79,7 @@ struct SandboxSpec {
     visit("record_trajectory", self.record_trajectory);
     visit("gpus", self.gpus);
     visit("backend", self.backend);
+    visit("fullvm", self.fullvm);
   }
 };
 
@@ -157,8 +160,8 @@ struct SandboxInfo {
   double extended_seconds = 0;             // added to max_lifetime
   std::optional<SandboxUsage> usage;       // measured on request, until it ends
   std::vector<std::string> gpus;           // the names of those that it was given
-  std::optional<std::string> accelerator;  // of a microVM: "kvm", or "tcg" where it is emulated
-  std::optional<std::string> console_log;  // its last part, if a microVM ended by its own doing
+  std::optional<std::string> accelerator;  // of a VM: "kvm", or "tcg" where it is emulated
+  std::optional<std::string> console_log;  // its last part, if a VM ended by its own doing
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/grading.h"
+#include "model/input.h"
 #include "model/sandbox.h"
 
 namespace dsec {
@@ -19,12 +20,14 @@ enum class StepKind : uint8_t {
   set_network,
   set_baseline,
   fork,
-  grade
+  grade,
+  input,
+  screenshot
 };
 constexpr auto names_of(StepKind /*tag*/) {
   return std::to_array<std::string_view>({"run", "spawn", "wait", "feed", "signal", "kill",
                                           "write_file", "upload", "move", "remove", "set_network",
-                                          "set_baseline", "fork", "grade"});
+                                          "set_baseline", "fork", "grade", "input", "screenshot"});
 }
 
 // What was asked. docs/trajectories.md says which fields each kind has.
@@ -38,6 +41,7 @@ struct StepRequest {
   std::optional<GradeRequest> grade;
   std::optional<int64_t> signal;
   bool close_stdin = false;
+  std::optional<InputRequest> input;
 
   static void fields(auto& self, auto&& visit) {
     visit("kind", self.kind);
@@ -49,6 +53,7 @@ struct StepRequest {
     visit("grade", self.grade);
     visit("signal", self.signal);
     visit("close_stdin", self.close_stdin);
+    visit("input", self.input);
   }
 };
 
@@ -80,7 +85,7 @@ struct StepOutcome {
 struct Step {
   int64_t number = 0;  // from 1, in the order in which they began
   StepRequest request;
-  Bytes content;  // of a file, a tar or a feed
+  Bytes content;  // of a file, a tar, a feed or a screenshot
   StepOutcome outcome;
 
   static void fields(auto& self, auto&& visit) {

@@ -46,6 +46,7 @@ Result<> check_spec(const SandboxSpec& spec) {
   DSEC_TRY(check_gpus(spec.gpus));
   if (spec.gpus && spec.backend == BackendKind::microvm)
     return invalid_request("a microVM cannot have gpus; a container can");
+  DSEC_TRY(validate_full_vm(spec));
   DSEC_TRY(check_argv("main_command", spec.main_command));
   return check_argv("ready_command", spec.ready_command);
 }

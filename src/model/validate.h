@@ -17,6 +17,7 @@ inline constexpr int64_t max_output_limit = 64 * MiB;
 inline constexpr size_t max_input_bytes = 64 * MiB;
 
 Result<> validate(const CreateRequest& request);
+Result<> validate_full_vm(const SandboxSpec& spec);  // a part of the one before
 Result<> validate(const ForkRequest& request);
 Result<> validate(const StopRequest& request);
 Result<> validate(const CommandSpec& spec);

@@ -198,7 +198,7 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const Order& order,
   DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
   Defer give_places_back([&] { admission_.release(demand); });
   backends::Origin origin;
-  if (spec.backend == BackendKind::microvm && running && !order.bare) {
+  if (spec.backend != BackendKind::container && running && !order.bare) {
     DSEC_CO_ASSIGN(origin,
                    co_await snapshots_.save_whole(sandbox, attempt.deadline, attempt.abandoned));
   }

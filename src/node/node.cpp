@@ -8,6 +8,7 @@
 #include "node/files.h"
 #include "node/grading/grading.h"
 #include "node/guest_streams.h"
+#include "node/local_desktops.h"
 #include "node/local_rollouts.h"
 
 namespace dsec::node {
@@ -45,6 +46,7 @@ class LocalNode final : public Node {
         guests_(lifecycle_, backend),
         commands_(lifecycle_, guests_, trajectories_),
         files_(lifecycle_, guests_, trajectories_),
+        desktops_(lifecycle_, backend, trajectories_),
         leases_(loops, lifecycle_, store_),
         workers_(loops, lifecycle_, commands_, trajectories_, store_),
         governor_(options.density, options.state_dir, backend, lifecycle_, admission_),
@@ -72,10 +74,12 @@ class LocalNode final : public Node {
   }
 
   Rollouts& rollouts() override { return *rollouts_; }
+  Desktops& desktops() override { return desktops_; }
   LocalFnCalls& fncalls() override { return *fncalls_; }
 
   void shut_down() override {
     fncalls_->shut_down();
+    desktops_.shut_down();
     governor_.shut_down();
     trajectories_.shut_down();
     store_.shut_down();
@@ -296,6 +300,7 @@ class LocalNode final : public Node {
   GuestCalls guests_;
   Commands commands_;
   Files files_;
+  LocalDesktops desktops_;
   Leases leases_;
   Workers workers_;
   Governor governor_;

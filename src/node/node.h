@@ -13,6 +13,7 @@
 #include "service/sandboxes.h"
 
 namespace dsec {
+class Desktops;
 class Rollouts;
 }  // namespace dsec
 
@@ -37,6 +38,7 @@ class Node : public Sandboxes, public Admin {
                                             layers::Catalog& catalog, backends::Backend& backend);
 
   virtual Rollouts& rollouts() = 0;
+  virtual Desktops& desktops() = 0;
   virtual LocalFnCalls& fncalls() = 0;
 
   // Blocking, after the loops have stopped. Sandboxes run on.

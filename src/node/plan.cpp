@@ -27,6 +27,14 @@ Result<Plan> make_plan(const SandboxSpec& spec, LayerStack stack) {
   filled.init_user = plan.config.user;
   filled.workdir = plan.config.workdir;
 
+  if (spec.backend == BackendKind::fullvm) {
+    FullVmSpec& pc = filled.fullvm.emplace(spec.fullvm.value_or(FullVmSpec()));
+    const auto label = base.labels.find(firmware_label);
+    const bool needs_uefi = label != base.labels.end() && label->second == name_of(Firmware::uefi);
+    if (pc.firmware == Firmware::automatic)
+      pc.firmware = needs_uefi ? Firmware::uefi : Firmware::bios;
+  }
+
   plan.main_command = spec.main_command;
   if (spec.entrypoint) {
     plan.main_command = base.entrypoint;

@@ -39,6 +39,12 @@ Snapshots::Snapshots(layers::Catalog& catalog, backends::Backend& backend,
       private_layers_(private_layers),
       workers_(worker_count()) {}
 
+Result<> check_files_are_known(const Sandbox& sandbox, std::string_view for_what) {
+  if (sandbox.record().info.spec.backend != BackendKind::fullvm) return {};
+  return invalid_request(
+      concat(for_what, " needs a sandbox's files, and a full VM has only blocks"));
+}
+
 void Snapshots::shut_down() {
   stopping_ = true;
   workers_.stop();
@@ -48,6 +54,7 @@ Task<Result<ImageInfo>> Snapshots::pack(const Caller& caller, SandboxPtr sandbox
                                         const PackRequest& request) {
   DSEC_CO_TRY(catalog_.check_name(request.name));
   DSEC_CO_ASSIGN(const PathGlobs globs, PathGlobs::parse("exclude", request.exclude));
+  if (!request.exclude.empty()) DSEC_CO_TRY(check_files_are_known(*sandbox, "exclude"));
   DSEC_CO_TRY(sandbox->begin_call());
   const Defer end_call([&] { sandbox->end_call(); });
 

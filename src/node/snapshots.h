@@ -68,4 +68,6 @@ class Snapshots {
   WorkerPool workers_;
 };
 
+Result<> check_files_are_known(const Sandbox& sandbox, std::string_view for_what);
+
 }  // namespace dsec::node

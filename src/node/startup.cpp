@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/asio/this_coro.hpp>
 
+#include "base/syscall.h"
 #include "base/text.h"
 #include "node/guest_link.h"
 
@@ -72,7 +73,7 @@ Task<Result<>> await_ready(const Guest& guest, const Plan& plan, const Event& ab
     DSEC_CO_TRY(co_await check_entrypoint(guest));
     const bool give_up = co_await abandoned.wait(std::min(after_seconds(pause), deadline));
     if (give_up || Clock::now() >= deadline) {
-      if (spent > 1 + (plan.timeout / 10)) {
+      if (spent > 1 + (plan.timeout / 10) && plan.launch.spec.backend != BackendKind::fullvm) {
         co_return overloaded(
             concat("the node took ", static_cast<int64_t>(spent),
                    " s of the timeout, and ready_command did not pass in the rest"));
@@ -81,6 +82,19 @@ Task<Result<>> await_ready(const Guest& guest, const Plan& plan, const Event& ab
           Cause::sandbox,
           invalid_request("ready_command did not pass before the timeout: " + summary(result)));
     }
+  }
+}
+
+// A full VM's guest starts with its system, if at all.
+Task<Result<>> await_guest(const Guest& guest, const Plan& plan, const Event& abandoned) {
+  const Deadline deadline = plan.launch.deadline;
+  for (;;) {
+    const auto answer = co_await guest.ask<Listing<ProcessInfo>>(FrameType::processes, "");
+    if (answer) co_return Result<>();
+    if (failed_with(answer, ECONNREFUSED)) DSEC_CO_TRY(answer);
+    const bool give_up = co_await abandoned.wait(std::min(after_seconds(0.1), deadline));
+    if (give_up || Clock::now() >= deadline)
+      co_return with_context(answer.error(), "the machine was not ready by the timeout");
   }
 }
 
@@ -98,6 +112,10 @@ Task<Result<>> start_up(backends::Backend& backend, const std::string& handle, c
                         const Event& abandoned) {
   const Guest guest(backend, handle);
   DSEC_CO_TRY(co_await guest.ask<Empty>(FrameType::configure, wire::encode(plan.config)));
+  const SandboxSpec& spec = plan.launch.spec;
+  if (spec.backend == BackendKind::fullvm &&
+      !(plan.main_command.empty() && spec.ready_command.empty()))
+    DSEC_CO_TRY(co_await await_guest(guest, plan, abandoned));
   if (!plan.main_command.empty()) {
     const CommandSpec main = {.argv = plan.main_command, .id = std::string(main_process_id)};
     DSEC_CO_TRY(co_await guest.ask<ProcessInfo>(FrameType::spawn, wire::encode(main)));

@@ -1,6 +1,7 @@
 #include "service/client.h"
 
 #include "model/fncall.h"
+#include "service/desktops.h"
 #include "service/remote.h"
 #include "service/rollouts.h"
 
@@ -27,6 +28,7 @@ struct Client::Parts {
   Remote remote;
   std::unique_ptr<Sandboxes> sandboxes = remote_sandboxes(remote);
   std::unique_ptr<Rollouts> rollouts = remote_rollouts(remote);
+  std::unique_ptr<Desktops> desktops = remote_desktops(remote);
   std::unique_ptr<Images> images = remote_images(remote);
   RemoteAdmin admin{remote};
 };
@@ -38,6 +40,7 @@ Client::~Client() = default;
 
 Sandboxes& Client::sandboxes() { return *parts_->sandboxes; }
 Rollouts& Client::rollouts() { return *parts_->rollouts; }
+Desktops& Client::desktops() { return *parts_->desktops; }
 Images& Client::images() { return *parts_->images; }
 Admin& Client::admin() { return parts_->admin; }
 

@@ -11,6 +11,7 @@
 
 namespace dsec {
 
+class Desktops;
 class Rollouts;
 
 struct Endpoint {
@@ -39,6 +40,7 @@ class Client {
 
   Sandboxes& sandboxes();
   Rollouts& rollouts();
+  Desktops& desktops();
   Images& images();
   Admin& admin();
 

@@ -42,12 +42,13 @@ enum class FrameType : uint8_t {
   upload = 55,      // as write_file, of a tar
   connect = 56,     // PortRequest -> ok; then the connection is the TCP stream, unframed
 
-  // To dsec-init; see machine.h.
+  // To dsec-init, or what stands in its place in a full VM; see machine.h.
   freeze = 64,      // -> ok, once the sandbox's processes stand still
   wake = 65,        // -> ok; Wake -> ok, once they run again
   gauge = 66,       // -> ok(MachineGauge)
   read_disk = 67,   // -> disk_entry and data..., end
   disk_entry = 68,  // DiskEntry
+  sync = 69,        // -> ok, once a full VM has written out what it had cached
 };
 
 // What commands get unless they say otherwise.

@@ -114,7 +114,7 @@ def test_a_builds_request_is_the_first_line_of_its_body(api):
     assert "first line" in api.call("POST", "/v1/builds", b"{" + b" " * 2**21).refusal(413)
 
 
-def test_real_replies_match_the_file(api, small, tmp_path):
+def test_real_replies_match_the_file(api, server, small, tmp_path):
     names = {"port": 80, "request_id": "unused", "job": "any", "name": "described%2Fimage"}
     tried = set()
 
@@ -223,6 +223,14 @@ def test_real_replies_match_the_file(api, small, tmp_path):
     call("POST", "/v1/judge", body={"spec": program, "cases": [cases["digest"]]})
     call("DELETE", "/v1/fncalls/{request_id}")
     call("GET", "/v1/run-code-path")
+
+    spec = {"container_image": server.disk("grub"), "backend": "fullvm"}
+    (machine,) = call("POST", "/v1/sandboxes", body={"spec": spec}).json["items"]
+    names["id"] = machine["id"]
+    assert call("GET", SANDBOX + "/console", "?wait=60").json["end"] > 0
+    call("GET", SANDBOX + "/screen")
+    call("POST", SANDBOX + "/input", body={"actions": [{"keys": "a"}]})
+    assert len(call("GET", SANDBOX + "/trajectory").json["items"]) == 2
 
     call("DELETE", SANDBOX)
     call("GET", SANDBOX)

@@ -46,7 +46,8 @@ async def test_root_owns_its_kernel_and_qemu_owns_nothing(server, machine):
     status = dict(re.findall(r"(\w+):\s+(\S+)", read_text(f"/proc/{qemu}/status")))
     assert int(status["Uid"]) > 1 << 31 and int(status["CapPrm"], 16) == 0
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
-    assert not {"etc", "home", "var"} & set(os.listdir(f"/proc/{qemu}/root"))
+    assert not {"home", "var"} & set(os.listdir(f"/proc/{qemu}/root"))
+    assert os.listdir(f"/proc/{qemu}/root/etc") == ["resolv.conf"]
 
 
 async def test_layers_are_read_in_place(machine):

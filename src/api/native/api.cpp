@@ -44,9 +44,10 @@ bool is_open_to_workers(const Route& route) {
 class Router {
  public:
   explicit Router(const Services& services) : services_(services) {
-    for (const auto routes : {process_routes, fncall_routes, sandbox_routes, snapshot_routes,
-                              guard_routes, history_routes, job_routes, file_routes, port_routes,
-                              image_routes, import_routes, build_routes, service_routes}) {
+    for (const auto routes :
+         {process_routes, fncall_routes, sandbox_routes, snapshot_routes, guard_routes,
+          history_routes, job_routes, file_routes, port_routes, desktop_routes, image_routes,
+          import_routes, build_routes, service_routes}) {
       for (const Route& route : routes()) {
         patterns_.push_back({route, split(route.path.substr(1), '/')});
       }

@@ -9,6 +9,7 @@
 #include "service/sandboxes.h"
 
 namespace dsec {
+class Desktops;
 class FnCalls;
 class Rollouts;
 }  // namespace dsec
@@ -27,6 +28,7 @@ struct Services {
   ImageLayers* layers = nullptr;  // of `images`; audits and scrubs need it
   Rollouts* rollouts = nullptr;   // of `sandboxes`; trajectories and jobs need it
   FnCalls* fncalls = nullptr;
+  Desktops* desktops = nullptr;  // of `sandboxes`
 };
 
 // The /v1 routes of docs/openapi.yaml.

@@ -81,10 +81,7 @@ Task<Result<>> tunnel(Call& call) {
   DSEC_CO_TRY(WebSocket::check_handshake(call.exchange));
   DSEC_CO_ASSIGN(const auto port,
                  co_await call.services.sandboxes.connect(call.caller, call.sandbox(), number));
-  DSEC_CO_ASSIGN(const auto socket, co_await WebSocket::accept(call.exchange));
-  Tunnel both_ways(*socket, *port);
-  co_await both_ways.run();
-  co_return Result<>();
+  co_return co_await serve_tunnel(call, *port);
 }
 
 Task<Result<>> sign_path(Call& call) {
@@ -110,6 +107,13 @@ http::Headers without_tokens(http::Headers headers, const Authenticator& authent
 }
 
 }  // namespace
+
+Task<Result<>> serve_tunnel(Call& call, Duplex& far_end) {
+  DSEC_CO_ASSIGN(const auto socket, co_await WebSocket::accept(call.exchange));
+  Tunnel both_ways(*socket, far_end);
+  co_await both_ways.run();
+  co_return Result<>();
+}
 
 Task<Result<>> proxy_to_port(const Services& services, http::Exchange& exchange) {
   const http::Request& request = exchange.request();

@@ -27,10 +27,14 @@ std::vector<Route> job_routes();
 std::vector<Route> process_routes();
 std::vector<Route> file_routes();
 std::vector<Route> port_routes();
+std::vector<Route> desktop_routes();
 std::vector<Route> image_routes();
 std::vector<Route> import_routes();
 std::vector<Route> build_routes();
 std::vector<Route> fncall_routes();
+
+// Takes the WebSocket, and passes bytes between it and `far_end` until both have ended.
+Task<Result<>> serve_tunnel(Call& call, Duplex& far_end);
 
 Task<Result<>> stream_process(Call& call);
 Task<Result<>> wait_for_process(Call& call);

@@ -48,6 +48,11 @@ Result<> check_replayable(const Trajectory& trajectory) {
   for (const Step& step : trajectory.steps) {
     if (step.number != ++expected)
       return invalid_request(concat("the trajectory of ", id, " lacks step ", expected));
+    if (step.request.kind == StepKind::input) {
+      return invalid_request(concat("step ", step.number, " of ", id, " is input to a full VM, ",
+                                    "whose effect depends on its timing"));
+    }
+    if (step.request.kind == StepKind::screenshot) continue;
     if (!step.outcome.error && step.outcome.content_size != std::ssize(step.content.data)) {
       return invalid_request(concat("step ", step.number, " of ", id, " lacks its content of ",
                                     size_text(step.outcome.content_size)));

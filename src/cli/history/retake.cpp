@@ -51,6 +51,8 @@ Result<> take_step(Sandboxes& sandboxes, const std::string& id, const Step& step
     case StepKind::grade:
       return keep_in(outcome.graded, sandboxes.grade(me, id, grade));
     case StepKind::fork:
+    case StepKind::input:
+    case StepKind::screenshot:
       break;
   }
   return {};

@@ -15,9 +15,23 @@ std::string command_text(const CommandSpec& command) {
   return command.script.value_or(join(command.argv, " "));
 }
 
+std::string input_text(const InputRequest& input) {
+  std::vector<std::string> parts;
+  for (const InputAction& action : input.actions) {
+    std::string& part = parts.emplace_back(name_of(action.kind));
+    if (!action.keys.empty()) part += " " + action.keys;
+    if (!action.text.data.empty()) part += " " + quote(action.text.data);
+    if (action.button != MouseButton::left) part += concat(" ", name_of(action.button));
+    if (action.x && action.y) part += concat(" ", *action.x, ",", *action.y);
+    if (action.count != 1) part += concat(" x", action.count);
+  }
+  return join(parts, "; ");
+}
+
 std::string subject_of(const StepRequest& request) {
   if (request.command) return command_text(*request.command);
   if (request.grade) return command_text(request.grade->command);
+  if (request.input) return input_text(*request.input);
   if (request.network) return json::dump(*request.network);
   if (request.file) return concat(request.file->path, " ", request.file->destination);
   return concat(request.process.value_or(""), " ", request.signal ? concat(*request.signal) : "");

@@ -24,9 +24,9 @@ void workdir_option(const Syntax& command, std::string* workdir) {
 void add_import(const Syntax& image) {
   const auto [import, options] =
       image.command("import", "Import an image, or a list of them", run_image_import);
-  import.optional_positional(
-      "SOURCE", &options.source,
-      "docker://REF, oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar or a directory");
+  import.optional_positional("SOURCE", &options.source,
+                             "docker://REF, oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar, a "
+                             "directory, or a qcow2 or raw disk");
   import.optional_positional("NAME", &options.name, "What to call it (REF)");
   import.option("--path", "DIR", &options.path,
                 "Where a tar's or a directory's files go in the image (/)");

@@ -48,6 +48,10 @@ void add_run(const Syntax& dsec) {
   run.flag("-d,--detach", &options.detach, "Print the sandbox's id and leave it running");
   command_options(run, options.command);
   run.flag("--microvm", &options.is_microvm, "Give it a kernel of its own");
+  run.flag("--fullvm", &options.is_fullvm, "Boot IMAGE, a disk, in a machine with a screen");
+  run.option("--firmware", "NAME", &options.firmware, "A full VM's: bios or uefi (the disk's)");
+  run.option("--display", "NAME", &options.display, "A full VM's: vga or virtio_gpu (vga)");
+  run.flag("--no-virtio", &options.lacks_virtio, "Give a full VM SATA and an Intel network card");
   run.option("--workspace", "IMAGE", &options.workspace, "Lay this image over the base");
   run.option("--toolkit", "IMAGE", &options.toolkits, "Lay this image over those; repeatable");
   run.option("--gpus", "N", &options.gpus, "Give it any N GPUs or MIG instances");

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/syscall.h"
 #include "jail/helper/namespaces.h"
+#include "jail/helper/oom_score.h"
 #include "jail/helper/protected_paths.h"
 #include "jail/helper/roles.h"
 #include "jail/helper/system_mounts.h"
@@ -60,8 +61,7 @@ Result<> set_up(const Message& order, const HostCpus& cpus, uid_t owner, int& so
   DSEC_ASSIGN(const DevHandles dev, mount_dev());
   DSEC_TRY(restrict_proc());
   DSEC_TRY(show_own_meminfo(dev.covered_dir));
-  // When the host must kill, a sandbox's process is a smaller loss than the server or a neighbour.
-  DSEC_TRY(write_control(AT_FDCWD, "/proc/self/oom_score_adj", "500"));
+  DSEC_TRY(offer_self_to_oom_killer());
   DSEC_ASSIGN(const Fd epoll, DSEC_SYS_FD("epoll_create", epoll_create1(EPOLL_CLOEXEC)));
   send_report(socket, {});
 

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "jail/helper/c_strings.h"
 #include "jail/helper/namespaces.h"
+#include "jail/helper/oom_score.h"
 #include "jail/helper/resource_limit.h"
 #include "jail/helper/system_mounts.h"
 #include "jail/mount.h"
@@ -97,7 +98,7 @@ Result<> set_up_slot(const Message& spawn, int64_t cpu_count, const HostCpus& cp
   DSEC_ASSIGN(const Fd user_namespace, make_namespaces_for_calls(owner));
   DSEC_ASSIGN(const Fd sysctls, open_dir(AT_FDCWD, "/proc/sys"));
   DSEC_TRY(make_system_mounts(cpu_count, cpus));
-  DSEC_TRY(write_control(AT_FDCWD, "/proc/self/oom_score_adj", "500"));
+  DSEC_TRY(offer_self_to_oom_killer());
   DSEC_ASSIGN(const Fd self, DSEC_SYS_FD("pidfd_open", syscall(SYS_pidfd_open, getpid(), 0)));
   send_report(socket, {});
   DSEC_TRY(send_message(socket, "pidfd", std::array{self.get()}));

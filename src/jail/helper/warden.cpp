@@ -18,6 +18,7 @@
 #include "base/units.h"
 #include "jail/helper/c_strings.h"
 #include "jail/helper/namespaces.h"
+#include "jail/helper/oom_score.h"
 #include "jail/helper/resource_limit.h"
 #include "jail/helper/system_mounts.h"
 #include "wire/codec.h"
@@ -28,7 +29,6 @@ namespace {
 
 constexpr uid_t warden_user = 1;
 constexpr uid_t vmm_user = 2;
-constexpr off_t longest_log = MiB;
 
 struct Orders {
   VmmOrder vmm;
@@ -70,7 +70,7 @@ Result<> enter_jail(const Orders& orders, uid_t owner) {
     DSEC_TRY(DSEC_SYS("chmod", chmod("/dev/kvm", 0666)));
   }
   DSEC_TRY(restrict_proc());
-  DSEC_TRY(write_control(AT_FDCWD, "/proc/self/oom_score_adj", "500"));
+  DSEC_TRY(offer_self_to_oom_killer());
   DSEC_TRY(enter_root(orders.root));
   return become_root_of(user_namespace, sysctls);
 }
@@ -87,12 +87,14 @@ Result<> become_user(uid_t user) {
 Result<> become_vmm(Orders& orders, const Fd& output) {
   for (const int tasks : orders.v1_tasks) DSEC_TRY(write_all(tasks, "0"));
   DSEC_TRY(set_limit(RLIMIT_FSIZE, orders.vmm.largest_file_bytes, orders.vmm.largest_file_bytes));
+  if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR) return system_failure("ignore SIGXFSZ", errno);
   // Or one page that a machine touches would cost 2 MiB.
   DSEC_TRY(DSEC_SYS("forgo huge pages", prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)));
   DSEC_TRY(become_user(vmm_user));
 
   DSEC_ASSIGN(const Fd null, open_at(AT_FDCWD, "/dev/null", O_RDONLY));
-  std::vector<int> sources = {null.get(), output.get(), STDERR_FILENO};
+  const Fd& input = orders.vmm.input ? orders.for_vmm.at(*orders.vmm.input) : null;
+  std::vector<int> sources = {input.get(), output.get(), STDERR_FILENO};
   for (const Fd& fd : orders.for_vmm) sources.push_back(fd.get());
   const auto count = static_cast<int>(sources.size());
   // Out of the way first, or one move could overwrite the source of the next.
@@ -111,11 +113,12 @@ Result<> become_vmm(Orders& orders, const Fd& output) {
 bool append_to_log(int pipe, int log) {
   std::array<char, 16 * KiB> bytes;
   const ssize_t count = DSEC_SYS("read", read(pipe, bytes.data(), bytes.size())).value_or(0);
-  if (lseek(log, 0, SEEK_END) > longest_log) {
-    lseek(log, -longest_log / 4, SEEK_END);
-    const std::string tail = read_all(log, longest_log).value_or("");
-    if (ftruncate(log, 0) == 0 && lseek(log, 0, SEEK_SET) == 0) best_effort(write_all(log, tail));
-  }
+  const off_t size = lseek(log, 0, SEEK_END);
+  // Old output becomes a hole, so that a reader's offset keeps its meaning.
+  const off_t spent = (size + count - kept_log_bytes) / kept_log_bytes * kept_log_bytes;
+  if (spent > 0 && (size + count) / kept_log_bytes != size / kept_log_bytes &&
+      fallocate(log, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, spent) != 0)
+    best_effort(DSEC_SYS("empty the log", ftruncate(log, 0)));
   best_effort(write_all(log, std::string_view(bytes.data(), count)));
   return count > 0;
 }

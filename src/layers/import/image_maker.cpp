@@ -78,7 +78,7 @@ Result<Importer::Imported> ImageMaker::import(const std::string& project,
   DSEC_ASSIGN(const ImageSource opened, open(request.source, on_read, work.stop));
   record.info.config = opened.config;
   const bool is_plain = opened.layers.size() == 1 && opened.layers.front().diff_id.empty();
-  if (!request.path.empty() && !is_plain) {
+  if (!request.path.empty() && (!is_plain || opened.layers.front().is_disk)) {
     return invalid_request("a path is for a tar or a directory of files, and this is an image");
   }
   DSEC_TRY(repository_->claim_known(opened.layers, work));

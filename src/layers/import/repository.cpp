@@ -5,6 +5,7 @@
 #include "async/worker_pool.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "layers/disk/disk_layer.h"
 #include "layers/erofs/metadata.h"
 #include "layers/in_parallel.h"
 #include "layers/rewrite/merge.h"
@@ -73,7 +74,9 @@ Result<AddedLayer> Repository::import(const LayerSource& source, const std::stri
 
   std::string diff_id;
   auto contents = [&](erofs::Tree& tree, erofs::DataSink& data) -> Result<> {
-    if (source.directory.empty()) {
+    if (source.is_disk) {
+      DSEC_TRY(read_disk_layer(source.tar, tree, data, on_read));
+    } else if (source.directory.empty()) {
       DSEC_ASSIGN(diff_id, read_tar_layer(source, tree, data, on_read));
     } else {
       DSEC_TRY(read_directory_layer(source.directory, tree, data, on_read));

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "layers/disk/disk_layer.h"
 #include "layers/entry_path.h"
 #include "layers/source/bundle.h"
 #include "layers/source/decompress.h"
@@ -37,8 +38,8 @@ Result<Location> locate(std::string_view source) {
   }
   if (!source.starts_with('/') || source.contains('\0')) {
     return invalid_request(
-        "a source is docker://REF, or else oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar or a "
-        "directory, with an absolute path on the server");
+        "a source is docker://REF, or else oci:DIR[:TAG], docker-archive:FILE[:TAG], a tar, a disk "
+        "or a directory, with an absolute path on the server");
   }
   // Both a path and a tag may hold colons, so the longest path that exists wins.
   location.path = source;
@@ -114,6 +115,8 @@ Result<ImageSource> open_source(const std::string& source,
   }
   DSEC_ASSIGN(const Extent file, open_extent(location.path));
   if (location.kind == Kind::unstated) {
+    DSEC_ASSIGN(std::optional<ImageSource> disk, open_disk(file, on_read));
+    if (disk) return std::move(*disk);
     DSEC_ASSIGN(const bool worth_a_look, may_be_a_saved_image(file, on_read));
     if (!worth_a_look) return ImageSource{.layers = {{.tar = file}}};
   }

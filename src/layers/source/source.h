@@ -9,10 +9,11 @@
 
 namespace dsec::layers {
 
-// A tar, compressed or not, or a directory.
+// A tar, compressed or not, a directory, or a machine's disk.
 struct LayerSource {
-  std::string directory;  // empty for a tar
-  Extent tar;
+  std::string directory;  // empty for the others
+  Extent tar;             // or the disk
+  bool is_disk = false;
   // What the image says that the tar's digests are, uncompressed and as it lies. Empty if unstated.
   std::string diff_id;
   std::string stored_digest;

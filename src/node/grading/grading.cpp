@@ -59,6 +59,7 @@ void record_flags(const events::Journal& journal, const std::string& handle,
 
 Task<Result<>> Grading::set_baseline(const Caller& caller, const std::string& id) {
   DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await parts_.lifecycle.find(caller, id));
+  DSEC_CO_TRY(check_files_are_known(*sandbox, "set_baseline"));
   DSEC_CO_TRY(sandbox->begin_call());
   const Defer end_call([&] { sandbox->end_call(); });
   const Event never_set;
@@ -78,6 +79,7 @@ Task<Result<Changes>> Grading::changes(const Caller& caller, const std::string& 
   DSEC_CO_ASSIGN(const PathGlobs exclude, PathGlobs::parse("exclude", request.exclude));
   DSEC_CO_ASSIGN(const std::string top, top_of_patch(request.relative_to));
   DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await parts_.lifecycle.find(caller, id));
+  DSEC_CO_TRY(check_files_are_known(*sandbox, "changes"));
   const auto busy = keep_busy(sandbox);
 
   backends::Scope scope;
@@ -143,6 +145,7 @@ Task<Result<GradeResult>> Grading::grade(const Caller& caller, const std::string
                                          const GradeRequest& request, StepOutcome* outcome) {
   DSEC_CO_ASSIGN(const GradeRules rules, GradeRules::parse(request));
   DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await parts_.lifecycle.find(caller, id));
+  DSEC_CO_TRY(check_files_are_known(*sandbox, "grade"));
   const auto busy = keep_busy(sandbox);
 
   GradingLayer layer;

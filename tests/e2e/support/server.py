@@ -206,6 +206,16 @@ class Server:
             self._images.add(name)
         return name
 
+    def disk(self, name):
+        """The same for a disk of scripts/test-disks."""
+        if name not in self._images:
+            source = IMAGES / f"{name}.raw"
+            assert source.is_file(), f"{source} is missing: run scripts/test-disks"
+            with self.sync_client() as client:
+                client.images.import_source(str(source), name)
+            self._images.add(name)
+        return name
+
     def stop_sandboxes(self):
         with self.sync_client() as client:
             for sandbox in client.list():

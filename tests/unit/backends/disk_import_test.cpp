@@ -1,4 +1,4 @@
-#include "backends/microvm/disk_import.h"
+#include "backends/vm/micro/disk_import.h"
 
 #include <gtest/gtest.h>
 #include <sys/socket.h>

@@ -2,6 +2,7 @@
 
 from ._args import DSecContainerRunArgs, DSecMicroVMRunArgs
 from ._client import DSecClient
+from ._desktop import ConsoleOutput, Screenshot
 from ._errors import (
     CommandFailed,
     DSecError,
@@ -16,6 +17,7 @@ from ._errors import (
 )
 from ._events import Event, Events
 from ._fncall import DSecFnCallArgs, FnCallResult, RunResult
+from ._fullvm import DSecFullVMRunArgs
 from ._gpus import Gpus
 from ._grading import Change, Changes, GradeFlag, GradeResult
 from ._images import Images
@@ -57,10 +59,12 @@ __all__ = [
     "Changes",
     "CommandFailed",
     "CommandResult",
+    "ConsoleOutput",
     "DSecClient",
     "DSecContainerRunArgs",
     "DSecError",
     "DSecFnCallArgs",
+    "DSecFullVMRunArgs",
     "DSecMicroVMRunArgs",
     "DSecWarning",
     "Event",
@@ -102,6 +106,7 @@ __all__ = [
     "SandboxGone",
     "SandboxInfo",
     "SandboxUsage",
+    "Screenshot",
     "ServiceRule",
     "Step",
     "TcpConnection",

@@ -18,6 +18,7 @@ from ._fncall import (
     call_until_cancelled,
     fncall_result_from,
 )
+from ._fullvm import DSecFullVMRunArgs, fullvm_spec_from
 from ._images import Images
 from ._job import Job
 from ._judge import AnyCase, Cases, Compare, JudgeResult, judge
@@ -96,10 +97,27 @@ class DSecClient:
         (id,) = await create(self._transport, "/v1/sandboxes", request, timeout, key)
         return Sandbox(self._transport, id)
 
+    async def run_fullvm(
+        self,
+        /,
+        args: DSecFullVMRunArgs | str | None = None,
+        timeout: float = 120,
+        *,
+        key: str | None = None,
+        **fields: Any,
+    ) -> Sandbox:
+        """As `run_container`, for a machine that boots a disk image.
+
+        It returns as the boot begins, unless there is a `ready_command` or an `entrypoint`.
+        """
+        request = {"spec": fullvm_spec_from(args, fields), "count": 1}
+        (id,) = await create(self._transport, "/v1/sandboxes", request, timeout, key)
+        return Sandbox(self._transport, id)
+
     async def run_many(
         self,
         /,
-        args: DSecContainerRunArgs | str | None,
+        args: DSecContainerRunArgs | DSecFullVMRunArgs | str | None,
         count: int,
         timeout: float = 120,
         *,
@@ -107,7 +125,11 @@ class DSecClient:
         **fields: Any,
     ) -> builtins.list[Sandbox]:
         """Makes `count` sandboxes on one image digest, or raises and leaves none."""
-        request = {"spec": spec_from(args, fields), "count": count}
+        if isinstance(args, DSecFullVMRunArgs):
+            spec = fullvm_spec_from(args, fields)
+        else:
+            spec = spec_from(args, fields)
+        request = {"spec": spec, "count": count}
         ids = await create(self._transport, "/v1/sandboxes", request, timeout, key)
         return [Sandbox(self._transport, id) for id in ids]
 

@@ -12,6 +12,7 @@ from typing import Any
 from . import _transfer
 from ._args import Protection, _protections
 from ._creation import create
+from ._desktop import Desktop
 from ._encoding import (
     StrPath,
     escape,
@@ -50,7 +51,7 @@ _GIB = 1 << 30
 _DEFAULT_SHELL = ("/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec /bin/sh")
 
 
-class Sandbox:
+class Sandbox(Desktop):
     """The sandbox outlives this handle, unless `async with` stops it on the way out.
 
     Cancelling a call kills its command, unless it was given a `key`. A repeat with the same key

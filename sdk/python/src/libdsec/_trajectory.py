@@ -27,7 +27,7 @@ class Step:
     key: str | None
     process: str | None
     path: str | None
-    content: bytes = field(repr=False)  # of a file, a tar or a feed
+    content: bytes = field(repr=False)  # of a file, a tar, a feed or a screenshot
     result: CommandResult | None  # a verifier's too
     error: DSecError | None = field(compare=False)
     graded: GradeResult | None

@@ -78,6 +78,15 @@ class TcpConnection:
         self.close()
 
 
+def _connected(connect: Callable[[], Coroutine[Any, Any, _tcp.TcpConnection]]) -> TcpConnection:
+    loop = LoopThread()
+    try:
+        return TcpConnection(loop, loop.run(connect))
+    except BaseException:
+        loop.close()
+        raise
+
+
 class Process(_Face[_process.Process]):
     """The blocking form of `libdsec.Process`."""
 
@@ -147,6 +156,20 @@ class Sandbox(_Face[_sandbox.Sandbox]):
     move = _blocking(_sandbox.Sandbox.move)
     remove = _blocking(_sandbox.Sandbox.remove)
     port_url = _blocking(_sandbox.Sandbox.port_url)
+    screenshot = _blocking(_sandbox.Sandbox.screenshot)
+    type_text = _blocking(_sandbox.Sandbox.type_text)
+    press = _blocking(_sandbox.Sandbox.press)
+    key_down = _blocking(_sandbox.Sandbox.key_down)
+    key_up = _blocking(_sandbox.Sandbox.key_up)
+    move_mouse = _blocking(_sandbox.Sandbox.move_mouse)
+    click = _blocking(_sandbox.Sandbox.click)
+    mouse_down = _blocking(_sandbox.Sandbox.mouse_down)
+    mouse_up = _blocking(_sandbox.Sandbox.mouse_up)
+    drag = _blocking(_sandbox.Sandbox.drag)
+    scroll = _blocking(_sandbox.Sandbox.scroll)
+    write_console = _blocking(_sandbox.Sandbox.write_console)
+    read_console = _blocking(_sandbox.Sandbox.read_console)
+    expect_console = _blocking(_sandbox.Sandbox.expect_console)
 
     @property
     def id(self) -> str:
@@ -154,12 +177,11 @@ class Sandbox(_Face[_sandbox.Sandbox]):
 
     def connect(self, port: int) -> TcpConnection:
         """Opens a TCP connection to a port on the sandbox's loopback."""
-        loop = LoopThread()
-        try:
-            return TcpConnection(loop, loop.run(lambda: self._inner.connect(port)))
-        except BaseException:
-            loop.close()
-            raise
+        return _connected(lambda: self._inner.connect(port))
+
+    def vnc(self) -> TcpConnection:
+        """Opens a connection to its VNC server, which asks for no password."""
+        return _connected(self._inner.vnc)
 
     def __enter__(self) -> Sandbox:
         return self
@@ -233,6 +255,7 @@ class DSecClient(_Face[_client.DSecClient]):
     status = _blocking(_client.DSecClient.status)
     run_container = _blocking_as(Sandbox, _client.DSecClient.run_container)
     run_microvm = _blocking_as(Sandbox, _client.DSecClient.run_microvm)
+    run_fullvm = _blocking_as(Sandbox, _client.DSecClient.run_fullvm)
     run_many = _blocking_as(_sandboxes, _client.DSecClient.run_many)
     run_fncall = _blocking(_client.DSecClient.run_fncall)
     judge = _blocking(_client.DSecClient.judge)

@@ -1,0 +1,182 @@
+#include "backends/vm/full/attendant.h"
+
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/syscall.h"
+
+namespace dsec::backends {
+namespace {
+
+// How soon a broken link to a guest is noticed, and the rest after anything that failed.
+constexpr int check_guest_ms = 500;
+constexpr double rest_seconds = 0.25;
+
+// The write that met the limit may have begun this far before it.
+constexpr int64_t last_write_bytes = 2 * MiB;
+
+Result<Fd> make_wake() { return DSEC_SYS_FD("eventfd", eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)); }
+
+void rest() { std::this_thread::sleep_until(after_seconds(rest_seconds)); }
+
+}  // namespace
+
+Failure machine_is_off() {
+  return caused_by(Cause::sandbox, invalid_request("the machine has turned itself off; pack_diff "
+                                                   "and fork still give its disk"));
+}
+
+Result<std::unique_ptr<Attendant>> Attendant::open(VmmCell cell, const PcVmm& vmm,
+                                                   int64_t most_disk_bytes) {
+  DSEC_ASSIGN(Fd wake, make_wake());
+  DSEC_ASSIGN(Fd wake_for_reception, make_wake());
+  return std::make_unique<Attendant>(std::move(cell), vmm, most_disk_bytes, std::move(wake),
+                                     std::move(wake_for_reception));
+}
+
+Attendant::Attendant(VmmCell cell, const PcVmm& vmm, int64_t most_disk_bytes, Fd wake,
+                     Fd wake_for_reception)
+    : cell_(std::move(cell)),
+      vmm_(vmm),
+      most_disk_bytes_(most_disk_bytes),
+      wake_(std::move(wake)),
+      guest_(cell_.dir(),
+             [this] {
+               reception_.nudge();
+               eventfd_write(wake_.get(), 1);
+             }),
+      reception_(guest_, std::move(wake_for_reception)) {}
+
+Attendant::~Attendant() { stop_tending(); }
+
+Result<Fd> Attendant::connect(wire::Service service) {
+  if (service == wire::Service::guest) return reception_.connect();
+  const auto link = guest_.link_to_known_guest();
+  return link ? link->connect(service) : not_found("there is no guest");
+}
+
+void Attendant::attach(Fd socket, bool may_be_torn) {
+  stop_tending();
+  if (const auto link = guest_.link(); link && std::exchange(is_hushed_, false)) {
+    link->attach(std::move(socket), may_be_torn);
+  } else {
+    socket.reset();
+    guest_.drop(std::nullopt);
+  }
+  start_tending();
+}
+
+Result<> Attendant::hush(const MayGoOn& may_wait) {
+  stop_tending();
+  const auto link = guest_.link();
+  is_hushed_ = link && link->hush(may_wait);
+  if (!is_hushed_ && !is_off_) guest_.drop(std::nullopt);
+  return {};
+}
+
+void Attendant::carry_on() {
+  if (const auto link = guest_.link(); link && std::exchange(is_hushed_, false)) link->carry_on();
+  start_tending();
+}
+
+void Attendant::detach() {
+  stop_tending();
+  if (const auto link = guest_.link()) link->detach();
+}
+
+void Attendant::end_with(int trouble) {
+  int none = 0;
+  trouble_.compare_exchange_strong(none, trouble);
+  reception_.close();
+  guest_.drop(std::nullopt);
+}
+
+void Attendant::note_vmm_has_ended() {
+  if (!cell_.was_shut_down()) return end_with(ECONNRESET);
+  is_off_ = true;
+  guest_.drop(machine_is_off().error());
+}
+
+void Attendant::start_tending() {
+  stop_tending();
+  if (is_off_) return;
+  should_stop_ = false;
+  tender_ = std::thread([this] {
+    const MayGoOn is_wanted = [this] {
+      return should_stop_ || trouble_ != 0 ? platform_fault("it is left alone") : Result<>();
+    };
+    for (;; rest()) {
+      const Result<> failed = tend(is_wanted);
+      if (!is_wanted()) return;
+      if (!cell_.is_alive()) return note_vmm_has_ended();
+      if (failed.error().system_errno == 0)
+        log_warning("cannot follow a full VM: " + failed.error().message);
+    }
+  });
+}
+
+void Attendant::stop_tending() {
+  if (!tender_.joinable()) return;
+  should_stop_ = true;
+  eventfd_write(wake_.get(), 1);
+  tender_.join();
+}
+
+Result<bool> Attendant::look_after(PcControl& control) {
+  DSEC_ASSIGN(const PcState state, control.state());
+  if (state.has_crashed) end_with(EPROTO);
+  if (!state.has_disk_error) return state.guest_port_is_open;
+  if (struct stat disk = {}; stat((cell_.dir() + disk_file).c_str(), &disk) == 0 &&
+                             disk.st_size + last_write_bytes >= most_disk_bytes_) {
+    end_with(EDQUOT);
+  } else {
+    // The store, or the host's disk, is at fault, and the guest need never know.
+    rest();
+    DSEC_TRY(control.run());
+  }
+  return state.guest_port_is_open;
+}
+
+Result<> Attendant::follow_guest(bool has_port_open) {
+  const auto link = guest_.link();
+  if (link && link->trouble() == 0) return {};
+  // A guest that keeps breaking its link must not keep the host busy.
+  if (link) {
+    guest_.drop(std::nullopt);
+    rest();
+  }
+  if (!has_port_open) return {};
+  DSEC_ASSIGN(Fd socket, cell_.connect(link_socket));
+  return guest_.begin(std::move(socket));
+}
+
+// Returns only on failure.
+Result<> Attendant::tend(const MayGoOn& is_wanted) {
+  DSEC_ASSIGN(Fd socket, cell_.connect(watch_socket));
+  DSEC_ASSIGN(const auto control, vmm_.pc_control(std::move(socket), is_wanted));
+  DSEC_ASSIGN(bool has_port_open, look_after(*control));
+  auto hear_news = [&](int wake, int milliseconds) -> Result<> {
+    DSEC_TRY(is_wanted());
+    DSEC_ASSIGN(const bool has_news, control->await_news(wake, milliseconds));
+    if (has_news) {
+      DSEC_ASSIGN(has_port_open, look_after(*control));
+    }
+    return {};
+  };
+  const MayGoOn while_guest_lasts = [&]() -> Result<> {
+    DSEC_TRY(hear_news(-1, 0));
+    return has_port_open ? Result<>() : platform_fault("the guest has gone");
+  };
+
+  for (bool is_known_absent = false;;) {
+    if (eventfd_t count = 0; eventfd_read(wake_.get(), &count) == 0) DSEC_TRY(is_wanted());
+    if (!has_port_open && !is_known_absent) guest_.note_absence();
+    is_known_absent = !has_port_open;
+    DSEC_TRY(follow_guest(has_port_open));
+    if (guest_.needs_briefing() && !guest_.brief(while_guest_lasts) && is_wanted()) rest();
+    DSEC_TRY(hear_news(wake_.get(), is_known_absent ? -1 : check_guest_ms));
+  }
+}
+
+}  // namespace dsec::backends

@@ -1,0 +1,5 @@
+dsec_component(resident PUBLIC dsec_machine dsec_guest)
+dsec_helper_program(dsec-resident main.cpp dsec_resident)
+if(NOT DSEC_SANITIZE)
+  target_link_options(dsec-resident PRIVATE -s)
+endif()
