@@ -25,6 +25,7 @@ from bench.rows import (
     files,
     fncall,
     fork,
+    fullvm,
     guards,
     image_import,
     kills,
@@ -58,6 +59,7 @@ MICROVMS = {
     "vm-reclaim": microvm.measure_reclaim,
     "vm-idle": microvm.measure_idle,
 }
+FULL_VMS = {"fullvm": fullvm.measure}
 ROLLOUTS = {
     "log": trajectory.measure,
     "qos": qos.measure,
@@ -77,7 +79,17 @@ ENVIRONMENTS = {
 # Crowds come last: they leave the kernel in a state that would colour the other rows.
 CROWDS = {"memory": memory.measure, "sustained": sustained.measure}
 LARGEST = {"adopt": adoption.measure, "crowd": crowd.measure}
-ROWS = [*RUNTIME, *GUARDS, *CALLS, *MICROVMS, *ROLLOUTS, *ENVIRONMENTS, *CROWDS, *LARGEST]
+ROWS = [
+    *RUNTIME,
+    *GUARDS,
+    *CALLS,
+    *MICROVMS,
+    *FULL_VMS,
+    *ROLLOUTS,
+    *ENVIRONMENTS,
+    *CROWDS,
+    *LARGEST,
+]
 GROUPS = {
     "runtime": [*RUNTIME, *CROWDS],
     "guards": [*GUARDS],
@@ -97,6 +109,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--image", type=Path, required=True, help="a root file system, as a tar")
     parser.add_argument("--languages", type=Path, required=True, help="the same with toolchains")
     parser.add_argument("--vm-bundle", type=Path, required=True, help="from scripts/vm-bundle")
+    parser.add_argument("--desktop", type=Path, required=True, help="from scripts/test-disks")
     parser.add_argument("--docker", type=Path, required=True, help="a tar of Docker's programs")
     parser.add_argument("--scratch", type=Path, required=True, help="a directory on a disk")
     parser.add_argument("--toolchains", type=Path, required=True, help="a tar of an image's layers")
@@ -137,6 +150,7 @@ def main() -> None:
         image=args.image.resolve(),
         languages=args.languages.resolve(),
         vm_bundle=args.vm_bundle,
+        desktop=args.desktop,
         docker_programs=args.docker,
         scratch=args.scratch.resolve(),
         counts=QUICK if args.quick else FULL,
@@ -148,6 +162,7 @@ def main() -> None:
         run.measure(GUARDS, lab)
         run.measure(CALLS, lab)
         run.measure(MICROVMS, lab)
+        run.measure(FULL_VMS, lab)
         run.measure(ROLLOUTS, lab)
         if ENVIRONMENTS.keys() & args.rows:
             with open_site(lab, args.toolchains, args.weed, args.registry) as site:

@@ -134,6 +134,7 @@ class Lab:
     image: Path
     languages: Path
     vm_bundle: Path
+    desktop: Path
     docker_programs: Path
     scratch: Path
     counts: Counts
