@@ -27,6 +27,11 @@ add_link_options(-Wl,--gc-sections -Wl,-z,relro,-z,now)
 option(DSEC_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 if(DSEC_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # ASan would guard each of UBSan's million records, which doubles the cost of every start. Our own
+  # globals are std::array and string_view, whose bounds the library checks.
+  add_compile_options(--param=asan-globals=0)
+  # The checks mislead these, which the release build keeps.
+  add_compile_options(-Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow)
   # Relocating the checks' data would take a third of each start.
   add_link_options(-fsanitize=address,undefined -no-pie)
 endif()

@@ -1177,6 +1177,9 @@ components:
         screen_height: {type: integer, default: 800}
         virtio: {type: boolean, default: true, description: Or else SATA and an Intel network card.}
         disk_size_mb: {type: [integer, "null"], description: By default the image's.}
+        cloud_init:
+          type: [string, "null"]
+          description: User data, which may be empty. With it cloud-init also adds dsec-guest.
 
     InputAction:
       type: object

@@ -6,7 +6,7 @@
 namespace dsec::backends {
 
 // What the Desktops service asks of one instance. Calls block, but for `read_console`. One that
-// finds the instance paused fails with EAGAIN, and has done nothing.
+// begins while the instance is paused fails with EAGAIN, and has done nothing.
 class Desktop {
  public:
   virtual ~Desktop() = default;
@@ -16,6 +16,8 @@ class Desktop {
   virtual Result<ConsoleOutput> read_console(int64_t after) = 0;
   // Non-blocking.
   virtual Result<Fd> connect_viewer() = 0;
+
+  virtual bool is_off() const = 0;
 };
 
 }  // namespace dsec::backends

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "cli/attach.h"
+#include "cli/local_input.h"
 #include "cli/option_values.h"
 #include "cli/output.h"
 #include "model/validate.h"
@@ -13,14 +14,18 @@ namespace {
 Result<> choose_backend(const RunOptions& options, SandboxSpec& spec) {
   if (options.is_microvm) spec.backend = BackendKind::microvm;
   if (!options.is_fullvm) {
-    if (!options.firmware && !options.display && !options.lacks_virtio) return {};
-    return invalid_request("--firmware, --display and --no-virtio go with --fullvm");
+    if (!options.firmware && !options.display && !options.cloud_init && !options.lacks_virtio)
+      return {};
+    return invalid_request("--firmware, --display, --cloud-init and --no-virtio go with --fullvm");
   }
   if (options.is_microvm) return invalid_request("give --microvm or --fullvm, not both");
   spec.backend = BackendKind::fullvm;
   FullVmSpec& pc = spec.fullvm.emplace(FullVmSpec{.virtio = !options.lacks_virtio});
   DSEC_ASSIGN(pc.firmware, parse_choice<Firmware>("--firmware", options.firmware.value_or("auto")));
   DSEC_ASSIGN(pc.display, parse_choice<Display>("--display", options.display.value_or("vga")));
+  if (options.cloud_init) {
+    DSEC_ASSIGN(pc.cloud_init, read_local(*options.cloud_init, MiB));
+  }
   // A command must wait for the boot.
   if (!options.detach) spec.ready_command = {"true"};
   return {};

@@ -25,6 +25,7 @@ struct RunOptions {
   bool is_fullvm = false;
   std::optional<std::string> firmware;
   std::optional<std::string> display;
+  std::optional<std::string> cloud_init;
   bool lacks_virtio = false;
   std::optional<int64_t> pids_limit;
   std::optional<double> idle_timeout;  // 0: never

@@ -9,6 +9,10 @@ namespace dsec {
 // An image that was imported from a disk has this label, which says what `automatic` means.
 inline constexpr const char* firmware_label = "dsec.firmware";
 
+// The limit on a machine's changes also holds for the file in which a pause saves its devices. They
+// take at most this, beside the pictures in video memory.
+inline constexpr int64_t saved_devices_mb = 24;
+
 enum class Firmware : uint8_t { automatic, bios, uefi };
 constexpr auto names_of(Firmware /*tag*/) {
   return std::to_array<std::string_view>({"auto", "bios", "uefi"});
@@ -26,7 +30,11 @@ struct FullVmSpec {
   int64_t screen_width = 1280;  // what the monitor asks for; the system decides
   int64_t screen_height = 800;
   bool virtio = true;  // or else a SATA disk and an Intel network card, which need no added drivers
-  std::optional<int64_t> disk_size_mb;  // unset: the image's
+  std::optional<int64_t> disk_size_mb;    // unset: the image's
+  std::optional<std::string> cloud_init;  // user data; cloud-init then adds dsec-guest too
+
+  // Of one picture, rounded up.
+  int64_t screen_mb() const { return ((4 * screen_width * screen_height) >> 20) + 1; }
 
   static void fields(auto& self, auto&& visit) {
     visit("firmware", self.firmware);
@@ -35,6 +43,7 @@ struct FullVmSpec {
     visit("screen_height", self.screen_height);
     visit("virtio", self.virtio);
     visit("disk_size_mb", self.disk_size_mb);
+    visit("cloud_init", self.cloud_init);
   }
 };
 

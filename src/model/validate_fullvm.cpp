@@ -5,7 +5,6 @@
 namespace dsec {
 namespace {
 
-// A pause waits for the input under way.
 constexpr double longest_input_seconds = 600;
 
 // Gives how many strokes it takes.
@@ -59,12 +58,14 @@ Result<> validate_full_vm(const SandboxSpec& spec) {
     if (is_given) return invalid_request(concat("a full VM cannot have ", field));
   }
   DSEC_TRY(in_range("a full VM's memory_limit_mb", spec.memory_limit_mb, 128, 1 << 24));
-  DSEC_TRY(in_range("a full VM's disk_limit_mb", spec.disk_limit_mb, 64, 1 << 24));
   const FullVmSpec hardware = spec.fullvm.value_or(FullVmSpec());
   DSEC_TRY(in_range("screen_width", hardware.screen_width, 640, 3840));
   DSEC_TRY(in_range("screen_height", hardware.screen_height, 480, 2160));
   if (hardware.screen_width % 8 != 0)
     return invalid_request("screen_width must be a multiple of 8");
+  DSEC_TRY(in_range("disk_limit_mb, for a full VM with this screen,", spec.disk_limit_mb,
+                    std::max<int64_t>(64, saved_devices_mb + (4 * hardware.screen_mb())), 1 << 24));
+  DSEC_TRY(checks::check_text("cloud_init", hardware.cloud_init.value_or(""), MiB));
   return in_range("disk_size_mb", hardware.disk_size_mb.value_or(1), 1, 2 << 20);
 }
 

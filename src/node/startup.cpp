@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/asio/this_coro.hpp>
 
-#include "base/syscall.h"
+#include "backends/desktop.h"
 #include "base/text.h"
 #include "node/guest_link.h"
 
@@ -85,19 +85,6 @@ Task<Result<>> await_ready(const Guest& guest, const Plan& plan, const Event& ab
   }
 }
 
-// A full VM's guest starts with its system, if at all.
-Task<Result<>> await_guest(const Guest& guest, const Plan& plan, const Event& abandoned) {
-  const Deadline deadline = plan.launch.deadline;
-  for (;;) {
-    const auto answer = co_await guest.ask<Listing<ProcessInfo>>(FrameType::processes, "");
-    if (answer) co_return Result<>();
-    if (failed_with(answer, ECONNREFUSED)) DSEC_CO_TRY(answer);
-    const bool give_up = co_await abandoned.wait(std::min(after_seconds(0.1), deadline));
-    if (give_up || Clock::now() >= deadline)
-      co_return with_context(answer.error(), "the machine was not ready by the timeout");
-  }
-}
-
 // A check may block for the whole timeout, and must not hold up a create that is called off.
 Task<> kill_check_when_abandoned(Guest guest, Event abandoned, std::weak_ptr<void> checking) {
   co_await abandoned.wait();
@@ -106,16 +93,7 @@ Task<> kill_check_when_abandoned(Guest guest, Event abandoned, std::weak_ptr<voi
   best_effort(co_await guest.ask<Empty>(FrameType::kill, wire::encode(check)));
 }
 
-}  // namespace
-
-Task<Result<>> start_up(backends::Backend& backend, const std::string& handle, const Plan& plan,
-                        const Event& abandoned) {
-  const Guest guest(backend, handle);
-  DSEC_CO_TRY(co_await guest.ask<Empty>(FrameType::configure, wire::encode(plan.config)));
-  const SandboxSpec& spec = plan.launch.spec;
-  if (spec.backend == BackendKind::fullvm &&
-      !(plan.main_command.empty() && spec.ready_command.empty()))
-    DSEC_CO_TRY(co_await await_guest(guest, plan, abandoned));
+Task<Result<>> start_commands(const Guest& guest, const Plan& plan, const Event& abandoned) {
   if (!plan.main_command.empty()) {
     const CommandSpec main = {.argv = plan.main_command, .id = std::string(main_process_id)};
     DSEC_CO_TRY(co_await guest.ask<ProcessInfo>(FrameType::spawn, wire::encode(main)));
@@ -125,6 +103,51 @@ Task<Result<>> start_up(backends::Backend& backend, const std::string& handle, c
   const Executor executor = co_await boost::asio::this_coro::executor;
   detach(executor, kill_check_when_abandoned(guest, abandoned, checking));
   co_return co_await await_ready(guest, plan, abandoned);
+}
+
+// Its guest starts with its system, if at all, and a first boot may end in another.
+Task<Result<>> start_commands_in_full_vm(backends::Backend& backend, const std::string& handle,
+                                         const Plan& plan, const Event& abandoned) {
+  const Guest guest(backend, handle);
+  const Deadline deadline = plan.launch.deadline;
+  for (;;) {
+    const auto answer = co_await guest.ask<Listing<ProcessInfo>>(FrameType::processes, "");
+    Result<> done;
+    if (answer) {
+      done = co_await start_commands(guest, plan, abandoned);
+    } else {
+      done = Failure(answer.error());
+    }
+    if (done) co_return done;
+    Error error = std::move(done.error());
+    if (error.system_errno == ECONNREFUSED) {
+      const std::optional<backends::Demise> demise = backend.demise(handle);
+      if (!demise) co_return Failure(error);
+      std::string_view said = trim(demise->console_log);
+      said.remove_prefix(said.size() - std::min<size_t>(said.size(), 250));
+      co_return caused_by(Cause::sandbox,
+                          invalid_request("the machine ended as it booted: " + quote(said)));
+    }
+    const bool has_lost_guest = !answer || error.system_errno != 0;
+    if (error.system_errno != 0) error.cause = Cause::sandbox;
+    if (!has_lost_guest || backend.desktop(handle)->is_off()) co_return Failure(error);
+    const bool give_up = co_await abandoned.wait(std::min(after_seconds(0.1), deadline));
+    if (give_up || Clock::now() >= deadline)
+      co_return with_context(error, "the machine was not ready by the timeout");
+  }
+}
+
+}  // namespace
+
+Task<Result<>> start_up(backends::Backend& backend, const std::string& handle, const Plan& plan,
+                        const Event& abandoned) {
+  const Guest guest(backend, handle);
+  DSEC_CO_TRY(co_await guest.ask<Empty>(FrameType::configure, wire::encode(plan.config)));
+  const SandboxSpec& spec = plan.launch.spec;
+  if (plan.main_command.empty() && spec.ready_command.empty()) co_return Result<>();
+  if (spec.backend != BackendKind::fullvm)
+    co_return co_await start_commands(guest, plan, abandoned);
+  co_return co_await start_commands_in_full_vm(backend, handle, plan, abandoned);
 }
 
 }  // namespace dsec::node

@@ -73,6 +73,12 @@ def test_a_disk_that_cannot_be_used_is_refused_by_name(sync_client, tmp_path):
     for size in (50, 70_000, len(whole) // 2):
         (tmp_path / "cut").write_bytes(whole[:size])
         assert "cut short" in refusal("cut")
+    (tmp_path / "no-table").write_bytes(whole[:36] + bytes(4) + whole[40:])
+    assert "header is damaged" in refusal("no-table")
+    qemu_img("convert", "-O", "qcow2", "-c", GRUB_DISK, tmp_path / "small")
+    small = (tmp_path / "small").read_bytes()
+    (tmp_path / "small").write_bytes(small[:-60_000] + b"\xff" * 60_000)
+    assert "damaged cluster" in refusal("small")
     (tmp_path / "packed").write_bytes(gzip.compress(whole))
     assert "decompress it first" in refusal("packed")
     assert "a path is for a tar" in refusal("whole", path="/there")

@@ -93,6 +93,7 @@ def test_a_create_that_cannot_work_says_why(sync_client, grub, small):
         ({"disk_image": small}, "imported from a qcow2 or raw disk"),
         ({"disk_size_mb": 63}, "at least the image's 64"),
         ({"screen_size": (1366, 768)}, "multiple of 8"),
+        ({"screen_size": (3840, 2160), "disk_limit_mb": 64}, "with this screen, must be from 152"),
         ({"firmware": "efi"}, "firmware"),
         ({"toolkits": [small]}, "unknown argument 'toolkits'"),
         ({"ready_command": "true", "timeout": 1}, "not ready by the timeout.*need dsec-guest"),
@@ -145,9 +146,11 @@ def test_packs_hold_only_changed_blocks_and_chain(sync_client, machine, grub, tm
 def test_a_pause_leaves_no_process_and_a_fork_has_its_memory(server, machine):
     ask(machine, "held=yes")
     write_note(machine, "shared")
+    said = machine.read_console()
     machine.pause()
     assert not server.footprint.vmms()
     children = machine.fork(2)
+    assert children[1].read_console() == said
     write_note(children[0], "own")
     children += machine.fork() + children[0].fork()
     seen = [ask(each, "echo $held; list_env").split() for each in (machine, *children)]
@@ -160,12 +163,13 @@ def test_calls_that_meet_pauses_are_carried_out_once(machine):
     def pause_often():
         for _ in range(4):
             machine.pause()
+        machine.resume()
 
     start = machine.read_console().end
     with ThreadPoolExecutor() as pool:
         pauser = pool.submit(pause_often)
-        for digit in "0123456789":
-            machine.type_text(digit)
+        for digits in ("0123", "4", "5", "6789"):
+            machine.type_text(digits, delay=0.1)
             assert machine.screenshot().width == 720
         pauser.result()
     assert machine.expect_console("9", after=start).text == "0123456789"
@@ -196,6 +200,18 @@ def test_it_restarts_and_keeps_its_disk_when_it_is_off(sync_client, machine):
     assert booted(grandchild) == ("pc", "three")
     grandchild.pack_diff("from-forks")
     assert booted(sync_client.run_fullvm("from-forks")) == ("pc", "three")
+
+
+@pytest.mark.parametrize("call", ["pause", "fork", "pack_diff", "stop"])
+def test_a_call_that_meets_the_power_going_off_still_gets_the_disk(sync_client, machine, call):
+    write_note(machine, "last")
+    machine.write_console("halt\n")
+    arguments = {"pack_diff": {"name": "last"}, "stop": {"keep_for": 60}}.get(call, {})
+    getattr(machine, call)(**arguments)
+    if call != "stop":
+        with pytest.raises(InvalidRequest, match="turned itself off"):
+            machine.expect_console("never")
+    assert booted(machine.fork()[0]) == ("pc", "last")
 
 
 def test_a_new_server_adopts_it_in_any_state_and_idleness_ends_it(make_server):

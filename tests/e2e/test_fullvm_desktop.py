@@ -105,9 +105,7 @@ def pause_and_fork(server, machine):
 
 def outgrow_the_disk(machine):
     with pytest.raises(SandboxGone) as gone:
-        machine.run_shell(
-            "tr '\\0' x </dev/zero | dd of=/big bs=1M count=200 iflag=fullblock oflag=direct"
-        )
+        machine.run_shell("yes | head -c 100M >/big; sync")
     assert (gone.value.reason, gone.value.cause) == ("wrecked", "sandbox")
     assert "wrote more than disk_limit_mb" in machine.info().console_log
 
@@ -179,3 +177,35 @@ def test_a_pack_with_the_guest_boots_on_other_hardware_and_restarts(server, sync
     other.expect_console("paint: ready", after=start, timeout=BOOT_SECONDS)
     wait_until(lambda: has_guest(other), "the guest")
     assert sh(other, "cat /proc/sys/kernel/random/boot_id") != first_boot
+
+
+@pytest.mark.slow
+def test_cloud_init_adds_the_guest_and_takes_the_users_data(server, sync_client):
+    data = "#cloud-config\nhostname: seeded\nssh_genkeytypes: []\nruncmd: [touch /done]\n"
+    machine = sync_client.run_fullvm(
+        server.disk("cloud"),
+        BOOT_SECONDS,
+        cloud_init=data,
+        disk_size_mb=4096,
+        ready_command="test -e /done",
+    )
+    assert sh(machine, "hostname") == "seeded"
+    assert int(sh(machine, "df -m --output=size / | tail -1")) > 3500
+    assert "198.18.1.15" in sh(machine, "ip -4 address")
+
+    # What is only in the system's cache must reach a pack, even that of a guest not yet met.
+    machine.write_file("/unsynced", "kept")
+    (fork,) = machine.fork()
+    fork.pack_diff("seeded")
+    fork.stop()
+
+    waiter = machine.spawn(["sh", "-c", "sleep 1; echo c >/proc/sysrq-trigger"])
+    with pytest.raises(DSecError) as cut:
+        waiter.wait()
+    assert cut.value.cause == "sandbox"
+    with pytest.raises(DSecError, match="dsec-guest does not work"):
+        machine.exec(["true"])
+    assert "Kernel panic" in machine.read_console().text
+    machine.stop()
+    again = sync_client.run_fullvm("seeded", BOOT_SECONDS, ready_command="true")
+    assert again.read_file("/unsynced") == b"kept"

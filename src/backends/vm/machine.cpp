@@ -33,6 +33,11 @@ Result<> remove_folder(const std::string& path) {
   return error ? system_failure("remove " + path, error.value()) : Result<>();
 }
 
+bool means_vmm_has_gone(const Error& error) {
+  const int number = error.system_errno;
+  return number == ECONNRESET || number == EPIPE || number == ECONNREFUSED;
+}
+
 SavedMachine::~SavedMachine() { best_effort(remove_folder(dir_)); }
 
 Machine::Machine(VmmCell cell, const MachineSite& site, MachineRecord record, RootLayers layers,
@@ -107,9 +112,7 @@ Result<> Machine::wake_in_its_own_time() {
 
 // A call can be closed by the machine, and with it.
 Result<> Machine::with_blame(Result<> done) const {
-  const bool was_closed =
-      failed_with(done, ECONNRESET) || failed_with(done, EPIPE) || failed_with(done, ECONNREFUSED);
-  if (was_closed && demise()) done.error().cause = Cause::sandbox;
+  if (!done && means_vmm_has_gone(done.error()) && demise()) done.error().cause = Cause::sandbox;
   return done;
 }
 
@@ -136,8 +139,9 @@ Result<> Machine::finish_adoption() {
   if (!socket) link_->end();
   DSEC_ASSIGN(Fd link, std::move(socket));
   link_->attach(std::move(link), true);
-  DSEC_ASSIGN(const auto control, cell_.control(for_at_most(start_seconds, unless_abandoned({}))));
-  DSEC_TRY(control->run());
+  const auto control = cell_.control(for_at_most(start_seconds, unless_abandoned({})));
+  const Result<> runs = control ? (*control)->run() : Failure(control.error());
+  if (!runs && !has_just_turned_off(runs.error())) return runs;
   return wake_in_its_own_time();
 }
 

@@ -118,6 +118,8 @@ class Machine {
   virtual void note_missing_vmm() { link_->end(); }
   // It has turned itself off, and its disk remains.
   virtual bool is_off() const { return false; }
+  // Whether that is why its VMM has just failed with `error`.
+  virtual bool has_just_turned_off(const Error& /*error*/) { return false; }
 
   const MachineSite& site() const { return site_; }
   const VmmCell& cell() const { return cell_; }
@@ -159,6 +161,8 @@ class Machine {
   mutable std::mutex record_mutex_;  // held only briefly
   MachineRecord record_;
 };
+
+bool means_vmm_has_gone(const Error& error);
 
 // Succeeds if there is none.
 Result<> remove_folder(const std::string& path);

@@ -46,7 +46,7 @@ Result<> Machine::while_stopped(const std::function<Result<>(VmmControl&)>& work
   if (done) done = work(*control);
   if (is_paused_) return done;
   const Result<> runs = control->run();
-  if (!runs) give_up_on();
+  if (!runs && !has_just_turned_off(runs.error())) give_up_on();
   return done ? runs : done;
 }
 
@@ -76,12 +76,14 @@ Result<Origin> Machine::save(const SnapshotJob& job) {
     DSEC_TRY(copy_disks());
     return saved;
   }
-  DSEC_TRY(while_frozen(job, [&] {
+  const Result<> done = while_frozen(job, [&] {
     return while_still(job.may_go_on, [&](VmmControl& control) -> Result<> {
       DSEC_TRY(cell_.save(control, saved->shape(), saved->dir(), is_wanted));
       return copy_disks();
     });
-  }));
+  });
+  if (!done && has_just_turned_off(done.error())) return nullptr;
+  DSEC_TRY(done);
   return saved;
 }
 
@@ -93,6 +95,7 @@ Result<> Machine::pause(const MayGoOn& may_go_on) {
   // It stands still in any case, so a machine gains nothing by not answering.
   best_effort(freeze(may_go_on));
   const Result<> suspended = suspend(may_go_on);
+  if (!suspended && has_just_turned_off(suspended.error())) return {};
   if (!suspended && !wake_in_its_own_time()) give_up_on();
   return suspended;
 }

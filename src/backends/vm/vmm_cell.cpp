@@ -1,5 +1,7 @@
 #include "backends/vm/vmm_cell.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -17,7 +19,6 @@
 namespace dsec::backends {
 namespace {
 
-constexpr const char* console_file = "/console";
 constexpr const char* errors_file = "/errors";
 constexpr const char* status_file = "/status";
 
@@ -159,6 +160,11 @@ std::optional<int> VmmCell::await_status() const {
 bool VmmCell::was_shut_down() const {
   const std::optional<int> status = await_status();
   return status && vmm_.was_shut_down(*status, plain_tail(dir_ + errors_file, KiB));
+}
+
+bool VmmCell::has_crashed() const {
+  const int status = await_status().value_or(0);
+  return WIFSIGNALED(status) && (WTERMSIG(status) == SIGABRT || WTERMSIG(status) == SIGSEGV);
 }
 
 Result<ConsoleOutput> VmmCell::read_console(int64_t after, int64_t most) const {

@@ -21,6 +21,7 @@ struct MachineSite {
 inline constexpr const char* memory_file = "/memory";
 inline constexpr const char* devices_file = "/devices";
 inline constexpr const char* disk_file = "/disk";
+inline constexpr const char* console_file = "/console";
 
 // In a machine's folder.
 inline constexpr const char* link_socket = "link";
@@ -55,8 +56,10 @@ class VmmCell {
   // At most `most` bytes past `after`, of those that are kept.
   Result<ConsoleOutput> read_console(int64_t after, int64_t most) const;
 
-  // These three are for a VMM that has ended or is about to.
+  // These four are for a VMM that has ended or is about to.
   bool was_shut_down() const;
+  // As a machine can make it, through a fault in one of its devices.
+  bool has_crashed() const;
   // The last of it, as plain text.
   std::string console() const;
   // With what the VMM and the console said.

@@ -51,6 +51,8 @@ void add_run(const Syntax& dsec) {
   run.flag("--fullvm", &options.is_fullvm, "Boot IMAGE, a disk, in a machine with a screen");
   run.option("--firmware", "NAME", &options.firmware, "A full VM's: bios or uefi (the disk's)");
   run.option("--display", "NAME", &options.display, "A full VM's: vga or virtio_gpu (vga)");
+  run.option("--cloud-init", "FILE", &options.cloud_init,
+             "A full VM's user data; adds dsec-guest too");
   run.flag("--no-virtio", &options.lacks_virtio, "Give a full VM SATA and an Intel network card");
   run.option("--workspace", "IMAGE", &options.workspace, "Lay this image over the base");
   run.option("--toolkit", "IMAGE", &options.toolkits, "Lay this image over those; repeatable");

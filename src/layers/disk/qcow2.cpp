@@ -59,6 +59,14 @@ Result<Header> parse_header(std::string_view start) {
       header.disk_size == 0)
     return invalid_request("the qcow2 file's header is damaged");
   if (header.disk_size > largest_disk) return invalid_request("the disk is over 2 TiB");
+  const uint64_t cluster = uint64_t{1} << header.cluster_bits;
+  const uint64_t per_table = cluster / (header.has_subclusters ? 16 : 8);
+  const bool has_bad_extension =
+      version == 3 && (field(96, 4) > 6 || field(100, 4) < 104 || field(100, 4) > cluster);
+  if (header.l1_entries < whole_units(header.disk_size, cluster * per_table) ||
+      header.l1_offset % cluster != 0 || field(48, 8) % cluster != 0 || field(56, 4) == 0 ||
+      has_bad_extension)
+    return invalid_request("the qcow2 file's header is damaged");
   return header;
 }
 

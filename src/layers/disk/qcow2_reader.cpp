@@ -14,6 +14,7 @@ constexpr uint64_t compressed_flag = uint64_t{1} << 62;
 constexpr uint64_t zero_flag = 1;
 
 Failure cut_short() { return invalid_request("the qcow2 file is cut short"); }
+Failure damaged_tables() { return invalid_request("the qcow2 file's tables are damaged"); }
 
 }  // namespace
 
@@ -54,11 +55,17 @@ Result<> Reader::check_is_whole(const OnRead& on_read) const {
     DSEC_TRY(on_read(0));
     DSEC_ASSIGN(const std::string table, bytes_at(offset, cluster_bytes()));
     table_bytes += table.size();
-    if (table_bytes > file_.size) return invalid_request("the qcow2 file's tables overlap");
+    if (table_bytes > file_.size || offset % cluster_bytes() != 0) return damaged_tables();
     for (size_t entry = 0; entry < table.size(); entry += entry_bytes()) {
       const Place place = place_of(std::string_view(table).substr(entry, entry_bytes()));
-      // The last cluster need not be written to its end.
-      if (place.size > 0 && place.offset >= file_.size) return cut_short();
+      if (place.size == 0) continue;
+      if (place.offset >= file_.size) return cut_short();
+      if (place.is_compressed) {
+        DSEC_TRY(on_read(0));
+        DSEC_TRY(contents_of(place));
+      } else if (place.offset % cluster_bytes() != 0) {
+        return damaged_tables();
+      }
     }
   }
   return {};
@@ -85,6 +92,16 @@ Result<std::string> Reader::unpack(std::string packed) const {
   return plain;
 }
 
+Result<std::string> Reader::contents_of(const Place& place) const {
+  if (place.offset >= file_.size) return cut_short();
+  // The last cluster need not be written to its end.
+  DSEC_ASSIGN(std::string bytes,
+              bytes_at(place.offset, std::min(place.size, file_.size - place.offset)));
+  if (place.is_compressed) return unpack(std::move(bytes));
+  bytes.resize(cluster_bytes());
+  return bytes;
+}
+
 Result<std::string> Reader::sector(uint64_t number) const {
   const std::string zeros(sector_bytes, '\0');
   if (number >= header_.disk_size / sector_bytes) return zeros;
@@ -99,13 +116,7 @@ Result<std::string> Reader::sector(uint64_t number) const {
               bytes_at(table + (cluster % per_table * entry_bytes()), entry_bytes()));
   const Place place = place_of(entry);
   if (place.size == 0) return zeros;
-  if (place.offset >= file_.size) return cut_short();
-  const uint64_t stored = std::min(place.size, file_.size - place.offset);
-  DSEC_ASSIGN(std::string bytes, bytes_at(place.offset, stored));
-  if (place.is_compressed) {
-    DSEC_ASSIGN(bytes, unpack(std::move(bytes)));
-  }
-  bytes.resize(cluster_bytes());
+  DSEC_ASSIGN(const std::string bytes, contents_of(place));
   return bytes.substr(within, sector_bytes);
 }
 

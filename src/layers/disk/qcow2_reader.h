@@ -11,6 +11,7 @@ class Reader {
   static Result<Reader> open(Extent file);
 
   // QEMU reads what is missing as zeros, so a download that broke off would pass for a disk.
+  // Damage would stop a machine for good, at its first read of it.
   Result<> check_is_whole(const OnRead& on_read) const;
 
   // 512 bytes of the disk.
@@ -30,6 +31,7 @@ class Reader {
   size_t entry_bytes() const { return header_.has_subclusters ? 16 : 8; }
   Result<std::string> bytes_at(uint64_t offset, uint64_t size) const;
   Place place_of(std::string_view entry) const;
+  Result<std::string> contents_of(const Place& place) const;
   Result<std::string> unpack(std::string packed) const;
 
   Extent file_;

@@ -26,6 +26,7 @@ class DSecFullVMRunArgs:
     screen_size: tuple[int, int] | None = None  # what the monitor asks for
     virtio: bool = True  # or else a SATA disk and an Intel network card
     disk_size_mb: int | None = None  # as the machine sees it; unset: the image's
+    cloud_init: bool | str = False  # has cloud-init add dsec-guest; a str is its user data too
     disk_limit_mb: int | None = None  # on what it changes
     memory_limit_mb: int | None = None
     cpu_cores_limit: float | None = None
@@ -60,6 +61,7 @@ _TYPES: Types = {
     "screen_size": LIST,
     "virtio": FLAG,
     "disk_size_mb": COUNT,
+    "cloud_init": ((bool, str), "a bool or a str"),
     "entrypoint": LIST,
 }
 
@@ -77,5 +79,7 @@ def fullvm_spec_from(
         name: getattr(args, name) for name in ("firmware", "display", "virtio", "disk_size_mb")
     }
     hardware["screen_width"], hardware["screen_height"] = args.screen_size or (None, None)
+    if args.cloud_init:
+        hardware["cloud_init"] = "" if args.cloud_init is True else args.cloud_init
     spec = spec_from(args.disk_image, {name: getattr(args, name) for name in _SHARED})
     return spec | {"backend": "fullvm", "fullvm": without_unset(hardware)}

@@ -1,10 +1,10 @@
 #include "backends/vm/full/attendant.h"
 
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/syscall.h"
+#include "base/text.h"
 
 namespace dsec::backends {
 namespace {
@@ -13,8 +13,12 @@ namespace {
 constexpr int check_guest_ms = 500;
 constexpr double rest_seconds = 0.25;
 
-// The write that met the limit may have begun this far before it.
-constexpr int64_t last_write_bytes = 2 * MiB;
+// A machine can cause events at any rate.
+constexpr std::chrono::milliseconds rest_after_news(10);
+
+// For a guest to answer, since the machine was last held by its disk. Less than the node waits.
+constexpr double guest_answer_seconds = 100;
+constexpr double quiet_hold_seconds = 600;
 
 Result<Fd> make_wake() { return DSEC_SYS_FD("eventfd", eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)); }
 
@@ -27,19 +31,16 @@ Failure machine_is_off() {
                                                    "and fork still give its disk"));
 }
 
-Result<std::unique_ptr<Attendant>> Attendant::open(VmmCell cell, const PcVmm& vmm,
-                                                   int64_t most_disk_bytes) {
+Result<std::unique_ptr<Attendant>> Attendant::open(VmmCell cell, const PcVmm& vmm) {
   DSEC_ASSIGN(Fd wake, make_wake());
   DSEC_ASSIGN(Fd wake_for_reception, make_wake());
-  return std::make_unique<Attendant>(std::move(cell), vmm, most_disk_bytes, std::move(wake),
+  return std::make_unique<Attendant>(std::move(cell), vmm, std::move(wake),
                                      std::move(wake_for_reception));
 }
 
-Attendant::Attendant(VmmCell cell, const PcVmm& vmm, int64_t most_disk_bytes, Fd wake,
-                     Fd wake_for_reception)
+Attendant::Attendant(VmmCell cell, const PcVmm& vmm, Fd wake, Fd wake_for_reception)
     : cell_(std::move(cell)),
       vmm_(vmm),
-      most_disk_bytes_(most_disk_bytes),
       wake_(std::move(wake)),
       guest_(cell_.dir(),
              [this] {
@@ -52,8 +53,9 @@ Attendant::~Attendant() { stop_tending(); }
 
 Result<Fd> Attendant::connect(wire::Service service) {
   if (service == wire::Service::guest) return reception_.connect();
-  const auto link = guest_.link_to_known_guest();
-  return link ? link->connect(service) : not_found("there is no guest");
+  const auto link = guest_.link_for_calls();
+  if (link && *link) return (*link)->connect(service);
+  return system_failure("reach the guest", link || trouble_ != 0 ? ENOENT : EAGAIN);
 }
 
 void Attendant::attach(Fd socket, bool may_be_torn) {
@@ -93,7 +95,7 @@ void Attendant::end_with(int trouble) {
 }
 
 void Attendant::note_vmm_has_ended() {
-  if (!cell_.was_shut_down()) return end_with(ECONNRESET);
+  if (!cell_.was_shut_down()) return end_with(cell_.has_crashed() ? EPROTO : ECONNRESET);
   is_off_ = true;
   guest_.drop(machine_is_off().error());
 }
@@ -127,11 +129,13 @@ Result<bool> Attendant::look_after(PcControl& control) {
   DSEC_ASSIGN(const PcState state, control.state());
   if (state.has_crashed) end_with(EPROTO);
   if (!state.has_disk_error) return state.guest_port_is_open;
-  if (struct stat disk = {}; stat((cell_.dir() + disk_file).c_str(), &disk) == 0 &&
-                             disk.st_size + last_write_bytes >= most_disk_bytes_) {
+  if (state.disk_has_met_limit) {
     end_with(EDQUOT);
   } else {
     // The store, or the host's disk, is at fault, and the guest need never know.
+    if (held_at_ == Clock::time_point() || seconds_since(held_at_) > quiet_hold_seconds)
+      log_warning(concat("the full VM ", cell_.name(), " waits, since its disk has failed"));
+    held_at_ = Clock::now();
     rest();
     DSEC_TRY(control.run());
   }
@@ -160,12 +164,16 @@ Result<> Attendant::tend(const MayGoOn& is_wanted) {
     DSEC_TRY(is_wanted());
     DSEC_ASSIGN(const bool has_news, control->await_news(wake, milliseconds));
     if (has_news) {
+      std::this_thread::sleep_for(rest_after_news);
       DSEC_ASSIGN(has_port_open, look_after(*control));
     }
     return {};
   };
+  Clock::time_point asked_at;
   const MayGoOn while_guest_lasts = [&]() -> Result<> {
     DSEC_TRY(hear_news(-1, 0));
+    if (seconds_since(std::max(asked_at, held_at_)) > guest_answer_seconds)
+      return system_failure("wait for an answer", ETIMEDOUT);
     return has_port_open ? Result<>() : platform_fault("the guest has gone");
   };
 
@@ -174,7 +182,8 @@ Result<> Attendant::tend(const MayGoOn& is_wanted) {
     if (!has_port_open && !is_known_absent) guest_.note_absence();
     is_known_absent = !has_port_open;
     DSEC_TRY(follow_guest(has_port_open));
-    if (guest_.needs_briefing() && !guest_.brief(while_guest_lasts) && is_wanted()) rest();
+    asked_at = Clock::now();
+    if (!guest_.keep_in_touch(while_guest_lasts) && is_wanted()) rest();
     DSEC_TRY(hear_news(wake_.get(), is_known_absent ? -1 : check_guest_ms));
   }
 }

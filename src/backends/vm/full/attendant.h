@@ -13,14 +13,13 @@ inline constexpr const char* watch_socket = "watch";
 // The trouble EDQUOT says that the machine has outgrown its disk, and EPROTO that it has crashed.
 class Attendant final : public Link {
  public:
-  static Result<std::unique_ptr<Attendant>> open(VmmCell cell, const PcVmm& vmm,
-                                                 int64_t most_disk_bytes);
-  Attendant(VmmCell cell, const PcVmm& vmm, int64_t most_disk_bytes, Fd wake,
-            Fd wake_for_reception);
+  static Result<std::unique_ptr<Attendant>> open(VmmCell cell, const PcVmm& vmm);
+  Attendant(VmmCell cell, const PcVmm& vmm, Fd wake, Fd wake_for_reception);
   Attendant(const Attendant&) = delete;
   Attendant& operator=(const Attendant&) = delete;
   ~Attendant() override;
 
+  // For `init` it fails with EAGAIN while a guest is being briefed, and ENOENT if there is none.
   Result<Fd> connect(wire::Service service) override;
   void attach(Fd socket, bool may_be_torn) override;
   // It does not fail: a guest that is too slow loses its connections.
@@ -45,12 +44,12 @@ class Attendant final : public Link {
 
   const VmmCell cell_;
   const PcVmm& vmm_;
-  const int64_t most_disk_bytes_;
   const Fd wake_;
   std::atomic<int> trouble_ = 0;
   std::atomic<bool> is_off_ = false;
   std::atomic<bool> should_stop_ = false;
   bool is_hushed_ = false;
+  Clock::time_point held_at_;  // by an error of its disk
   GuestSession guest_;
   Reception reception_;
   std::thread tender_;

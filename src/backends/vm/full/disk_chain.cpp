@@ -10,8 +10,6 @@
 namespace dsec::backends {
 namespace {
 
-// QEMU's command line must fit in one message to its warden.
-constexpr size_t most_disk_parts = 256;
 constexpr size_t largest_disk_metadata = 16 * MiB;
 
 Failure no_disk() {
@@ -33,9 +31,7 @@ Result<> add_disk_files(DiskChain& chain, const layers::LocalLayer& layer) {
   for (const layers::DiskFile& file : files) {
     if (file.is_base != chain.parts.empty())
       return invalid_request("the image must have one file in /disk, beneath its changes");
-    if (chain.parts.size() == most_disk_parts)
-      return invalid_request(
-          concat("a disk can be a chain of at most ", most_disk_parts, " files"));
+    DSEC_TRY(chain.check_has_room());
     std::string start(std::min(file.size, layers::qcow2::header_size), '\0');
     DSEC_TRY(layers::read_at(data.get(), file.offset, start));
     const Result<layers::qcow2::Header> header = layers::qcow2::parse_header(start);
@@ -48,6 +44,13 @@ Result<> add_disk_files(DiskChain& chain, const layers::LocalLayer& layer) {
 }
 
 }  // namespace
+
+Result<> DiskChain::check_has_room() const {
+  // QEMU's command line must fit in one message to its warden.
+  constexpr size_t most_snapshots = 128;
+  if (parts.size() <= most_snapshots) return {};
+  return invalid_request(concat("a disk can have at most ", most_snapshots, " snapshots on it"));
+}
 
 Result<DiskChain> DiskChain::open(const RootLayers& layers) {
   DiskChain chain;

@@ -17,6 +17,8 @@ struct DiskChain {
 
   // Blocking. It reads each file's header.
   static Result<DiskChain> open(const RootLayers& layers);
+  // For one more part.
+  Result<> check_has_room() const;
 };
 
 }  // namespace dsec::backends

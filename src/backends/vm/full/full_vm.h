@@ -27,6 +27,7 @@ class FullVm final : public Machine, public Desktop {
   Result<> input(const InputRequest& request) override;
   Result<ConsoleOutput> read_console(int64_t after) override;
   Result<Fd> connect_viewer() override;
+  bool is_off() const override { return attendant_.is_off(); }
 
  private:
   std::vector<const char*> own_files() const override;
@@ -34,14 +35,15 @@ class FullVm final : public Machine, public Desktop {
   Result<> freeze(const MayGoOn& /*may_wait*/) override { return {}; }
   Result<> wake(int64_t seconds, const MayGoOn& may_wait) override;
   void note_missing_vmm() override { attendant_.note_vmm_has_ended(); }
-  bool is_off() const override { return attendant_.is_off(); }
+  bool has_just_turned_off(const Error& error) override;
 
   Result<> start_vmm(const DiskChain& chain, Fd memory);
-  // Has a guest, if there is one that answers, write out what the system has cached.
-  void sync_guest(const MayGoOn& may_wait);
+  // Has a guest, if there is one, write out what the system has cached.
+  Result<> sync_guest(const MayGoOn& may_wait);
   Result<> with_control(const char* socket, const std::function<Result<>(PcControl&)>& work);
 
   Attendant& attendant_;
+  std::mutex input_turn_;
 };
 
 }  // namespace dsec::backends

@@ -1,6 +1,8 @@
 #include "backends/vm/full/guest_files.h"
 
 #include "base/text.h"
+#include "layers/digest.h"
+#include "layers/disk/iso.h"
 #include "layers/rewrite/pax.h"
 
 // Placed by dsec_embed in CMakeLists.txt.
@@ -45,6 +47,20 @@ std::string guest_files_tar() {
                     "etc/systemd/system/multi-user.target.wants/dsec-guest.service",
                     {.mode = S_IFLNK | 0777, .mtime = 1, .link_target = "../dsec-guest.service"}),
                 std::string(layers::tar_end_size, '\0'));
+}
+
+std::string command_that_adds_the_guest() {
+  return concat("tar -xf /dev/disk/by-id/virtio-", guest_files_serial,
+                " -C / && systemctl start dsec-guest");
+}
+
+Result<std::string> cloud_init_seed(const std::string& user_data) {
+  // A pack that is given the same data does not go through its first boot again.
+  const std::string instance = layers::hex_of(layers::digest_of(user_data)).substr(0, 16);
+  return layers::make_iso(
+      "cidata", {{"meta-data", concat("instance-id: dsec-", instance, "\n")},
+                 {"user-data", user_data.empty() ? "#cloud-config\n{}\n" : user_data},
+                 {"vendor-data", concat("#!/bin/sh\n", command_that_adds_the_guest(), "\n")}});
 }
 
 }  // namespace dsec::backends

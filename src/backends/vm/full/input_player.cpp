@@ -6,8 +6,10 @@
 #include <ranges>
 #include <thread>
 
-#include "backends/vm/patient_read.h"
 #include "base/file.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "model/keys.h"
 
 namespace dsec::backends {
@@ -15,9 +17,13 @@ namespace {
 
 using Kind = DeviceEvent::Kind;
 
-// Longer than a machine usually waits for its disk, with interrupts off.
-constexpr int64_t unread_input_seconds = 90;
-constexpr double unread_check_seconds = 0.001;
+// For the machine to read what it was sent: one stroke, and all of a request. Only the time for
+// which it runs counts. The first is longer than it usually waits for its disk, with interrupts
+// off.
+constexpr double longest_stroke_seconds = 90;
+constexpr double longest_reading_seconds = 900;
+constexpr double first_check_seconds = 0.001;
+constexpr double longest_check_seconds = 0.05;
 
 // The keyboard holds 16 bytes, and a key's press and release take at most five.
 constexpr size_t most_keys_at_once = 3;
@@ -25,17 +31,18 @@ constexpr size_t most_keys_at_once = 3;
 // libinput takes a button that changes again within 25 ms for a bouncing contact.
 constexpr double least_button_seconds = 0.04;
 
+void sleep_for(double seconds) { std::this_thread::sleep_until(after_seconds(seconds)); }
+
 class InputPlayer {
  public:
-  InputPlayer(PcControl& control, const std::string& console, double delay,
-              const MayGoOn& may_go_on)
-      : control_(control), console_(console), delay_(delay), may_go_on_(may_go_on) {}
+  InputPlayer(const WithControl& with_control, const std::string& console, double delay)
+      : with_control_(with_control), console_(console), delay_(delay) {}
 
   // Before anything is sent.
   Result<> check_position(const InputAction& action) {
     if (!action.x || !action.y) return {};
     if (screen_.width == 0) {
-      DSEC_ASSIGN(screen_, control_.screen_size());
+      DSEC_ASSIGN(screen_, ask<ScreenSize>(&PcControl::screen_size));
     }
     if (*action.x >= 0 && *action.x < screen_.width && *action.y >= 0 && *action.y < screen_.height)
       return {};
@@ -106,54 +113,76 @@ class InputPlayer {
     return await_keyboard();
   }
 
+  template <class Value>
+  Result<Value> ask(const std::function<Result<Value>(PcControl&)>& question) {
+    Value answer{};
+    DSEC_TRY(with_control_([&](PcControl& control) -> Result<> {
+      DSEC_ASSIGN(answer, question(control));
+      return {};
+    }));
+    return answer;
+  }
+
   Result<> send(const std::vector<DeviceEvent>& events, double least_seconds) {
-    DSEC_TRY(may_go_on_());
-    DSEC_TRY(control_.send(events));
-    std::this_thread::sleep_until(after_seconds(std::max(delay_, least_seconds)));
+    for (;; sleep_for(longest_check_seconds)) {
+      DSEC_ASSIGN(const bool was_sent,
+                  ask<bool>([&](PcControl& control) { return control.send(events); }));
+      if (was_sent) break;
+    }
+    sleep_for(std::max(delay_, least_seconds));
     return {};
   }
 
   Result<> await_keyboard() {
-    return await_reading("keyboard", [&] { return control_.has_unread_keys(); });
+    return await_reading("keyboard", [&] { return ask<bool>(&PcControl::has_unread_keys); });
   }
 
   Result<> await_reading(std::string_view device, const std::function<Result<bool>()>& has_unread) {
-    const MayGoOn may_wait = for_at_most(unread_input_seconds, may_go_on_);
-    for (;; std::this_thread::sleep_until(after_seconds(unread_check_seconds))) {
+    for (double waited = 0, pause = first_check_seconds;;
+         pause = std::min(2 * pause, longest_check_seconds)) {
       DSEC_ASSIGN(const bool must_wait, has_unread());
       if (!must_wait) return {};
-      if (const Result<> wanted = may_wait(); !wanted)
-        return with_context(wanted.error(), concat("the machine does not read its ", device));
+      sleep_for(pause);
+      DSEC_ASSIGN(const PcState state, ask<PcState>(&PcControl::state));
+      if (!state.is_running) continue;
+      waited += pause;
+      waited_in_all_ += pause;
+      if (waited > longest_stroke_seconds || waited_in_all_ > longest_reading_seconds) {
+        return caused_by(
+            Cause::sandbox,
+            system_failure(concat("wait for the machine to read its ", device), ETIMEDOUT));
+      }
     }
   }
 
-  // In pieces, so that only a machine that has stopped reading runs out of time.
   Result<> write_to_console(std::string_view bytes) {
     DSEC_ASSIGN(const Fd fifo, open_at(AT_FDCWD, console_, O_RDWR | O_NONBLOCK));
-    for (size_t done = 0; done < bytes.size(); done += PIPE_BUF) {
-      DSEC_TRY(write_patiently(fifo, bytes.substr(done, PIPE_BUF),
-                               for_at_most(unread_input_seconds, may_go_on_)));
-      DSEC_TRY(await_reading("serial console", [&]() -> Result<bool> {
-        int unread = 0;
-        DSEC_TRY(DSEC_SYS("ask a FIFO", ioctl(fifo.get(), FIONREAD, &unread)));
-        return unread > 0;
-      }));
+    auto has_unread = [&]() -> Result<bool> {
+      int unread = 0;
+      DSEC_TRY(DSEC_SYS("ask a FIFO", ioctl(fifo.get(), FIONREAD, &unread)));
+      return unread > 0;
+    };
+    DSEC_TRY(ask<PcState>(&PcControl::state));
+    // An empty FIFO has room for a piece of this size.
+    for (size_t done = 0;; done += PIPE_BUF) {
+      DSEC_TRY(await_reading("serial console", has_unread));
+      if (done >= bytes.size()) return {};
+      DSEC_TRY(write_all(fifo.get(), bytes.substr(done, PIPE_BUF)));
     }
-    return {};
   }
 
-  PcControl& control_;
+  const WithControl& with_control_;
   const std::string& console_;
   double delay_;
-  const MayGoOn& may_go_on_;
+  double waited_in_all_ = 0;
   ScreenSize screen_;
 };
 
 }  // namespace
 
-Result<> play_input(const InputRequest& request, PcControl& control, const std::string& console,
-                    const MayGoOn& may_go_on) {
-  InputPlayer player(control, console, request.delay, may_go_on);
+Result<> play_input(const InputRequest& request, const WithControl& with_control,
+                    const std::string& console) {
+  InputPlayer player(with_control, console, request.delay);
   for (const InputAction& action : request.actions) DSEC_TRY(player.check_position(action));
   for (const InputAction& action : request.actions) DSEC_TRY(player.play(action));
   return {};

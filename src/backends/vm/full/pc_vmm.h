@@ -13,18 +13,22 @@ struct PcHardware {
   Fd memory;  // as a microVM's
   Fd disk;    // a qcow2 file over the chain
   Fd guest_files;
+  Fd seed;  // for cloud-init; may be closed
   Fd console_input;
   Fd link_listener;
   // Each takes one connection at a time.
   Fd control_listener;
   Fd watch_listener;
   Fd screen_listener;
+  Fd input_listener;
 };
 
 struct PcState {
+  bool is_running = false;
   bool guest_port_is_open = false;
-  bool has_disk_error = false;  // and stands still until `run` has it try again
-  bool has_crashed = false;     // the host's kernel cannot run it any further
+  bool has_disk_error = false;      // and stands still until `run` has it try again
+  bool disk_has_met_limit = false;  // as this connection has heard
+  bool has_crashed = false;         // the host's kernel cannot run it any further
 };
 
 struct ScreenSize {
@@ -58,7 +62,8 @@ class PcControl {
   // Speaks VNC on it.
   virtual Result<> add_viewer(const Fd& socket) = 0;
 
-  virtual Result<> send(std::span<const DeviceEvent> events) = 0;
+  // False, with none sent, if the machine stands still.
+  virtual Result<bool> send(std::span<const DeviceEvent> events) = 0;
   virtual Result<bool> has_unread_keys() = 0;
 };
 

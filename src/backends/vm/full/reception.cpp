@@ -15,9 +15,6 @@ namespace {
 
 using wire::FrameType;
 
-// The node then goes by its own record of calls.
-constexpr double idle_for_ever_seconds = 1e12;
-
 // Appends what has come. False at the end.
 bool read_available(const Fd& socket, std::string& into) {
   std::array<char, 64 * KiB> bytes;
@@ -91,6 +88,8 @@ bool Reception::greet(Visit& visit) {
     case FrameType::watch:
     case FrameType::stop_clock:  // the machine's own clock stands still with it
       return answer(visit, std::string());
+    case FrameType::activity:
+      return answer(visit, wire::encode(host_.activity()));
     case FrameType::configure:
     case FrameType::set_network_env:
       visit.stage = Stage::reading;
@@ -113,8 +112,6 @@ bool Reception::read_setting(Visit& visit) {
 bool Reception::try_passing_on(Visit& visit) {
   const Result<bool> taken = host_.pass_on(visit.socket);
   if (taken.value_or(false)) return false;
-  if (visit.header.type == FrameType::activity)
-    return answer(visit, wire::encode(wire::Activity{idle_for_ever_seconds}));
   return taken || answer(visit, Failure(taken.error()));
 }
 

@@ -23,6 +23,7 @@ class Reception {
     virtual Result<> note_setting(const wire::Frame& request) = 0;
     // True if it has taken `socket`, whose request is unread. False means after a `nudge`.
     virtual Result<bool> pass_on(Fd& socket) = 0;
+    virtual wire::Activity activity() const = 0;
   };
 
   Reception(Host& host, Fd wake);

@@ -8,7 +8,8 @@
 namespace dsec::backends {
 namespace {
 
-constexpr int64_t bytes_per_pixel = 4;
+// Of the memory that the VMM has beside the machine's.
+constexpr int64_t most_gpu_buffers_mb = 192;
 
 // Gives the name of its top node. Each names the one beneath, so that no file's header gets a say.
 Result<std::string> add_disk_chain(CommandLine& line, const PcHardware& hardware) {
@@ -26,14 +27,13 @@ Result<std::string> add_disk_chain(CommandLine& line, const PcHardware& hardware
   return "system";
 }
 
-void add_display(CommandLine& line, const FullVmSpec& pc) {
-  // Room for two screens, as a power of two.
-  const auto needed_mb =
-      static_cast<uint64_t>((2 * bytes_per_pixel * pc.screen_width * pc.screen_height) >> 20);
+void add_display(CommandLine& line, const FullVmSpec& pc, int64_t disk_mb) {
+  const uint64_t two_screens_mb =
+      std::max<uint64_t>(std::bit_ceil<uint64_t>(2 * pc.screen_mb()), 16);
+  const int64_t buffers_mb = std::min(disk_mb - saved_devices_mb, most_gpu_buffers_mb);
   line.option("-device",
-              pc.display == Display::vga
-                  ? concat("VGA,vgamem_mb=", std::max<uint64_t>(std::bit_ceil(needed_mb), 16))
-                  : "virtio-vga",
+              pc.display == Display::vga ? concat("VGA,vgamem_mb=", two_screens_mb)
+                                         : concat("virtio-vga,max_hostmem=", buffers_mb, "M"),
               ",xres=", pc.screen_width, ",yres=", pc.screen_height);
   line.option("-vnc", "none");
 }
@@ -56,9 +56,10 @@ Result<VmmLaunch> pc_command_line(const PcHardware& hardware, const Fd& shim) {
   DSEC_TRY(line.add_monitor("control", hardware.control_listener));
   DSEC_TRY(line.add_monitor("watch", hardware.watch_listener));
   DSEC_TRY(line.add_monitor("screen", hardware.screen_listener));
+  DSEC_TRY(line.add_monitor("input", hardware.input_listener));
   DSEC_TRY(line.give_as_standard_input(hardware.console_input));
 
-  add_display(line, pc);
+  add_display(line, pc, shape.disk_mb);
   line.option("-device", pc.virtio ? "virtio-net-pci" : "e1000e", ",netdev=net,romfile=");
   DSEC_ASSIGN(const std::string disk, add_disk_chain(line, hardware));
   line.option("-device", pc.virtio ? "virtio-blk-pci,num-queues=1" : "ide-hd,bus=ide.0",
@@ -72,7 +73,14 @@ Result<VmmLaunch> pc_command_line(const PcHardware& hardware, const Fd& shim) {
   line.option("-device", "virtio-rng-pci");
   // A new one tells the system that it has been forked.
   line.option("-device", "vmgenid");
-  if (shape.reports_free_pages) line.option("-device", "virtio-balloon-pci,free-page-reporting=on");
+  // After a pause, a page that was reported comes back as it was saved. A kernel that expects zeros
+  // there asks for the poison, and without it reports nothing.
+  if (shape.reports_free_pages)
+    line.option("-device", "virtio-balloon-pci,free-page-reporting=on,page-poison=off");
+  if (hardware.seed.is_open()) {
+    DSEC_ASSIGN(const std::string seed, line.add_file(hardware.seed, true));
+    line.option("-device", "virtio-blk-pci,num-queues=1,drive=", seed);
+  }
   return std::move(line).finish();
 }
 

@@ -5,6 +5,7 @@
 
 #include "backends/vm/qemu/monitor.h"
 #include "backends/vm/qemu/qmp.h"
+#include "base/defer.h"
 #include "base/file.h"
 #include "base/syscall.h"
 #include "base/units.h"
@@ -48,8 +49,10 @@ class PcMonitor final : public PcControl {
     DSEC_ASSIGN(const QmpDetails machine, qmp_.ask("query-status"));
     DSEC_ASSIGN(const auto chardevs, qmp_.ask<std::vector<QmpChardev>>("query-chardev"));
     const auto link = std::ranges::find(chardevs, "link", &QmpChardev::label);
-    return PcState{.guest_port_is_open = link != chardevs.end() && link->is_open,
+    return PcState{.is_running = machine.status == "running",
+                   .guest_port_is_open = link != chardevs.end() && link->is_open,
                    .has_disk_error = machine.status == "io-error",
+                   .disk_has_met_limit = qmp_.has_heard_of_size_limit(),
                    .has_crashed = machine.status == "internal-error"};
   }
 
@@ -59,15 +62,10 @@ class PcMonitor final : public PcControl {
 
   Result<> run() override { return qmp_.order("cont"); }
 
-  Result<std::string> screenshot() override {
-    DSEC_ASSIGN(const Fd file, dump_screen("png"));
-    return read_file(AT_FDCWD, path_of(file.get()), largest_screenshot);
-  }
+  Result<std::string> screenshot() override { return dump_screen("png", largest_screenshot); }
 
   Result<ScreenSize> screen_size() override {
-    DSEC_ASSIGN(const Fd file, dump_screen("ppm"));
-    std::string start(32, '\0');
-    DSEC_TRY(layers::read_at(file.get(), 0, start));
+    DSEC_ASSIGN(std::string start, dump_screen("ppm", 32));
     // "P6\n1280 800\n255\n"
     std::ranges::replace(start, '\n', ' ');
     std::vector<std::string_view> words = split(start, ' ');
@@ -83,17 +81,13 @@ class PcMonitor final : public PcControl {
     return qmp_.order("add_client", R"({"protocol":"vnc","fdname":"viewer"})");
   }
 
-  Result<> send(std::span<const DeviceEvent> events) override {
+  Result<bool> send(std::span<const DeviceEvent> events) override {
     std::vector<std::string> items;
     std::ranges::transform(events, std::back_inserter(items), event_json);
     const std::string arguments = concat(R"({"events":[)", join(items, ","), "]}");
-    // It takes none while it stands still over an error of its disk.
-    for (;;) {
-      const Result<> sent = qmp_.order("input-send-event", arguments);
-      if (sent || !sent.error().message.contains("VM not running")) return sent;
-      DSEC_TRY(qmp_.may_wait());
-      DSEC_TRY(qmp_.await_event(-1, 100));
-    }
+    const Result<> sent = qmp_.order("input-send-event", arguments);
+    if (!sent && !sent.error().message.contains("VM not running")) return Failure(sent.error());
+    return sent.has_value();
   }
 
   // The lowest bit of the keyboard controller's status. Reading it changes nothing.
@@ -107,8 +101,9 @@ class PcMonitor final : public PcControl {
   }
 
  private:
-  Result<Fd> dump_screen(const char* format) {
-    DSEC_ASSIGN(Fd file, DSEC_SYS_FD("memfd_create", memfd_create("screen", MFD_CLOEXEC)));
+  // Gives at most its first `most` bytes.
+  Result<std::string> dump_screen(const char* format, size_t most) {
+    DSEC_ASSIGN(const Fd file, DSEC_SYS_FD("memfd_create", memfd_create("screen", MFD_CLOEXEC)));
     // QEMU wants one that is open just as it would open the file.
     DSEC_ASSIGN(const Fd writable, open_at(AT_FDCWD, path_of(file.get()), O_WRONLY));
     DSEC_ASSIGN(const QmpDetails added, qmp_.ask("add-fd", "{}", std::array{writable.get()}));
@@ -116,8 +111,15 @@ class PcMonitor final : public PcControl {
         "screendump",
         concat(R"({"filename":"/dev/fdset/)", added.fdset_id, R"(","format":")", format, R"("})"));
     best_effort(qmp_.order("remove-fd", concat(R"({"fdset-id":)", added.fdset_id, "}")));
+    // QEMU keeps the file for as long as the machine stands still.
+    const Defer empty([&] { best_effort(DSEC_SYS("empty a file", ftruncate(file.get(), 0))); });
+    DSEC_ASSIGN(const size_t size, DSEC_SYS("seek", lseek(file.get(), 0, SEEK_END)));
+    if (size >= largest_screenshot)
+      return caused_by(Cause::sandbox, quota_exceeded("the machine has made its screen too large"));
     DSEC_TRY(dumped);
-    return file;
+    std::string bytes(std::min(size, most), '\0');
+    DSEC_TRY(layers::read_at(file.get(), 0, bytes));
+    return bytes;
   }
 
   Qmp qmp_;

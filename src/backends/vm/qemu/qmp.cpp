@@ -42,8 +42,15 @@ Result<bool> Qmp::await_event(int wake, int milliseconds) {
     DSEC_TRY(DSEC_SYS("poll", poll(waits.data(), waits.size(), milliseconds)));
     if (waits[0].revents == 0) return false;
   }
-  DSEC_TRY(next_line());
-  return true;
+  DSEC_ASSIGN(const std::string text, next_line());
+  note_event(text);
+  return std::exchange(has_had_event_, false);
+}
+
+void Qmp::note_event(std::string_view text) {
+  has_had_event_ = true;
+  if (text.contains("BLOCK_IO_ERROR") && text.contains("File too large"))
+    has_heard_of_size_limit_ = true;
 }
 
 Result<std::string> Qmp::next_line() {

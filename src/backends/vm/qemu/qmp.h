@@ -46,13 +46,14 @@ class Qmp {
                     std::span<const int> descriptors = {}) {
     DSEC_TRY(send(command, arguments, descriptors));
     // Its greeting and its events have neither member.
-    for (;; has_had_event_ = true) {
+    for (;;) {
       DSEC_ASSIGN(const std::string text, next_line());
       const auto line = json::parse<QmpLine<Value>>(text, json::Unknown::ignore);
       if (!line) return platform_fault("QEMU's answer makes no sense: " + quote(text));
       if (line->error)
         return platform_fault(concat("QEMU refused ", command, ": ", quote(line->error->desc)));
       if (line->value) return *line->value;
+      note_event(text);
       DSEC_TRY(may_wait_());
     }
   }
@@ -65,6 +66,9 @@ class Qmp {
   // at most `milliseconds`.
   Result<bool> await_event(int wake, int milliseconds);
 
+  // Whether any event has said that a write met the limit on the size of files.
+  bool has_heard_of_size_limit() const { return has_heard_of_size_limit_; }
+
   Result<> may_wait() const { return may_wait_(); }
 
  private:
@@ -73,11 +77,13 @@ class Qmp {
   Result<> send(std::string_view command, std::string_view arguments,
                 std::span<const int> descriptors);
   Result<std::string> next_line();
+  void note_event(std::string_view text);
 
   Fd socket_;
   MayGoOn may_wait_;
   std::string unread_;
   bool has_had_event_ = false;
+  bool has_heard_of_size_limit_ = false;
 };
 
 }  // namespace dsec::backends
