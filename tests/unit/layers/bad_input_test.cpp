@@ -134,7 +134,7 @@ TEST_F(BadInput, ABadUpperLayerLeavesNoNameDraftOrLocalCopy) {
   EXPECT_THAT(info.error().message, HasSubstr("layer 2: entry '../x'"));
   EXPECT_FALSE(pin());
   EXPECT_THAT(paths_under("cache"), testing::IsEmpty());
-  EXPECT_THAT(paths_under("store/tmp"), testing::IsEmpty());
+  EXPECT_TRUE(eventually([&] { return paths_under("store/tmp").empty(); }));
 }
 
 TEST_F(BadInput, Names) {

@@ -101,7 +101,8 @@ std::string CatalogFixture::refusal(const std::string& source) {
   EXPECT_EQ(info.error().cause, Cause::caller) << info.error().message;
   EXPECT_FALSE(pin("refused"));
   EXPECT_EQ(paths_under("store/objects"), before);
-  EXPECT_THAT(paths_under("store/tmp"), testing::IsEmpty());
+  // A new node writes its own record in the background.
+  EXPECT_TRUE(eventually([&] { return paths_under("store/tmp").empty(); }));
   EXPECT_THAT(paths_under("cache"), testing::IsEmpty());
   return info.error().message;
 }

@@ -118,7 +118,7 @@ TEST_F(CatalogTest, ConcurrentImportsOfOneLayerKeepOneCopy) {
   EXPECT_EQ(names().size(), 8);
   EXPECT_EQ(list_names(AT_FDCWD, dir_ + "/cache").value().size(), 1);
   EXPECT_EQ(paths_under("store/objects").size(), 2);
-  EXPECT_THAT(paths_under("store/tmp"), IsEmpty());
+  EXPECT_TRUE(eventually([&] { return paths_under("store/tmp").empty(); }));
 }
 
 TEST_F(CatalogTest, LocalCopiesGoWithTheLastNameAndPin) {
@@ -199,7 +199,8 @@ TEST_F(CatalogTest, ARestartRemovesOnlyThisNodesDrafts) {
   stop();
   start();
   stop();
-  EXPECT_THAT(paths_under("store/tmp"), ElementsAre(foreign));
+  EXPECT_TRUE(
+      eventually([&] { return paths_under("store/tmp") == std::vector<std::string>{foreign}; }));
 }
 
 TEST_F(CatalogTest, ShuttingDownAbandonsAnImport) {
@@ -215,7 +216,7 @@ TEST_F(CatalogTest, ShuttingDownAbandonsAnImport) {
   const auto info = block_on(catalog_->import(caller_, request, shut_down));
   EXPECT_THAT(info.error().message, HasSubstr("shutting down"));
   EXPECT_THAT(paths_under("cache"), IsEmpty());
-  EXPECT_THAT(paths_under("store/tmp"), IsEmpty());
+  EXPECT_TRUE(eventually([&] { return paths_under("store/tmp").empty(); }));
   EXPECT_THAT(try_import(source_).error().message, HasSubstr("shutting down"));
 }
 

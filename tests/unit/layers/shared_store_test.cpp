@@ -106,7 +106,7 @@ TEST_F(SharedStoreTest, AnotherNodesClaimHoldsUntilThatNodeIsForgotten) {
   EXPECT_EQ(try_gc({.forget_nodes = {"../names"}}).error().code, ErrorCode::not_found);
   EXPECT_EQ(try_gc({.forget_nodes = {"0a"}}).error().code, ErrorCode::invalid_request);
   EXPECT_EQ(gc({.forget_nodes = {"0b"}}).layers_removed, 1);
-  EXPECT_THAT(paths_under("store/tmp"), IsEmpty());
+  EXPECT_TRUE(eventually([&] { return paths_under("store/tmp").empty(); }));
 }
 
 TEST_F(SharedStoreTest, AClaimMadeDuringASweepIsHeeded) {
