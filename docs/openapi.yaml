@@ -1005,6 +1005,152 @@ paths:
           content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/BuildLine"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/identity:
+    get:
+      operationId: describeCaller
+      summary: Show the token's principal, project and rights
+      responses:
+        "200":
+          description: The caller.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Identity"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/projects:
+    get:
+      operationId: listProjects
+      summary: List the caller's project and those within it
+      responses:
+        "200":
+          description: By name.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/ProjectInfo"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/projects/{project}:
+    parameters:
+      - {name: project, in: path, required: true, description: Write a slash as %2F., schema: {type: string}}
+    put:
+      operationId: setProject
+      summary: Make a project, or change it
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ProjectRequest"}
+      responses:
+        "200":
+          description: The project.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ProjectInfo"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeProject
+      summary: Remove an empty project, with its principals
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/principals:
+    get:
+      operationId: listPrincipals
+      summary: List principals
+      responses:
+        "200":
+          description: By name.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/PrincipalInfo"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/principals/{principal}:
+    parameters:
+      - {name: principal, in: path, required: true, description: "PROJECT:NAME", schema: {type: string}}
+    put:
+      operationId: setPrincipal
+      summary: Make a principal, or change its rights
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/PrincipalRequest"}
+      responses:
+        "200":
+          description: The principal.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/PrincipalInfo"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removePrincipal
+      summary: Remove a principal, with its tokens
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/tokens:
+    get:
+      operationId: listTokens
+      summary: List tokens
+      responses:
+        "200":
+          description: Oldest first, and without their secrets.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/TokenInfo"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: issueToken
+      summary: Issue a token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TokenRequest"}
+      responses:
+        "201":
+          description: With its secret.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TokenInfo"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/tokens/{token}:
+    parameters:
+      - {name: token, in: path, required: true, description: Its id., schema: {type: string}}
+    delete:
+      operationId: revokeToken
+      summary: Revoke a token, and those that it issued
+      responses:
+        "204": {description: It is void.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/audit-log:
+    get:
+      operationId: readAuditLog
+      summary: Read the changes to projects, principals and tokens
+      parameters:
+        - {name: after, in: query, schema: {type: integer, default: 0}}
+      responses:
+        "200":
+          description: A page, which may be empty though there is more.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/AuditPage"}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -1102,6 +1248,98 @@ components:
         cause: {enum: [platform, sandbox, caller], description: Who is to blame.}
         retryable: {type: boolean, description: This same call is safe to repeat.}
         reason: {$ref: "#/components/schemas/EndReason", description: Set with sandbox_gone.}
+
+    Rights:
+      type: array
+      items: {enum: [run, images, network, manage]}
+
+    Quota:
+      type: object
+      description: For a project and all within it together.
+      properties:
+        sandboxes: {type: [integer, "null"]}
+        cpu_cores: {type: [number, "null"]}
+        memory_mb: {type: [integer, "null"]}
+        creates_per_second: {type: [number, "null"]}
+
+    ProjectUsage:
+      type: object
+      properties:
+        sandboxes: {type: integer}
+        cpu_cores: {type: number}
+        memory_mb: {type: integer}
+
+    ProjectInfo:
+      type: object
+      properties:
+        name: {type: string}
+        rights: {$ref: "#/components/schemas/Rights"}
+        quota: {$ref: "#/components/schemas/Quota"}
+        usage: {$ref: "#/components/schemas/ProjectUsage"}
+
+    ProjectRequest:
+      type: object
+      description: What is null stays as it is. A new project gets the caller's rights.
+      properties:
+        rights: {oneOf: [{$ref: "#/components/schemas/Rights"}, {type: "null"}]}
+        quota: {oneOf: [{$ref: "#/components/schemas/Quota"}, {type: "null"}]}
+
+    PrincipalInfo:
+      type: object
+      properties:
+        name: {type: string}
+        rights: {$ref: "#/components/schemas/Rights"}
+
+    PrincipalRequest:
+      type: object
+      description: With null the rights stay as they are, and a new principal gets `run`.
+      properties:
+        rights: {oneOf: [{$ref: "#/components/schemas/Rights"}, {type: "null"}]}
+
+    TokenInfo:
+      type: object
+      properties:
+        id: {type: string}
+        principal: {type: string}
+        issued_by: {type: [string, "null"], description: Null for the admin token.}
+        created_at: {type: number}
+        expires_at: {type: [number, "null"]}
+        secret: {type: [string, "null"]}
+
+    TokenRequest:
+      type: object
+      properties:
+        principal: {type: string}
+        ttl: {type: [number, "null"], default: 2592000, description: It ends with the caller's at the latest.}
+
+    Identity:
+      type: object
+      properties:
+        principal: {type: string}
+        project: {type: string}
+        rights: {$ref: "#/components/schemas/Rights"}
+        token: {type: [string, "null"]}
+        expires_at: {type: [number, "null"]}
+
+    AuditEntry:
+      type: object
+      properties:
+        number: {type: integer}
+        at: {type: number}
+        principal: {type: string}
+        token: {type: [string, "null"]}
+        action: {type: string}
+        project: {type: string}
+        subject: {type: string}
+        detail: {type: string, description: "What it became, as JSON."}
+        refusal: {type: [string, "null"]}
+
+    AuditPage:
+      type: object
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+        next: {type: integer, description: To pass as `after`.}
+        more: {type: boolean}
 
     NodeStatus:
       type: object
@@ -1866,6 +2104,7 @@ components:
         source:
           type: [string, "null"]
           description: A name or a digest. If null, an image with no files.
+        source_project: {type: [string, "null"], description: Any that the token is for.}
         name: {type: string}
         config:
           description: Replaces the configuration.

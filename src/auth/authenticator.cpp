@@ -1,13 +1,9 @@
 #include "auth/authenticator.h"
 
-#include <openssl/crypto.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <array>
-#include <new>
 
+#include "auth/management.h"
+#include "auth/secrets.h"
 #include "base/file.h"
 #include "base/random.h"
 #include "base/syscall.h"
@@ -18,10 +14,10 @@ namespace {
 
 constexpr size_t new_token_digits = 64;
 constexpr size_t shortest_token = 16;
-constexpr size_t signature_bytes = 16;
 
 // A worker's token is this, its sandbox's id, its job's name in hex and a signature, with dots.
 constexpr std::string_view worker_prefix = "worker.";
+constexpr std::string_view not_a_token = "the token is not valid";
 
 std::optional<std::string> from_hex(std::string_view digits) {
   std::string bytes;
@@ -33,19 +29,27 @@ std::optional<std::string> from_hex(std::string_view digits) {
   return bytes;
 }
 
-Caller admin() { return {.principal = "admin", .project = "default"}; }
+// It acts for its signer in one project, and manages nothing.
+Caller delegate_of(Caller signer, std::string principal) {
+  signer.principal = std::move(principal);
+  signer.rights.reset(static_cast<size_t>(Right::manage));
+  signer.home = signer.project;
+  signer.is_operator = false;
+  return signer;
+}
 
-// Lengths are no secret.
-bool same_secret(std::string_view given, std::string_view right) {
-  return given.size() == right.size() &&
-         CRYPTO_memcmp(given.data(), right.data(), right.size()) == 0;
+// The port comes first and has no space, so no two pairs give one message.
+std::string port_message(std::string_view sandbox, int64_t port) {
+  return concat("port-v1 ", port, " ", sandbox);
 }
 
 }  // namespace
 
-Authenticator::Authenticator(std::string admin_token) : admin_token_(std::move(admin_token)) {}
+Authenticator::Authenticator(std::string admin_token, const Directory& directory)
+    : admin_token_(std::move(admin_token)), directory_(&directory) {}
 
-Result<Authenticator> Authenticator::open(const std::string& state_dir) {
+Result<Authenticator> Authenticator::open(const std::string& state_dir,
+                                          const Directory& directory) {
   const std::string path = state_dir + "/admin.token";
   Result<std::string> stored = read_file(AT_FDCWD, path);
   if (failed_with(stored, ENOENT)) {
@@ -59,57 +63,96 @@ Result<Authenticator> Authenticator::open(const std::string& state_dir) {
     return invalid_request(concat(quote(path), " must hold at least ", shortest_token,
                                   " visible ASCII characters; remove it to get a new token"));
   }
-  return Authenticator(std::string(token));
+  return Authenticator(std::string(token), directory);
+}
+
+std::optional<std::string> Authenticator::identify(std::string_view secret) const {
+  if (same_secret(secret, admin_token_)) return "";
+  if (!secret.starts_with(token_start)) return std::nullopt;
+  std::string id(split(secret, '.').at(1));
+  const std::optional<TokenRecord> known = directory_->token(id);
+  if (!known || !same_secret(hash_of_secret(secret), known->hash)) return std::nullopt;
+  return id;
 }
 
 Result<Caller> Authenticator::check_token(std::string_view token) const {
-  return same_secret(token, admin_token_) ? admin() : check_worker_token(token);
+  // First as it is, since an operator's own may have an '@'.
+  if (const auto id = identify(token)) return directory_->caller_for(*id, std::nullopt);
+  if (const size_t at = token.rfind('@'); at != std::string_view::npos) {
+    if (const auto id = identify(token.substr(0, at)))
+      return directory_->caller_for(*id, std::string(token.substr(at + 1)));
+  }
+  if (token.starts_with(token_start))
+    return unauthenticated("the token is not valid, has expired or has been revoked");
+  return check_worker_token(token);
 }
 
-std::string Authenticator::sign_worker(std::string_view job, std::string_view sandbox) const {
+bool Authenticator::is_token(std::string_view text) const {
+  return identify(text) || identify(text.substr(0, text.rfind('@'))) || check_worker_token(text);
+}
+
+// The signature of anyone but the operator in the default project begins by saying whose it is:
+// the project in hex and the token's id, each followed by '-'.
+std::string Authenticator::sign(const Caller& signer, std::string_view message) const {
+  if (signer.token.empty() && signer.project == default_project)
+    return signature_of(message, admin_token_);
+  const std::string whose = concat(to_hex(signer.project), "-", signer.token, "-");
+  return whose + signature_of(concat("signer-v1 ", whose, " ", message), admin_token_);
+}
+
+Result<Caller> Authenticator::check_signed(std::string_view message, std::string_view signature,
+                                           std::string_view complaint) const {
+  Caller signer = {.project = default_project};
+  if (const auto parts = split(signature, '-'); parts.size() == 3)
+    signer = {.project = from_hex(parts[0]).value_or(""), .token = std::string(parts[1])};
+  if (!same_secret(signature, sign(signer, message)))
+    return unauthenticated(std::string(complaint));
+  DSEC_ASSIGN(Caller now, directory_->caller_for(signer.token, signer.project));
+  DSEC_TRY(now.check(Right::run, "what it signed"));
+  return now;
+}
+
+std::string Authenticator::sign_worker(const Caller& signer, std::string_view job,
+                                       std::string_view sandbox) const {
   const std::string claims = concat(worker_prefix, sandbox, ".", to_hex(job));
-  return concat(claims, ".", sign("worker-v1 " + claims));
+  return concat(claims, ".", sign(signer, "worker-v1 " + claims));
 }
 
 Result<Caller> Authenticator::check_worker_token(std::string_view token) const {
   const std::vector<std::string_view> parts = split(token, '.');
   std::optional<std::string> job = parts.size() == 4 ? from_hex(parts[2]) : std::nullopt;
-  if (!job || !same_secret(token, sign_worker(*job, parts[1])))
-    return unauthenticated("the token is not valid");
-  return Caller{std::string(parts[1]), admin().project, std::move(job)};
+  if (!job) return unauthenticated(std::string(not_a_token));
+  DSEC_ASSIGN(Caller signer, check_signed(concat("worker-v1 ", token.substr(0, token.rfind('.'))),
+                                          parts[3], not_a_token));
+  Caller worker = delegate_of(std::move(signer), std::string(parts[1]));
+  worker.job = std::move(job);
+  return worker;
 }
 
-std::string Authenticator::sign_port(std::string_view sandbox, int64_t port) const {
-  // The port comes first and has no space, so no two pairs give one message.
-  return sign(concat("port-v1 ", port, " ", sandbox));
+std::string Authenticator::sign_port(const Caller& signer, std::string_view sandbox,
+                                     int64_t port) const {
+  return sign(signer, port_message(sandbox, port));
 }
-
-std::string Authenticator::sign(std::string_view message) const {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  if (HMAC(EVP_sha256(), admin_token_.data(), static_cast<int>(admin_token_.size()),
-           reinterpret_cast<const unsigned char*>(message.data()), message.size(), digest.data(),
-           nullptr) == nullptr) {
-    throw std::bad_alloc();  // its one way to fail, and zeros must never pass for a signature
-  }
-  return to_hex({reinterpret_cast<const char*>(digest.data()), signature_bytes});
-}
-
-std::string Authenticator::sign_run_code() const { return sign("run-code-v1"); }
-
-Result<Caller> Authenticator::check_run_code(std::string_view signature) const {
-  if (!same_secret(signature, sign_run_code()))
-    return unauthenticated("the secret in the URL is not valid");
-  return anyone();
-}
-
-Caller Authenticator::anyone() { return {.principal = "anyone", .project = admin().project}; }
 
 Result<Caller> Authenticator::check_port(std::string_view sandbox, int64_t port,
                                          std::string_view signature) const {
-  if (!same_secret(signature, sign_port(sandbox, port))) {
-    return unauthenticated("the signature is not valid for this sandbox and port");
-  }
-  return admin();
+  DSEC_ASSIGN(Caller signer, check_signed(port_message(sandbox, port), signature,
+                                          "the signature is not valid for this sandbox and port"));
+  return delegate_of(std::move(signer), "anyone");
+}
+
+std::string Authenticator::sign_run_code(const Caller& signer) const {
+  return sign(signer, "run-code-v1");
+}
+
+Result<Caller> Authenticator::check_run_code(std::string_view signature) const {
+  DSEC_ASSIGN(Caller signer,
+              check_signed("run-code-v1", signature, "the secret in the URL is not valid"));
+  return delegate_of(std::move(signer), "anyone");
+}
+
+Caller Authenticator::anyone() {
+  return delegate_of({.project = default_project, .rights = Rights().set()}, "anyone");
 }
 
 }  // namespace dsec

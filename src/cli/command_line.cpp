@@ -10,6 +10,7 @@ Result<int> run_command_line(Words arguments) {
     add_vm_commands(dsec);
     add_image_commands(dsec);
     add_task_commands(dsec);
+    add_access_commands(dsec);
     add_server_commands(dsec);
   });
 }

@@ -10,6 +10,8 @@
 
 #include "api/native/api.h"
 #include "api/sandbox_fusion/run_code.h"
+#include "auth/audit_log.h"
+#include "auth/quotas.h"
 #include "backends/container/container_backend.h"
 #include "backends/vm/vm_backend.h"
 #include "base/defer.h"
@@ -25,6 +27,7 @@
 #include "jail/swap_space.h"
 #include "layers/catalog_layers.h"
 #include "node/node.h"
+#include "service/access.h"
 
 namespace dsec::cli {
 namespace {
@@ -126,7 +129,11 @@ Result<std::unique_ptr<backends::Backend>> open_backend(const node::StateDir& st
 
 // Gives the signal that ended it.
 Result<int> serve(const node::StateDir& state, const Config& config, const sigset_t& signals) {
-  DSEC_ASSIGN(const Authenticator authenticator, Authenticator::open(state.path()));
+  DSEC_ASSIGN(const auto access_store, meta::open_sqlite(state.file("access.db")));
+  DSEC_ASSIGN(const auto directory, Directory::open(*access_store));
+  DSEC_ASSIGN(const auto audit_log, AuditLog::open(*access_store));
+  Quotas quotas(*directory);
+  DSEC_ASSIGN(const Authenticator authenticator, Authenticator::open(state.path(), *directory));
   DSEC_ASSIGN(const auto metadata, open_metadata(state));
   node::Records records(*metadata);
   DSEC_ASSIGN(const std::string node_id, records.node_id());
@@ -135,6 +142,8 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
   std::unique_ptr<layers::Catalog> catalog;
   std::unique_ptr<backends::Backend> backend;
   std::unique_ptr<node::Node> node;
+  std::unique_ptr<Access> access;
+  WorkerPool access_worker(1);
   WorkerPool json_workers(2);
   WorkerPool build_workers(4);
   Loops loops(std::min<size_t>(core_count(), 32));
@@ -154,6 +163,7 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
     if (node) node->fncalls().shed_calls_with_deadlines();
     loops.stop();
     if (backend) backend->stop_waiting();
+    access_worker.stop();
     json_workers.stop();
     build_workers.stop();
     if (catalog) catalog->shut_down();
@@ -174,8 +184,9 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                                       .density = config.density,
                                       .fncall = config.fncall,
                                       .gpu = config.gpu},
-                                     loops, records, *catalog, *backend));
+                                     loops, records, *catalog, *backend, quotas));
   finish_adoption();
+  access = local_access(*directory, *audit_log, quotas, *catalog, access_worker);
   const api::Services services = {*node,
                                   *catalog,
                                   *node,
@@ -186,7 +197,8 @@ Result<int> serve(const node::StateDir& state, const Config& config, const sigse
                                   &layers::image_layers_of(*catalog),
                                   &node->rollouts(),
                                   &node->fncalls(),
-                                  &node->desktops()};
+                                  &node->desktops(),
+                                  access.get()};
   server->start(api::native_handler(services));
   if (open_server) {
     open_server->start(api::sandbox_fusion::open_handler(services));

@@ -23,6 +23,11 @@ constexpr double progress_interval_seconds = 0.2;
 constexpr double lookup_seconds = 120;
 
 // Carries progress from an import's thread to its caller's loop: the latest word on each layer.
+Result<> check_may_read(const Caller& caller, const ImportRequest& request) {
+  if (request.source.starts_with(registry_scheme)) return {};
+  return caller.check_is_operator("an import from a path on the server");
+}
+
 class ProgressBox {
  public:
   void put(const ImportProgress& progress) {
@@ -79,6 +84,7 @@ class StoreCatalog final : public Catalog, public ImageLayers {
 
   Task<Result<ImageInfo>> import(const Caller& caller, const ImportRequest& request,
                                  const OnProgress& on_progress) override {
+    DSEC_CO_TRY(check_may_read(caller, request));
     DSEC_CO_TRY(maker_.name_for(request));
     const auto progress = std::make_shared<ProgressBox>();
     const auto job = importers_.start<Importer::Imported>([this, caller, request, progress] {
@@ -128,8 +134,12 @@ class StoreCatalog final : public Catalog, public ImageLayers {
   }
 
   Task<Result<ImageInfo>> tag(const Caller& caller, const TagRequest& request) override {
-    return chores_.run<ImageInfo>(
-        [this, caller, request] { return maker_.tag(caller.project, request, new_work()); });
+    return chores_.run<ImageInfo>([this, caller, request]() -> Result<ImageInfo> {
+      if (request.source_project && !caller.reaches(*request.source_project))
+        return permission_denied("this token is not for the project " +
+                                 quote(*request.source_project));
+      return maker_.tag(caller.project, request, new_work());
+    });
   }
 
   Task<Result<std::unique_ptr<ByteSource>>> export_archive(const Caller& caller,
@@ -188,7 +198,8 @@ class StoreCatalog final : public Catalog, public ImageLayers {
 
   Task<Result<ImportBatch>> start_batch(const Caller& caller,
                                         const ImportBatchRequest& request) override {
-    return batches_->start(caller.project, request);
+    for (const ImportRequest& image : request.images) DSEC_CO_TRY(check_may_read(caller, image));
+    co_return co_await batches_->start(caller.project, request);
   }
 
   Task<Result<ImportBatch>> follow_batch(const Caller& caller, const std::string& id,
@@ -207,7 +218,7 @@ class StoreCatalog final : public Catalog, public ImageLayers {
   Task<Result<Pin>> pin(const Caller& caller, const std::string& name, Role role,
                         Deadline deadline) override {
     DSEC_CO_ASSIGN(const RecordPtr record,
-                   co_await resolver_.find_or_import(caller.project, name, deadline));
+                   co_await resolver_.find_or_import(caller, name, deadline));
     const Pins::Reserved reserved = pins_.reserve(record, role);
     if (reserved.pin) co_return reserved.pin;
     housekeeper_->write_claims_now();

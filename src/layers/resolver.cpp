@@ -62,12 +62,15 @@ Task<Result<RecordPtr>> Resolver::find(std::string project, std::string name, De
   co_return with_context(std::move(failure.error()), "cannot look up the image " + quote(name));
 }
 
-Task<Result<RecordPtr>> Resolver::find_or_import(std::string project, std::string name,
+Task<Result<RecordPtr>> Resolver::find_or_import(Caller caller, std::string name,
                                                  Deadline deadline) {
+  const std::string project = caller.project;
   DSEC_CO_ASSIGN(RecordPtr record, co_await find(project, name, deadline));
   if (record) co_return record;
   ImportRequest request = {.source = registry_source_for(name, default_registry_)};
   if (request.source.empty()) co_return no_such_image(name);
+  DSEC_CO_TRY(
+      caller.check(Right::images, concat("there is no image ", quote(name), ", and importing it")));
   DSEC_CO_ASSIGN(request.name, full_image_name(name));
   const auto job = imports_.join(concat(project, " ", request.name),
                                  [this, project, request] { return import(project, request); });

@@ -5,6 +5,7 @@
 
 #include "layers/import/image_maker.h"
 #include "layers/job_pool.h"
+#include "model/caller.h"
 
 namespace dsec::layers {
 
@@ -18,7 +19,7 @@ class Resolver {
   Task<Result<RecordPtr>> find(std::string project, std::string name, Deadline deadline);
 
   // Imports a registry's image that has no name yet: once, however many ask.
-  Task<Result<RecordPtr>> find_or_import(std::string project, std::string name, Deadline deadline);
+  Task<Result<RecordPtr>> find_or_import(Caller caller, std::string name, Deadline deadline);
 
   // Brings the node's copy of the names up to date, unless the store is down. With `roughly`, a
   // recent copy will do.

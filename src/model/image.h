@@ -107,9 +107,11 @@ struct TagRequest {
   std::string name;
   // Replaces the configuration. The result is one whole, like an import, even if it was packed.
   std::optional<ImageConfig> config;
+  std::optional<std::string> source_project;  // unset: the caller's
 
   static void fields(auto& self, auto&& visit) {
     visit("source", self.source);
+    visit("source_project", self.source_project);
     visit("name", self.name);
     visit("config", self.config);
   }

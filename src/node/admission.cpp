@@ -1,5 +1,8 @@
 #include "node/admission.h"
 
+#include <algorithm>
+#include <map>
+
 #include "base/text.h"
 
 namespace dsec::node {
@@ -41,22 +44,53 @@ Task<Result<>> Admission::acquire(Demand demand, Deadline deadline, Event wake) 
     add(demand);
     co_return Result<>();
   }
-  if (queue_.size() >= longest_queue_) {
-    co_return overloaded(
+  auto queue_is_full = [&] {
+    return overloaded(
         concat("the node is full, and so is its queue of ", longest_queue_, " (max_queued)"));
-  }
+  };
+  if (queue_.size() >= longest_queue_ && !make_room_for(demand.tenant)) co_return queue_is_full();
   const auto waiter = std::make_shared<Waiter>(demand, wake);
-  const auto place = queue_.insert(queue_.end(), waiter);
+  enqueue(waiter);
+  grant_in_order();
   lock.unlock();
 
   co_await wake.wait(deadline);
 
   lock.lock();
   if (waiter->granted) co_return Result<>();
+  if (waiter->was_pushed_out) co_return queue_is_full();
   const std::string obstacle = obstacle_to(queue_.front()->demand).value_or("full");
-  queue_.erase(place);
+  queue_.erase(std::ranges::find(queue_, waiter));
   grant_in_order();
   co_return overloaded("until the timeout, the node stayed " + obstacle);
+}
+
+// At the cost of the tenant that has the most waiting, if that leaves it no fewer.
+bool Admission::make_room_for(const std::string& tenant) {
+  std::map<std::string_view, size_t> counts;
+  for (const auto& waiter : queue_) ++counts[waiter->demand.tenant];
+  const size_t own = counts[tenant];
+  const auto most =
+      std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
+  if (most->second <= own + 1) return false;
+  const auto last = std::find_if(queue_.rbegin(), queue_.rend(), [&](const auto& waiter) {
+    return waiter->demand.tenant == most->first;
+  });
+  (*last)->was_pushed_out = true;
+  (*last)->wake.set();
+  queue_.erase(std::next(last).base());
+  return true;
+}
+
+// After its tenant's others, and otherwise as if it had begun with the one that is served now.
+void Admission::enqueue(const std::shared_ptr<Waiter>& waiter) {
+  const auto own = std::find_if(queue_.rbegin(), queue_.rend(), [&](const auto& other) {
+    return other->demand.tenant == waiter->demand.tenant;
+  });
+  waiter->turn = own == queue_.rend() ? turn_ + 1 : (*own)->turn + (*own)->demand.count;
+  const auto before = std::find_if(queue_.rbegin(), queue_.rend(),
+                                   [&](const auto& other) { return other->turn <= waiter->turn; });
+  queue_.insert(before.base(), waiter);
 }
 
 void Admission::take_over(int64_t memory_limit_mb) {
@@ -81,6 +115,7 @@ void Admission::grant_in_order() {
   while (!queue_.empty() && !obstacle_to(queue_.front()->demand)) {
     Waiter& first = *queue_.front();
     add(first.demand);
+    turn_ = std::max(turn_, first.turn);
     first.granted = true;
     first.wake.set();
     queue_.pop_front();

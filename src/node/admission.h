@@ -8,7 +8,7 @@
 namespace dsec::node {
 
 // Holds the node to its capacity, and to what the host can bear now. Requests past that wait their
-// turn, in a queue of bounded length.
+// turn, in a queue of bounded length in which tenants take turns.
 class Admission {
  public:
   struct Usage {
@@ -19,6 +19,7 @@ class Admission {
   struct Demand {
     int64_t count = 1;
     int64_t memory_limit_mb = 0;  // of each
+    std::string tenant;
   };
   struct Ceiling {
     int64_t sandboxes = INT64_MAX;
@@ -44,12 +45,16 @@ class Admission {
   struct Waiter {
     Demand demand;
     Event wake;
+    int64_t turn = 0;  // the places that its tenant is ahead by, on the scale of `turn_`
     bool granted = false;
+    bool was_pushed_out = false;
   };
 
   Result<> check_possible(Demand demand) const;
   std::optional<std::string> obstacle_to(Demand demand) const;
   void add(Demand demand);
+  bool make_room_for(const std::string& tenant);
+  void enqueue(const std::shared_ptr<Waiter>& waiter);
   void grant_in_order();
 
   int64_t capacity_;
@@ -58,7 +63,8 @@ class Admission {
   Ceiling ceiling_;
   int64_t admitted_ = 0;
   int64_t committed_mb_ = 0;
-  std::list<std::shared_ptr<Waiter>> queue_;
+  int64_t turn_ = 0;                          // of the last that was served
+  std::list<std::shared_ptr<Waiter>> queue_;  // by turn
 };
 
 }  // namespace dsec::node

@@ -131,7 +131,7 @@ Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& 
     DSEC_CO_ASSIGN(std::optional<Infos> earlier, co_await find_earlier(caller, order));
     if (earlier) co_return std::move(*earlier);
   }
-  co_return co_await make_group(caller, order, attempt);
+  co_return co_await make_within_quota(caller, order, attempt);
 }
 
 Task<Result<std::optional<Creator::Infos>>> Creator::find_earlier(const Caller& caller,
@@ -173,7 +173,8 @@ Task<Result<Plan>> Creator::plan_create(const Caller& caller, const CreateReques
                                                        attempt.deadline, attempt.pinned));
   DSEC_CO_ASSIGN(Plan plan, make_plan(request.spec, std::move(stack)));
   DSEC_CO_ASSIGN(plan.gpus, co_await await_gpus(request.spec, request.count, attempt));
-  const Admission::Demand demand = {request.count, request.spec.memory_limit_mb};
+  const Admission::Demand demand = {request.count, request.spec.memory_limit_mb,
+                                    tenant_of(caller.project)};
   DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
   co_return plan;
 }
@@ -194,7 +195,8 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const Order& order,
       co_return with_context(possible.error(), "a fork needs GPUs beside its parent's");
   }
   DSEC_CO_ASSIGN(auto gpus, co_await await_gpus(spec, order.request.count, attempt));
-  const Admission::Demand demand = {order.request.count, spec.memory_limit_mb};
+  const Admission::Demand demand = {order.request.count, spec.memory_limit_mb,
+                                    tenant_of(caller.project)};
   DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
   Defer give_places_back([&] { admission_.release(demand); });
   backends::Origin origin;
@@ -233,6 +235,30 @@ Task<Result<Plan>> Creator::plan_grader(const PlanGrader& plan, const Attempt& a
   co_return planned;
 }
 
+// Before anything else, so that a project has no more waiting than it may have.
+Task<Result<Creator::Infos>> Creator::make_within_quota(const Caller& caller, const Order& order,
+                                                        const Attempt& attempt) {
+  // A project that is full must still get its grades.
+  if (order.grader) co_return co_await make_group(caller, order, attempt);
+  SandboxSpec spec = order.request.spec;
+  if (order.parent) {
+    DSEC_CO_ASSIGN(const SandboxPtr parent,
+                   co_await lifecycle_.find_as_it_is(caller, *order.parent));
+    spec = parent->record().info.spec;
+  }
+  Quotas& quotas = lifecycle_.quotas();
+  DSEC_CO_ASSIGN(const Deadline start,
+                 quotas.reserve(caller.project, spec, order.request.count, attempt.deadline));
+  Defer give_back([&] { quotas.release(caller.project, spec, order.request.count); });
+  if (start > Clock::now()) {
+    const bool is_cancelled = co_await attempt.abandoned.wait(start);
+    if (is_cancelled) co_return create_cancelled();
+  }
+  DSEC_CO_ASSIGN(Infos made, co_await make_group(caller, order, attempt));
+  give_back.cancel();
+  co_return made;
+}
+
 Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Order& order,
                                                  const Attempt& attempt) {
   const CreateRequest& request = order.request;
@@ -257,7 +283,9 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
         concat("pids_limit was lowered to ", most_pids_, ", a quarter of the host's pids"));
   }
   DSEC_CO_TRY(networks_.add_to(plan, caller));
-  const auto started = co_await start_group(backend_, plan, request.count, attempt.abandoned);
+  const LaunchTurns turns = {launches_, tenant_of(caller.project)};
+  const auto started =
+      co_await start_group(backend_, plan, request.count, attempt.abandoned, turns);
   if (!started) co_return Failure(jail::blame_unprotectable_path(started.error()));
   const std::vector<std::string>& handles = *started;
   std::vector<Record> records;
@@ -279,6 +307,7 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   for (Record& record : records) {
     const gpu::Lease gpus = plan.gpus.empty() ? nullptr : plan.gpus[infos.size()];
     infos.push_back(record.info);
+    if (order.grader) lifecycle_.quotas().take_over(record.project, record.info.spec);
     const auto sandbox = std::make_shared<Sandbox>(std::move(record), plan.stack, catalog_,
                                                    request.request_id.value_or(""));
     sandbox->hold_gpus(gpus);

@@ -89,6 +89,8 @@ class Creator {
   Task<Result<Plan>> plan_fork(const Caller& caller, const Order& order, const Attempt& attempt);
   Task<Result<Plan>> plan_grader(const PlanGrader& plan, const Attempt& attempt);
 
+  Task<Result<Infos>> make_within_quota(const Caller& caller, const Order& order,
+                                        const Attempt& attempt);
   Task<Result<Infos>> make_group(const Caller& caller, const Order& order, const Attempt& attempt);
   Record record_for(const Caller& caller, const Order& order, const Plan& plan,
                     std::string handle) const;
@@ -104,6 +106,10 @@ class Creator {
   gpu::Allocator& gpus_;
   Admission graders_;
   int64_t most_pids_;  // of one sandbox
+
+  // Enough to keep the backend busy, and few enough that one tenant waits little behind another.
+  Admission launches_{std::max<int64_t>(64, 4 * int64_t{std::thread::hardware_concurrency()}),
+                      SIZE_MAX};
 
   std::mutex mutex_;
   std::map<Name, Attempt> by_request_id_;

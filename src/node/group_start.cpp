@@ -1,6 +1,7 @@
 #include "node/group_start.h"
 
 #include "async/for_each.h"
+#include "base/defer.h"
 #include "base/log.h"
 #include "base/syscall.h"
 #include "node/startup.h"
@@ -10,7 +11,8 @@ namespace dsec::node {
 Failure create_cancelled() { return invalid_request("the create was cancelled"); }
 
 Task<Result<std::vector<std::string>>> start_group(backends::Backend& backend, const Plan& plan,
-                                                   size_t count, const Event& abandoned) {
+                                                   size_t count, const Event& abandoned,
+                                                   const LaunchTurns& turns) {
   std::vector<std::string> handles(count);
   std::vector<Plan> with_gpus(plan.gpus.size(), plan);
   for (size_t index = 0; index < with_gpus.size(); ++index) {
@@ -27,6 +29,18 @@ Task<Result<std::vector<std::string>>> start_group(backends::Backend& backend, c
     abandoned.set();
   };
   const std::function<Task<>(size_t)> launch = [&](size_t index) -> Task<> {
+    if (abandoned.is_set()) co_return;
+    // A machine would keep its turn for a whole boot.
+    const Admission::Demand turn = {
+        .count = plan.launch.spec.backend == BackendKind::container ? 1 : 0,
+        .tenant = turns.tenant};
+    if (turn.count > 0) {
+      // The backend refuses one whose deadline has passed.
+      const Result<> taken = co_await turns.queue.acquire(turn, never, Event());
+      note(taken);
+      if (!taken) co_return;
+    }
+    const Defer end_turn([&] { turns.queue.release(turn); });
     if (abandoned.is_set()) co_return;
     const Result<std::string> handle = co_await backend.start(plan_of(index).launch);
     note(handle);

@@ -47,6 +47,7 @@ Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_lay
   for (const SandboxPtr& sandbox : adopted) {
     const Record record = sandbox->record();
     admission_.take_over(record.info.spec.memory_limit_mb);
+    quotas_.take_over(record.project, record.info.spec);
     enrol(sandbox);
     // The previous server may have recorded a stop and died before carrying it out.
     if (!record.keep_until) continue;
@@ -181,6 +182,7 @@ Task<Result<>> Lifecycle::end(SandboxPtr sandbox, EndReason reason,
   Result<> done = co_await tear_down(record);
   if (done && !keep_for) {
     registry_.remove(sandbox->id());
+    quotas_.release(record.project, record.info.spec, 1);
     admission_.release({1, record.info.spec.memory_limit_mb});
   }
   sandbox->end_teardown(done.has_value());

@@ -2,6 +2,7 @@
 
 #include "async/loops.h"
 #include "async/worker_pool.h"
+#include "auth/quotas.h"
 #include "backends/backend.h"
 #include "model/caller.h"
 #include "node/admission.h"
@@ -17,11 +18,12 @@ namespace dsec::node {
 class Lifecycle {
  public:
   Lifecycle(Loops& loops, backends::Backend& backend, Records& records, Admission& admission,
-            const Observer& observer)
+            Quotas& quotas, const Observer& observer)
       : loops_(loops),
         backend_(backend),
         records_(records),
         admission_(admission),
+        quotas_(quotas),
         observer_(observer),
         pauses_(*this, backend) {}
 
@@ -30,7 +32,7 @@ class Lifecycle {
   using IsLeased = std::function<bool(const Sandbox&)>;
   Result<> recover(layers::Catalog& catalog, PrivateLayers& private_layers, IsLeased is_leased);
 
-  // Takes a recorded sandbox, with its place in admission.
+  // Takes a recorded sandbox, with its place in admission and in its project's quota.
   void enrol(const SandboxPtr& sandbox);
 
   // Fails as gone or unknown unless the node still has something of it.
@@ -41,6 +43,7 @@ class Lifecycle {
   Task<Result<SandboxInfo>> info_with_usage(const Caller& caller, const std::string& id);
   Task<Result<std::vector<SandboxInfo>>> list(const Caller& caller, const SandboxFilter& filter);
   const Registry& registry() const { return registry_; }
+  Quotas& quotas() { return quotas_; }
   Pauses& pauses() { return pauses_; }
   Shortages& shortages() { return shortages_; }
 
@@ -90,6 +93,7 @@ class Lifecycle {
   backends::Backend& backend_;
   Records& records_;
   Admission& admission_;
+  Quotas& quotas_;
   const Observer& observer_;
   Registry registry_;
   Pauses pauses_;

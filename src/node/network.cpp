@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "egress/gateway.h"
 #include "egress/policy/site.h"
+#include "model/job.h"
 #include "model/validate.h"
 #include "node/guest_link.h"
 
@@ -25,6 +26,16 @@ NetworkRules rules_of(const SandboxSpec& spec) {
 
 egress::Access access_of(const SandboxSpec& spec, const std::string& project) {
   return {rules_of(spec), spec.job ? egress::job_key(project, *spec.job) : ""};
+}
+
+// Anyone who may use a sandbox may close its network.
+Result<> check_may_open(const Caller& caller, const NetworkRules& rules) {
+  const bool opens = rules.internet || !rules.domains.empty() || !rules.cidrs.empty() ||
+                     std::ranges::any_of(rules.services, [](const auto& service) {
+                       // It leads only to the API, which asks for a token.
+                       return service.second.allow && service.first != api_service;
+                     });
+  return opens ? caller.check(Right::network, "a sandbox that reaches the network") : Result<>();
 }
 
 Task<Result<>> send_environment(backends::Backend& backend, const std::string& handle,
@@ -49,6 +60,7 @@ Result<> Networks::add_to(Plan& plan, const Caller& caller) {
   const SandboxSpec& spec = plan.launch.spec;
   plan.launch.access = access_of(spec, caller.project);
   if (plan.launch.access.is_blank()) return {};
+  DSEC_TRY(check_may_open(caller, plan.launch.access.rules));
   NetworkRules checked = plan.launch.access.rules;
   for (const auto& [name, allow] : spec.network_rules) {
     if (backend_.gateway().has_service(name)) continue;
@@ -66,6 +78,7 @@ Result<> Networks::add_to(Plan& plan, const Caller& caller) {
 Task<Result<>> Networks::set(const Caller& caller, const std::string& id,
                              const NetworkRules& rules) {
   DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await lifecycle_.find(caller, id));
+  DSEC_CO_TRY(check_may_open(caller, rules));
   DSEC_CO_ASSIGN(const StringMap needed, backend_.gateway().check(rules));
   DSEC_CO_TRY(sandbox->begin_call());
   const Defer end_call([&] { sandbox->end_call(); });

@@ -24,7 +24,7 @@ Result<std::vector<gpu::Gpu>> find_gpus_or_warn(const gpu::Settings& settings) {
 class LocalNode final : public Node {
  public:
   LocalNode(const Options& options, std::string id, Loops& loops, Records& records,
-            layers::Catalog& catalog, backends::Backend& backend,
+            layers::Catalog& catalog, backends::Backend& backend, Quotas& quotas,
             std::unique_ptr<meta::Store> store)
       : version_(options.version),
         id_(std::move(id)),
@@ -36,7 +36,7 @@ class LocalNode final : public Node {
         snapshots_(catalog, backend, private_layers_),
         admission_(options.max_sandboxes, options.max_queued),
         observer_(options.state_dir, backend),
-        lifecycle_(loops, backend, records, admission_, observer_),
+        lifecycle_(loops, backend, records, admission_, quotas, observer_),
         networks_(backend, lifecycle_, records),
         creator_(id_, catalog, backend, records, admission_, lifecycle_, snapshots_, networks_,
                  gpus_),
@@ -311,11 +311,12 @@ class LocalNode final : public Node {
 }  // namespace
 
 Result<std::unique_ptr<Node>> Node::open(const Options& options, Loops& loops, Records& records,
-                                         layers::Catalog& catalog, backends::Backend& backend) {
+                                         layers::Catalog& catalog, backends::Backend& backend,
+                                         Quotas& quotas) {
   DSEC_ASSIGN(std::string id, records.node_id());
   DSEC_ASSIGN(auto store, meta::open_sqlite(options.state_dir + "/rollouts.db"));
   auto node = std::make_unique<LocalNode>(options, std::move(id), loops, records, catalog, backend,
-                                          std::move(store));
+                                          quotas, std::move(store));
   DSEC_TRY(node->recover(options, backend));
   return node;
 }

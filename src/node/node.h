@@ -14,6 +14,7 @@
 
 namespace dsec {
 class Desktops;
+class Quotas;
 class Rollouts;
 }  // namespace dsec
 
@@ -35,7 +36,8 @@ class Node : public Sandboxes, public Admin {
 
   // Adopts what the previous server left. The arguments must last until the loops have stopped.
   static Result<std::unique_ptr<Node>> open(const Options& options, Loops& loops, Records& records,
-                                            layers::Catalog& catalog, backends::Backend& backend);
+                                            layers::Catalog& catalog, backends::Backend& backend,
+                                            Quotas& quotas);
 
   virtual Rollouts& rollouts() = 0;
   virtual Desktops& desktops() = 0;

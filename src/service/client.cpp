@@ -1,6 +1,7 @@
 #include "service/client.h"
 
 #include "model/fncall.h"
+#include "service/access.h"
 #include "service/desktops.h"
 #include "service/remote.h"
 #include "service/rollouts.h"
@@ -30,6 +31,7 @@ struct Client::Parts {
   std::unique_ptr<Rollouts> rollouts = remote_rollouts(remote);
   std::unique_ptr<Desktops> desktops = remote_desktops(remote);
   std::unique_ptr<Images> images = remote_images(remote);
+  std::unique_ptr<Access> access = remote_access(remote);
   RemoteAdmin admin{remote};
 };
 
@@ -42,6 +44,7 @@ Sandboxes& Client::sandboxes() { return *parts_->sandboxes; }
 Rollouts& Client::rollouts() { return *parts_->rollouts; }
 Desktops& Client::desktops() { return *parts_->desktops; }
 Images& Client::images() { return *parts_->images; }
+Access& Client::access() { return *parts_->access; }
 Admin& Client::admin() { return parts_->admin; }
 
 Task<Result<std::string>> Client::run_code_url() {

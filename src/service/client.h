@@ -11,6 +11,7 @@
 
 namespace dsec {
 
+class Access;
 class Desktops;
 class Rollouts;
 
@@ -23,7 +24,7 @@ struct Endpoint {
 std::string default_state_dir();
 
 // $DSEC_URL and $DSEC_TOKEN, else server.url and admin.token in the state directory. The token
-// file is used only for the URL that server.url names.
+// file is used only for the URL that server.url names. $DSEC_PROJECT says which project to act in.
 Result<Endpoint> find_endpoint(const std::string& state_dir = default_state_dir());
 
 // The service interfaces over the native API. It connects on demand, from any event loop or
@@ -43,6 +44,7 @@ class Client {
   Desktops& desktops();
   Images& images();
   Admin& admin();
+  Access& access();
 
   // The URL at which SandboxFusion's clients need no token.
   Task<Result<std::string>> run_code_url();

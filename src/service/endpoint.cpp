@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/syscall.h"
 #include "base/text.h"
+#include "model/access.h"
 #include "service/client.h"
 
 namespace dsec {
@@ -19,14 +20,7 @@ Result<std::string> read_line(const std::string& path) {
   return std::string(trim(text));
 }
 
-}  // namespace
-
-std::string default_state_dir() {
-  const std::string chosen = environment("DSEC_STATE_DIR");
-  return chosen.empty() ? "/var/lib/dsec" : chosen;
-}
-
-Result<Endpoint> find_endpoint(const std::string& state_dir) {
+Result<Endpoint> find_server(const std::string& state_dir) {
   Endpoint endpoint = {.url = environment("DSEC_URL"), .token = environment("DSEC_TOKEN")};
   if (endpoint.url.ends_with('/')) endpoint.url.pop_back();
   if (!endpoint.url.empty() && !endpoint.token.empty()) return endpoint;
@@ -49,6 +43,22 @@ Result<Endpoint> find_endpoint(const std::string& state_dir) {
   const Result<std::string> token = read_line(state_dir + "/admin.token");
   if (!token) return unauthenticated("DSEC_TOKEN is not set: " + token.error().message);
   endpoint.token = *token;
+  return endpoint;
+}
+
+}  // namespace
+
+std::string default_state_dir() {
+  const std::string chosen = environment("DSEC_STATE_DIR");
+  return chosen.empty() ? "/var/lib/dsec" : chosen;
+}
+
+Result<Endpoint> find_endpoint(const std::string& state_dir) {
+  DSEC_ASSIGN(Endpoint endpoint, find_server(state_dir));
+  if (const std::string project = environment("DSEC_PROJECT"); !project.empty()) {
+    DSEC_TRY(validate_project_name(project));
+    endpoint.token += "@" + project;
+  }
   return endpoint;
 }
 

@@ -69,6 +69,7 @@ class Remote {
 std::unique_ptr<Sandboxes> remote_sandboxes(const Remote& remote);
 std::unique_ptr<Rollouts> remote_rollouts(const Remote& remote);
 std::unique_ptr<Desktops> remote_desktops(const Remote& remote);
+std::unique_ptr<Access> remote_access(const Remote& remote);
 std::unique_ptr<Images> remote_images(const Remote& remote);
 Task<Result<ImageInfo>> remote_build(const Remote& remote, const BuildRequest& request,
                                      ByteSource& context,

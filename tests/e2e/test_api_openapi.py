@@ -132,6 +132,16 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
 
     for path in ("/v1/health", "/v1/openapi.yaml", "/v1/status"):
         call("GET", path)
+    names.update(project="described", principal="described:someone")
+    call("GET", "/v1/identity")
+    call("PUT", "/v1/projects/{project}", body={})
+    call("PUT", "/v1/principals/{principal}", body={})
+    names["token"] = call("POST", "/v1/tokens", body={"principal": names["principal"]}).json["id"]
+    for path in ("/v1/projects", "/v1/principals", "/v1/tokens", "/v1/audit-log"):
+        assert call("GET", path).json["items"]
+    for path in ("/v1/tokens/{token}", "/v1/principals/{principal}", "/v1/projects/{project}"):
+        call("DELETE", path)
+
     (tmp_path / "file").write_text("content")
     call("POST", "/v1/images", body={"source": str(tmp_path), "name": "described/image"})
     call("GET", "/v1/images")

@@ -33,21 +33,13 @@ struct Pattern {
   }
 };
 
-// A worker acts on sandboxes, and the node keeps it to its job's. Images belong to everyone.
-bool is_open_to_workers(const Route& route) {
-  return route.path == "/v1/status" || route.path.starts_with("/v1/creates/") ||
-         route.path.starts_with("/v1/fncalls") || route.path == "/v1/judge" ||
-         route.path == "/v1/cases" ||
-         (route.path.starts_with("/v1/sandboxes") && !route.path.ends_with("/pack"));
-}
-
 class Router {
  public:
   explicit Router(const Services& services) : services_(services) {
     for (const auto routes :
          {process_routes, fncall_routes, sandbox_routes, snapshot_routes, guard_routes,
           history_routes, job_routes, file_routes, port_routes, desktop_routes, image_routes,
-          import_routes, build_routes, service_routes}) {
+          import_routes, build_routes, access_routes, service_routes}) {
       for (const Route& route : routes()) {
         patterns_.push_back({route, split(route.path.substr(1), '/')});
       }
@@ -76,6 +68,7 @@ class Router {
       const std::optional<std::string> secret = sandbox_fusion::secret_in(target);
       DSEC_CO_ASSIGN(const Caller caller, secret ? services_.authenticator.check_run_code(*secret)
                                                  : authenticate(request));
+      DSEC_CO_TRY(caller.check(Right::run, "/run_code"));
       co_await sandbox_fusion::serve_run_code(services_, exchange, caller);
       co_return Result<>();
     }
@@ -87,8 +80,7 @@ class Router {
       DSEC_CO_ASSIGN(caller, authenticate(request));
     }
     if (found == patterns_.end()) co_return co_await refuse_unrouted(exchange, target);
-    if (caller.is_worker() && !is_open_to_workers(found->route))
-      co_return permission_denied("a worker's token is only for the sandboxes of its job");
+    if (found->route.needs_token) DSEC_CO_TRY(check_may_use(caller, found->route));
     Call call = {.services = services_,
                  .exchange = exchange,
                  .caller = std::move(caller),

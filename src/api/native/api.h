@@ -9,6 +9,7 @@
 #include "service/sandboxes.h"
 
 namespace dsec {
+class Access;
 class Desktops;
 class FnCalls;
 class Rollouts;
@@ -29,6 +30,7 @@ struct Services {
   Rollouts* rollouts = nullptr;   // of `sandboxes`; trajectories and jobs need it
   FnCalls* fncalls = nullptr;
   Desktops* desktops = nullptr;  // of `sandboxes`
+  Access* access = nullptr;
 };
 
 // The /v1 routes of docs/openapi.yaml.

@@ -30,7 +30,8 @@ Task<Result<>> store_cases(Call& call) {
 }
 
 Task<Result<>> run_code_path(Call& call) {
-  RunCodePath found = {sandbox_fusion::path_with(call.services.authenticator.sign_run_code())};
+  RunCodePath found = {
+      sandbox_fusion::path_with(call.services.authenticator.sign_run_code(call.caller))};
   return call.reply_json<RunCodePath>(std::move(found));
 }
 

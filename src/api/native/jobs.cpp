@@ -39,7 +39,8 @@ Task<Result<>> start_worker(Call& call) {
   DSEC_CO_ASSIGN(auto request, co_await call.read_json<WorkerRequest>());
   StringMap& env = request.command.env;
   env["DSEC_URL"] = api_url_for_workers;
-  env["DSEC_TOKEN"] = call.services.authenticator.sign_worker(job_in(call), request.sandbox);
+  env["DSEC_TOKEN"] =
+      call.services.authenticator.sign_worker(call.caller, job_in(call), request.sandbox);
   env["DSEC_JOB"] = job_in(call);
   env["DSEC_WORKER"] = request.sandbox;
   auto done = co_await call.services.rollouts->start_worker(call.caller, job_in(call), request);

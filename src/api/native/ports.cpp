@@ -92,7 +92,8 @@ Task<Result<>> sign_path(Call& call) {
     co_return sandbox_gone(concat("sandbox ", sandbox.id, " has ended: ", name_of(*reason)),
                            *reason);
   }
-  const std::string signature = call.services.authenticator.sign_port(sandbox.id, port);
+  const std::string signature =
+      call.services.authenticator.sign_port(call.caller, sandbox.id, port);
   Result<PortPath> reply = PortPath{concat(proxy_root, sandbox.id, "/", port, "/", signature, "/")};
   co_return co_await call.reply_json(std::move(reply));
 }
@@ -101,7 +102,7 @@ Task<Result<>> sign_path(Call& call) {
 http::Headers without_tokens(http::Headers headers, const Authenticator& authenticator) {
   std::erase_if(headers, [&](const http::Header& header) {
     const std::string_view value = header.value;
-    return authenticator.check_token(value.substr(value.find_last_of(" \t") + 1)).has_value();
+    return authenticator.is_token(value.substr(value.find_last_of(" \t") + 1));
   });
   return headers;
 }

@@ -32,6 +32,10 @@ std::vector<Route> image_routes();
 std::vector<Route> import_routes();
 std::vector<Route> build_routes();
 std::vector<Route> fncall_routes();
+std::vector<Route> access_routes();
+
+// Whether the caller may use the route at all. Its service checks what depends on the request.
+Result<> check_may_use(const Caller& caller, const Route& route);
 
 // Takes the WebSocket, and passes bytes between it and `far_end` until both have ended.
 Task<Result<>> serve_tunnel(Call& call, Duplex& far_end);

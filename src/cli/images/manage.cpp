@@ -86,7 +86,8 @@ Result<int> run_image_rm(const ImageRmOptions& options) {
 }
 
 Result<int> run_image_tag(const ImageTagOptions& options) {
-  const TagRequest request = {.source = options.source, .name = options.name};
+  const TagRequest request = {
+      .source = options.source, .name = options.name, .source_project = options.source_project};
   DSEC_ASSIGN(Client client, connect());
   DSEC_ASSIGN(const ImageInfo image, block_on(client.images().tag(me, request)));
   return print_new_image(image, options.json);

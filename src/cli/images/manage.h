@@ -23,6 +23,7 @@ struct ImageRmOptions {
 };
 
 struct ImageTagOptions {
+  std::optional<std::string> source_project;
   std::string source;
   std::string name;
   bool json = false;

@@ -87,6 +87,7 @@ void add_tag(const Syntax& image) {
   const auto [tag, options] = image.command("tag", "Give an image another name", run_image_tag);
   tag.positional("SOURCE", &options.source, "Its name or digest");
   tag.positional("NAME", &options.name, "The new name");
+  tag.option("--from", "PROJECT", &options.source_project, "Take SOURCE from this project");
   tag.json_flag(&options.json);
 }
 

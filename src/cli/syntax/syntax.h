@@ -67,6 +67,7 @@ class Syntax {
 void add_sandbox_commands(const Syntax& dsec);
 void add_vm_commands(const Syntax& dsec);
 void add_image_commands(const Syntax& dsec);
+void add_access_commands(const Syntax& dsec);
 void add_server_commands(const Syntax& dsec);
 
 }  // namespace dsec::cli

@@ -124,9 +124,11 @@ Result<ImageInfo> ImageMaker::tag(const std::string& project, const TagRequest& 
   ImageRecord record = {.project = project};
   if (request.source) {
     DSEC_ASSIGN(const std::string reference, full_reference(*request.source));
-    DSEC_ASSIGN(const RecordPtr source, names_->look_up(project, reference));
+    DSEC_ASSIGN(const RecordPtr source,
+                names_->look_up(request.source_project.value_or(project), reference));
     if (!source) return no_such_image(*request.source);
     record = *source;
+    record.project = project;
     DSEC_TRY(repository_->retain(layers_of(record), work));
   }
   record.info.name = name;

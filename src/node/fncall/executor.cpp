@@ -91,8 +91,9 @@ Task<Result<backends::StepResult>> StepExecutor::run(const Errand& errand, const
                                                         errand.end_of_wait(), is_wanted));
     give_gpus(step, *leases.at(0));
   }
-  const FairQueue::Ticket ticket = {errand.caller.project, program.hash(), memory_mb_of(step),
-                                    static_cast<size_t>(step.setting.cpu_count), turn.goes_first};
+  const FairQueue::Ticket ticket = {tenant_of(errand.caller.project), program.hash(),
+                                    memory_mb_of(step), static_cast<size_t>(step.setting.cpu_count),
+                                    turn.goes_first};
   DSEC_CO_TRY(co_await queue_.enter(ticket, errand.end_of_wait()));
 
   auto work = [&]() -> Result<backends::StepResult> {

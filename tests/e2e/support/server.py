@@ -217,9 +217,12 @@ class Server:
         return name
 
     def stop_sandboxes(self):
-        with self.sync_client() as client:
-            for sandbox in client.list():
-                sandbox.stop()
+        with self.sync_client() as operator:
+            projects = [each.name for each in operator.access.projects() if each.usage.sandboxes]
+        for project in projects:
+            with libdsec.sync.DSecClient(self.url, self.token, project=project) as client:
+                for sandbox in client.list():
+                    sandbox.stop()
 
     def leaks(self):
         """Names what is held beyond the needs of a server that has no sandboxes or clients."""

@@ -2,6 +2,7 @@
 
 #include "api/fake_node.h"
 #include "api/native/api.h"
+#include "auth/directory.h"
 #include "base/file.h"
 #include "service/client.h"
 
@@ -58,7 +59,9 @@ class RoundTrip : public testing::Test {
   }
 
   ScratchDir dir_;
-  Authenticator authenticator_ = Authenticator::open(dir_.path).value();
+  std::unique_ptr<meta::Store> store_ = meta::open_sqlite(dir_.path + "/access.db").value();
+  Directory directory_{*store_};
+  Authenticator authenticator_ = Authenticator::open(dir_.path, directory_).value();
   std::string token_ = read_file(AT_FDCWD, dir_.path + "/admin.token").value();
   FakeNode node_;
   WorkerPool workers_{1};
@@ -265,7 +268,8 @@ TEST_F(RoundTrip, ATunnelCarriesBytesAndHalfCloses) {
 TEST_F(RoundTrip, TheProxyKeepsTheTokenFromTheSandbox) {
   RawSocket app = open_port();
   const RawSocket client(server_.url());
-  client.send(concat("GET /v1/proxy/s/80/", authenticator_.sign_port("s", 80), "?q=%zz HTTP/1.1",
+  client.send(concat("GET /v1/proxy/s/80/",
+                     authenticator_.sign_port(Authenticator::anyone(), "s", 80), "?q=%zz HTTP/1.1",
                      "\r\nAuthorization: Bearer ", token_, "\r\nX-Api-Key: ", token_,
                      "\r\nAuthorization: Bearer the-apps-own\r\n\r\n"));
   const std::string head = app.read_through("\r\n\r\n");

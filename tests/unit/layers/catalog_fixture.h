@@ -45,7 +45,8 @@ class CatalogFixture : public testing::Test {
 
   const std::string dir_;
   Catalog::Options options_ = {.node = "0a", .store = {.location = dir_ + "/store"}};
-  Caller caller_ = {.principal = "tester", .project = "default"};
+  Caller caller_ = {
+      .principal = "tester", .project = "default", .rights = Rights().set(), .is_operator = true};
   std::unique_ptr<meta::Store> metadata_;
   std::unique_ptr<Catalog> catalog_;
   std::vector<ImportProgress> progress_;  // of the last import

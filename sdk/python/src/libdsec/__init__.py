@@ -1,5 +1,15 @@
 """The async client of DSec. `libdsec.sync` has the same names, blocking."""
 
+from ._access import (
+    Access,
+    AuditEntry,
+    Identity,
+    PrincipalInfo,
+    ProjectInfo,
+    ProjectUsage,
+    Quota,
+    TokenInfo,
+)
 from ._args import DSecContainerRunArgs, DSecMicroVMRunArgs
 from ._client import DSecClient
 from ._desktop import ConsoleOutput, Screenshot
@@ -51,6 +61,8 @@ from ._trajectory import Step, Trajectory
 from ._worker import Worker
 
 __all__ = [
+    "Access",
+    "AuditEntry",
     "BuildProgress",
     "Case",
     "CaseResult",
@@ -75,6 +87,7 @@ __all__ = [
     "Gpus",
     "GradeFlag",
     "GradeResult",
+    "Identity",
     "ImageConfig",
     "ImageInfo",
     "Images",
@@ -97,8 +110,12 @@ __all__ = [
     "PauseResult",
     "PermissionDenied",
     "PlatformFault",
+    "PrincipalInfo",
     "Process",
     "ProcessInfo",
+    "ProjectInfo",
+    "ProjectUsage",
+    "Quota",
     "QuotaExceeded",
     "RolloutResult",
     "RunResult",
@@ -110,6 +127,7 @@ __all__ = [
     "ServiceRule",
     "Step",
     "TcpConnection",
+    "TokenInfo",
     "Trajectory",
     "Worker",
 ]

@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ._access import Access
 from ._args import DSecContainerRunArgs, spec_from
 from ._creation import create
 from ._encoding import with_query
@@ -32,7 +33,8 @@ class DSecClient:
 
     Without arguments it reads DSEC_URL and DSEC_TOKEN, or else finds the local server in
     DSEC_STATE_DIR or /var/lib/dsec. A call that loses the server is tried again for up to
-    `retry_seconds`, wherever that cannot make it happen twice.
+    `retry_seconds`, wherever that cannot make it happen twice. It acts in `project`, or
+    DSEC_PROJECT, or else the token's own.
     """
 
     def __init__(
@@ -41,11 +43,16 @@ class DSecClient:
         token: str | None = None,
         *,
         retry_seconds: float = DEFAULT_RETRY_SECONDS,
+        project: str | None = None,
     ) -> None:
         if not (isinstance(retry_seconds, (int, float)) and retry_seconds >= 0):
             raise InvalidRequest(f"retry_seconds must be a number from 0 up, not {retry_seconds!r}")
-        self._transport = Transport(url, token, retry_seconds)
+        self._transport = Transport(url, token, retry_seconds, project)
         self.images = Images(self._transport)
+
+    @property
+    def access(self) -> Access:
+        return Access(self._transport)
 
     async def __aenter__(self) -> DSecClient:
         await self.open()

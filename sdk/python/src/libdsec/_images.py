@@ -41,10 +41,15 @@ class Images:
         """Sandboxes that use the image run on. `gc` frees the space."""
         await self._transport.call("DELETE", f"/v1/images/{escape('name', name)}")
 
-    async def tag(self, source: str, name: str) -> ImageInfo:
-        """Gives the image `source` another name, which may have been another image's."""
+    async def tag(self, source: str, name: str, *, source_project: str | None = None) -> ImageInfo:
+        """Gives the image `source` another name, which may have been another image's.
+
+        With `source_project` it shares an image of another project that the token is for.
+        """
         escape("source", source)  # To the server, no source means an image with no files.
-        body = to_json({"source": source, "name": name})
+        body = to_json(
+            {"source": source, "name": name} | without_unset({"source_project": source_project})
+        )
         return image_from(await self._transport.call("POST", "/v1/tags", body, repeatable=True))
 
     async def import_source(

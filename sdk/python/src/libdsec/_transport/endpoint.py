@@ -28,14 +28,16 @@ class Settings:
     url: str | None
     token: str | None = field(repr=False)
     state_dir: str
+    project: str | None = None
 
     @staticmethod
-    def gather(url: str | None, token: str | None) -> Settings:
+    def gather(url: str | None, token: str | None, project: str | None) -> Settings:
         url = url or os.environ.get("DSEC_URL") or None
         if url is not None:
             _parse(url)
         state_dir = os.path.abspath(os.environ.get("DSEC_STATE_DIR") or DEFAULT_STATE_DIR)
-        return Settings(url, token or os.environ.get("DSEC_TOKEN") or None, state_dir)
+        token = token or os.environ.get("DSEC_TOKEN") or None
+        return Settings(url, token, state_dir, project or os.environ.get("DSEC_PROJECT") or None)
 
     def locate(self) -> Endpoint | None:
         """None if all depends on a local server, and none is running."""
@@ -50,8 +52,10 @@ class Settings:
                 f"no token for {url}: pass token=, or set DSEC_TOKEN to the content of "
                 "admin.token in the server's state directory"
             )
+        if self.project:
+            token += f"@{self.project}"
         if not (token.isascii() and token.isprintable()):
-            raise InvalidRequest("the token must be printable ASCII")
+            raise InvalidRequest("the token and the project must be printable ASCII")
         return Endpoint(url, token, *_parse(url))
 
     def _read(self, name: str) -> str | None:

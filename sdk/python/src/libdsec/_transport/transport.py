@@ -36,11 +36,15 @@ class Transport:
     """Bound to no thread, event loop or process."""
 
     def __init__(
-        self, url: str | None, token: str | None, retry_seconds: float = DEFAULT_RETRY_SECONDS
+        self,
+        url: str | None,
+        token: str | None,
+        retry_seconds: float = DEFAULT_RETRY_SECONDS,
+        project: str | None = None,
     ) -> None:
         self._retry_seconds = retry_seconds
         self._has_connected = False
-        self._settings = Settings.gather(url, token)
+        self._settings = Settings.gather(url, token, project)
         self._endpoint: Endpoint | None = None
         self._pool = Pool()
         self._pooling = True

@@ -1,6 +1,7 @@
 """The names of `libdsec`, blocking. KeyboardInterrupt cancels the call under way."""
 
 from .. import (
+    AuditEntry,
     BuildProgress,
     Case,
     CaseResult,
@@ -24,6 +25,7 @@ from .. import (
     Gpus,
     GradeFlag,
     GradeResult,
+    Identity,
     ImageConfig,
     ImageInfo,
     ImportBatch,
@@ -43,7 +45,11 @@ from .. import (
     PauseResult,
     PermissionDenied,
     PlatformFault,
+    PrincipalInfo,
     ProcessInfo,
+    ProjectInfo,
+    ProjectUsage,
+    Quota,
     QuotaExceeded,
     RolloutResult,
     RunResult,
@@ -53,11 +59,24 @@ from .. import (
     Screenshot,
     ServiceRule,
     Step,
+    TokenInfo,
     Trajectory,
 )
-from ._handles import DSecClient, Images, Job, Lease, Process, Sandbox, TcpConnection, Worker
+from ._handles import (
+    Access,
+    DSecClient,
+    Images,
+    Job,
+    Lease,
+    Process,
+    Sandbox,
+    TcpConnection,
+    Worker,
+)
 
 __all__ = [
+    "Access",
+    "AuditEntry",
     "BuildProgress",
     "Case",
     "CaseResult",
@@ -82,6 +101,7 @@ __all__ = [
     "Gpus",
     "GradeFlag",
     "GradeResult",
+    "Identity",
     "ImageConfig",
     "ImageInfo",
     "Images",
@@ -104,8 +124,12 @@ __all__ = [
     "PauseResult",
     "PermissionDenied",
     "PlatformFault",
+    "PrincipalInfo",
     "Process",
     "ProcessInfo",
+    "ProjectInfo",
+    "ProjectUsage",
+    "Quota",
     "QuotaExceeded",
     "RolloutResult",
     "RunResult",
@@ -117,6 +141,7 @@ __all__ = [
     "ServiceRule",
     "Step",
     "TcpConnection",
+    "TokenInfo",
     "Trajectory",
     "Worker",
 ]

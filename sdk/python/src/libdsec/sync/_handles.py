@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from .. import _client, _images, _job, _lease, _process, _sandbox, _tcp, _worker
+from .. import _access, _client, _images, _job, _lease, _process, _sandbox, _tcp, _worker
 from .._results import OutputChunk
 from .._transport import DEFAULT_RETRY_SECONDS
 from .._waiting import run_blocking
@@ -209,6 +209,22 @@ class Images(_Face[_images.Images]):
     scrub = _blocking(_images.Images.scrub)
 
 
+class Access(_Face[_access.Access]):
+    """The blocking form of `libdsec.Access`."""
+
+    identity = _blocking(_access.Access.identity)
+    set_project = _blocking(_access.Access.set_project)
+    projects = _blocking(_access.Access.projects)
+    remove_project = _blocking(_access.Access.remove_project)
+    set_principal = _blocking(_access.Access.set_principal)
+    principals = _blocking(_access.Access.principals)
+    remove_principal = _blocking(_access.Access.remove_principal)
+    issue_token = _blocking(_access.Access.issue_token)
+    tokens = _blocking(_access.Access.tokens)
+    revoke_token = _blocking(_access.Access.revoke_token)
+    audit_log = _blocking(_access.Access.audit_log)
+
+
 class Lease(_Face[_lease.Lease]):
     """The blocking form of `libdsec.Lease`."""
 
@@ -269,9 +285,16 @@ class DSecClient(_Face[_client.DSecClient]):
         token: str | None = None,
         *,
         retry_seconds: float = DEFAULT_RETRY_SECONDS,
+        project: str | None = None,
     ) -> None:
-        super().__init__(_client.DSecClient(url, token, retry_seconds=retry_seconds))
+        super().__init__(
+            _client.DSecClient(url, token, retry_seconds=retry_seconds, project=project)
+        )
         self.images = Images(self._inner.images)
+
+    @property
+    def access(self) -> Access:
+        return Access(self._inner.access)
 
     def job(self, name: str) -> Job:
         return Job(self._inner.job(name))

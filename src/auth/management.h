@@ -1,0 +1,41 @@
+#pragma once
+
+#include "auth/audit_log.h"
+#include "auth/directory.h"
+
+namespace dsec {
+
+// Changes the directory for callers who may, and logs each change and each refusal for want of a
+// right. Nobody gives what it does not hold. Calls block, and must come from one thread at a time.
+class Management {
+ public:
+  Management(Directory& directory, AuditLog& log) : directory_(directory), log_(log) {}
+
+  Result<ProjectInfo> set_project(const Caller& caller, const std::string& name,
+                                  const ProjectRequest& request);
+  // `check_is_empty` is asked once the caller is known to have the right.
+  Result<> remove_project(const Caller& caller, const std::string& name,
+                          const std::function<Result<>()>& check_is_empty);
+
+  Result<PrincipalInfo> set_principal(const Caller& caller, const std::string& name,
+                                      const PrincipalRequest& request);
+  Result<> remove_principal(const Caller& caller, const std::string& name);
+
+  Result<TokenInfo> issue_token(const Caller& caller, const TokenRequest& request);
+  Result<> revoke_token(const Caller& caller, const std::string& id);
+
+ private:
+  // A change, from the first check to the log.
+  class Action;
+
+  Result<> check_quota_fits(const std::string& name, const Quota& quota) const;
+  Result<> make_room_for_token(const Caller& caller, const std::string& project);
+
+  Directory& directory_;
+  AuditLog& log_;
+};
+
+// A token is this, its id, a dot and its secret.
+inline constexpr std::string_view token_start = "dsec.";
+
+}  // namespace dsec

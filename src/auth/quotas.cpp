@@ -1,0 +1,92 @@
+#include "auth/quotas.h"
+
+#include <cmath>
+
+#include "base/text.h"
+
+namespace dsec {
+namespace {
+
+// A project that has been quiet may use this much of its rate at once.
+constexpr std::chrono::seconds rate_burst(1);
+
+int64_t millicores_of(double cores) { return std::llround(cores * 1000); }
+
+Failure over_quota(const std::string& project, std::string_view field, auto quota, auto used,
+                   auto wanted) {
+  return quota_exceeded(concat("the project ", quote(project), " has a quota of ", quota, " for ",
+                               field, ", uses ", used, " and would need ", wanted, " more"));
+}
+
+}  // namespace
+
+Result<Deadline> Quotas::reserve(const std::string& project, const SandboxSpec& spec, int64_t count,
+                                 Deadline deadline) {
+  const std::vector<ProjectInfo> projects = directory_.projects_over(project);
+  const std::lock_guard lock(mutex_);
+  const Deadline now = Clock::now();
+  Deadline start = now;
+  for (const auto& [name, rights, quota, unused] : projects) {
+    const auto found = accounts_.find(name);
+    const Account used = found == accounts_.end() ? Account() : found->second;
+    if (quota.sandboxes && used.sandboxes + count > *quota.sandboxes)
+      return over_quota(name, "sandboxes", *quota.sandboxes, used.sandboxes, count);
+    const int64_t millicores = count * millicores_of(spec.cpu_cores_limit);
+    if (quota.cpu_cores && used.millicores + millicores > millicores_of(*quota.cpu_cores)) {
+      return over_quota(name, "cpu_cores", *quota.cpu_cores,
+                        static_cast<double>(used.millicores) / 1000,
+                        static_cast<double>(millicores) / 1000);
+    }
+    if (quota.memory_mb && used.memory_mb + (count * spec.memory_limit_mb) > *quota.memory_mb)
+      return over_quota(name, "memory_mb", *quota.memory_mb, used.memory_mb,
+                        count * spec.memory_limit_mb);
+    if (!quota.creates_per_second) continue;
+    start = std::max(start, used.paid_until - rate_burst);
+    if (start <= std::max(deadline, now)) continue;
+    Failure late = quota_exceeded(
+        concat("the project ", quote(name), " has a quota of ", *quota.creates_per_second,
+               " for creates_per_second, and this one's turn comes after its timeout"));
+    late.error().retryable = true;
+    return late;
+  }
+  add(project, spec, count);
+  for (const ProjectInfo& each : projects) {
+    if (!each.quota.creates_per_second) continue;
+    Deadline& paid_until = accounts_.at(each.name).paid_until;
+    const std::chrono::duration<double> cost(static_cast<double>(count) /
+                                             *each.quota.creates_per_second);
+    paid_until = std::max(paid_until, now) + std::chrono::duration_cast<Clock::duration>(cost);
+  }
+  return start;
+}
+
+void Quotas::add(std::string_view project, const SandboxSpec& spec, int64_t count) {
+  for (; !project.empty(); project = parent_project(project)) {
+    const auto entry = accounts_.try_emplace(std::string(project)).first;
+    Account& account = entry->second;
+    account.sandboxes += count;
+    account.millicores += count * millicores_of(spec.cpu_cores_limit);
+    account.memory_mb += count * spec.memory_limit_mb;
+    if (account.sandboxes == 0 && account.paid_until < Clock::now()) accounts_.erase(entry);
+  }
+}
+
+void Quotas::take_over(const std::string& project, const SandboxSpec& spec) {
+  const std::lock_guard lock(mutex_);
+  add(project, spec, 1);
+}
+
+void Quotas::release(const std::string& project, const SandboxSpec& spec, int64_t count) {
+  const std::lock_guard lock(mutex_);
+  add(project, spec, -count);
+}
+
+ProjectUsage Quotas::usage(const std::string& project) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = accounts_.find(project);
+  if (found == accounts_.end()) return {};
+  const Account& used = found->second;
+  return {used.sandboxes, static_cast<double>(used.millicores) / 1000, used.memory_mb};
+}
+
+}  // namespace dsec

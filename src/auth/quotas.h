@@ -1,0 +1,41 @@
+#pragma once
+
+#include <mutex>
+
+#include "auth/directory.h"
+#include "base/units.h"
+#include "model/sandbox.h"
+
+namespace dsec {
+
+// What each project's sandboxes add up to, and whether there is room for more. Safe from any
+// thread.
+class Quotas {
+ public:
+  explicit Quotas(const Directory& directory) : directory_(directory) {}
+
+  // Counts them until their `release`, and gives the time at which the rate lets them be made.
+  Result<Deadline> reserve(const std::string& project, const SandboxSpec& spec, int64_t count,
+                           Deadline deadline);
+  // For a sandbox that exists already, or must.
+  void take_over(const std::string& project, const SandboxSpec& spec);
+  void release(const std::string& project, const SandboxSpec& spec, int64_t count);
+
+  ProjectUsage usage(const std::string& project) const;
+
+ private:
+  struct Account {
+    int64_t sandboxes = 0;
+    int64_t millicores = 0;  // whole, so that sums are exact
+    int64_t memory_mb = 0;
+    Deadline paid_until;  // when its creates so far will have taken their time at its rate
+  };
+
+  void add(std::string_view project, const SandboxSpec& spec, int64_t count);
+
+  const Directory& directory_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Account, std::less<>> accounts_;
+};
+
+}  // namespace dsec
