@@ -10,7 +10,6 @@ namespace dsec {
 namespace {
 
 constexpr std::string_view last_entry_key = "access/audit-last";
-constexpr int64_t kept_entries = 1'000'000;
 constexpr int64_t entries_per_page = 1000;
 
 std::string key_of_entry(int64_t number) { return concat("access/audit/", number); }
@@ -28,15 +27,13 @@ Result<> AuditLog::add(AuditEntry entry) {
   DSEC_TRY(store_.put(key_of_entry(entry.number), json::dump(entry)));
   DSEC_TRY(store_.put(last_entry_key, concat(entry.number)));
   last_ = entry.number;
-  return entry.number > kept_entries ? store_.erase(key_of_entry(entry.number - kept_entries))
-                                     : Result<>();
+  return {};
 }
 
 Result<AuditPage> AuditLog::read(int64_t after,
                                  const std::function<bool(const AuditEntry&)>& is_wanted) const {
   const int64_t last = last_;
-  AuditPage page = {
-      .next = std::clamp<int64_t>(after, std::max<int64_t>(last - kept_entries, 0), last)};
+  AuditPage page = {.next = std::clamp<int64_t>(after, 0, last)};
   for (const int64_t end = std::min(page.next + entries_per_page, last); page.next < end;) {
     DSEC_ASSIGN(const std::optional<std::string> text, store_.get(key_of_entry(++page.next)));
     if (!text) continue;

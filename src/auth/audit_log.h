@@ -8,7 +8,7 @@
 
 namespace dsec {
 
-// The newest million entries. Calls block, and `add` must come from one thread at a time.
+// Nothing is ever dropped from it. Calls block, and `add` must come from one thread at a time.
 class AuditLog {
  public:
   static Result<std::unique_ptr<AuditLog>> open(meta::Store& store);

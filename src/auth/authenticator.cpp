@@ -108,6 +108,9 @@ Result<Caller> Authenticator::check_signed(std::string_view message, std::string
   if (!same_secret(signature, sign(signer, message)))
     return unauthenticated(std::string(complaint));
   DSEC_ASSIGN(Caller now, directory_->caller_for(signer.token, signer.project));
+  // The project's own members can come by it, so it has no more than they may.
+  for (const ProjectInfo& project : directory_->projects_over(signer.project))
+    now.rights &= rights_from(project.rights);
   DSEC_TRY(now.check(Right::run, "what it signed"));
   return now;
 }

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view project_prefix = "access/projects/";
 constexpr std::string_view principal_prefix = "access/principals/";
+constexpr std::string_view removed_prefix = "access/removed/";
 constexpr std::string_view token_prefix = "access/tokens/";
 
 std::string_view home_of(std::string_view principal) {
@@ -99,13 +100,19 @@ Result<Caller> Directory::caller_for(const std::string& token,
     return permission_denied(concat("this token is for the project ", quote(caller.home),
                                     " and those within it, not ", quote(caller.project)));
   }
-  for (std::string_view name = caller.project; !name.empty() || caller.project.empty();
+  if (!projects_.contains(caller.project))
+    return not_found("there is no project " + quote(caller.project));
+  for (std::string_view name = caller.home; !name.empty() && !caller.is_operator;
        name = parent_project(name)) {
     const auto found = projects_.find(name);
-    if (found == projects_.end()) return not_found("there is no project " + quote(caller.project));
-    if (!caller.is_operator) caller.rights &= rights_from(found->second.rights);
+    caller.rights &= found == projects_.end() ? Rights() : rights_from(found->second.rights);
   }
   return caller;
+}
+
+Result<bool> Directory::was_removed(const std::string& project) const {
+  DSEC_ASSIGN(const std::optional<std::string> mark, store_.get(concat(removed_prefix, project)));
+  return mark.has_value();
 }
 
 std::optional<ProjectInfo> Directory::project(const std::string& name) const {
@@ -173,6 +180,7 @@ Result<> Directory::put(const TokenRecord& token) {
 
 Result<> Directory::erase_project(const std::string& name) {
   for (const PrincipalInfo& member : principals(name)) DSEC_TRY(erase_principal(member.name));
+  DSEC_TRY(store_.put(concat(removed_prefix, name), "{}"));
   return write<ProjectInfo>(project_prefix, projects_, name, nullptr);
 }
 

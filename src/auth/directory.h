@@ -31,6 +31,7 @@ class Directory {
                             const std::optional<std::string>& project) const;
 
   std::optional<ProjectInfo> project(const std::string& name) const;
+  Result<bool> was_removed(const std::string& project) const;  // blocking
   std::optional<PrincipalInfo> principal(const std::string& name) const;
   std::optional<TokenRecord> token(const std::string& id) const;
   // That project and those around it, from the inside out.
@@ -45,7 +46,7 @@ class Directory {
   Result<> put(const PrincipalInfo& principal);
   Result<> put(const TokenRecord& token);
 
-  // Each with all that depends on it, so that its name can be given out again.
+  // Each with all that depends on it.
   Result<> erase_project(const std::string& name);
   Result<> erase_principal(const std::string& name);
   Result<> erase_token(const std::string& id);

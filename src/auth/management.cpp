@@ -17,6 +17,17 @@ constexpr size_t longest_line_of_issuers = 512;
 constexpr size_t token_id_digits = 16;
 constexpr size_t token_secret_digits = 64;
 
+// These bound how fast a tenant can make the log grow.
+constexpr int changes_per_second = 50;
+constexpr std::chrono::seconds change_burst(20);
+
+bool take_turn(Deadline& paid_until) {
+  if (paid_until > Clock::now() + change_burst) return false;
+  paid_until =
+      std::max(paid_until, Clock::now()) + std::chrono::milliseconds(1000 / changes_per_second);
+  return true;
+}
+
 Result<> check_has_room(size_t count, std::string_view kind, const std::string& project) {
   if (count < most_records) return {};
   return quota_exceeded(concat("the project ", quote(tenant_of(project)), " has ", most_records,
@@ -27,7 +38,7 @@ Result<> check_has_room(size_t count, std::string_view kind, const std::string& 
 
 class Management::Action {
  public:
-  Action(const Management& owner, const Caller& caller, std::string name, std::string project,
+  Action(Management& owner, const Caller& caller, std::string name, std::string project,
          std::string subject)
       : owner_(owner),
         caller_(caller),
@@ -57,6 +68,14 @@ class Management::Action {
 
   // Before the change, so that none is made unrecorded.
   Result<> record(std::string detail = "") {
+    // What takes rights away is never held up, and is bounded by what gave them.
+    const bool gives = entry_.action.starts_with("set_") || entry_.action == "issue_token";
+    if (!caller_.is_operator && (gives || entry_.refusal)) {
+      Pace& pace = entry_.refusal ? owner_.refusals_ : owner_.changes_;
+      if (!take_turn(pace[tenant_of(caller_.home)]))
+        return overloaded(
+            concat("a project at the top can make ", changes_per_second, " changes a second"));
+    }
     entry_.detail = std::move(detail);
     return owner_.log_.add(entry_);
   }
@@ -71,7 +90,7 @@ class Management::Action {
   }
 
  private:
-  const Management& owner_;
+  Management& owner_;
   const Caller& caller_;
   AuditEntry entry_;
 };
@@ -100,8 +119,15 @@ Result<ProjectInfo> Management::set_project(const Caller& caller, const std::str
   Action action(*this, caller, "set_project", name, name);
   DSEC_ASSIGN(const Rights held, action.check_manages(parent_project(name)));
   const std::optional<ProjectInfo> earlier = directory_.project(name);
-  if (!earlier)
+  if (!earlier) {
+    DSEC_ASSIGN(const bool was_removed, directory_.was_removed(name));
+    if (was_removed) {
+      return invalid_request(
+          concat("a project called ", quote(name),
+                 " has been removed, and a new one would see its history; choose another name"));
+    }
     DSEC_TRY(check_has_room(directory_.projects(tenant_of(name)).size(), "projects", name));
+  }
   ProjectInfo project = earlier.value_or(ProjectInfo{.name = name, .rights = list_of(held)});
   if (request.rights) {
     DSEC_TRY(action.check_holds(held, *request.rights, "the project would get"));
@@ -120,7 +146,9 @@ Result<> Management::remove_project(const Caller& caller, const std::string& nam
                                     const std::function<Result<>()>& check_is_empty) {
   DSEC_TRY(validate_project_name(name));
   Action action(*this, caller, "remove_project", name, name);
-  DSEC_TRY(action.check_manages(parent_project(name)));
+  DSEC_ASSIGN(const Rights held, action.check_manages(parent_project(name)));
+  for (const PrincipalInfo& member : directory_.principals(name))
+    DSEC_TRY(action.check_holds(held, member.rights, "a principal of the project has"));
   if (name == default_project) return invalid_request("the default project cannot be removed");
   const size_t count = directory_.projects(name).size();
   if (count == 0) return not_found("there is no project " + quote(name));

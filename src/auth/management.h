@@ -2,6 +2,7 @@
 
 #include "auth/audit_log.h"
 #include "auth/directory.h"
+#include "base/units.h"
 
 namespace dsec {
 
@@ -33,6 +34,9 @@ class Management {
 
   Directory& directory_;
   AuditLog& log_;
+  using Pace = std::map<std::string, Deadline>;  // by tenant
+  Pace changes_;
+  Pace refusals_;
 };
 
 // A token is this, its id, a dot and its secret.

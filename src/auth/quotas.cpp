@@ -18,33 +18,48 @@ Failure over_quota(const std::string& project, std::string_view field, auto quot
                                field, ", uses ", used, " and would need ", wanted, " more"));
 }
 
+Clock::duration time_for(int64_t count, double per_second) {
+  return std::chrono::duration_cast<Clock::duration>(
+      std::chrono::duration<double>(static_cast<double>(count) / per_second));
+}
+
 }  // namespace
+
+Result<> Quotas::check_room(const ProjectInfo& project, const std::string& account,
+                            const SandboxSpec& spec, int64_t count) const {
+  const Quota& quota = project.quota;
+  const auto found = accounts_.find(account);
+  const Account used = found == accounts_.end() ? Account() : found->second;
+  if (quota.sandboxes && used.sandboxes + count > *quota.sandboxes)
+    return over_quota(project.name, "sandboxes", *quota.sandboxes, used.sandboxes, count);
+  const int64_t millicores = count * millicores_of(spec.cpu_cores_limit);
+  if (quota.cpu_cores && used.millicores + millicores > millicores_of(*quota.cpu_cores)) {
+    return over_quota(project.name, "cpu_cores", *quota.cpu_cores,
+                      static_cast<double>(used.millicores) / 1000,
+                      static_cast<double>(millicores) / 1000);
+  }
+  if (quota.memory_mb && used.memory_mb + (count * spec.memory_limit_mb) > *quota.memory_mb)
+    return over_quota(project.name, "memory_mb", *quota.memory_mb, used.memory_mb,
+                      count * spec.memory_limit_mb);
+  return {};
+}
 
 Result<Deadline> Quotas::reserve(const std::string& project, const SandboxSpec& spec, int64_t count,
                                  Deadline deadline) {
   const std::vector<ProjectInfo> projects = directory_.projects_over(project);
+  if (projects.empty() || projects.front().name != project)
+    return not_found("there is no project " + quote(project));
   const std::lock_guard lock(mutex_);
   const Deadline now = Clock::now();
   Deadline start = now;
-  for (const auto& [name, rights, quota, unused] : projects) {
-    const auto found = accounts_.find(name);
-    const Account used = found == accounts_.end() ? Account() : found->second;
-    if (quota.sandboxes && used.sandboxes + count > *quota.sandboxes)
-      return over_quota(name, "sandboxes", *quota.sandboxes, used.sandboxes, count);
-    const int64_t millicores = count * millicores_of(spec.cpu_cores_limit);
-    if (quota.cpu_cores && used.millicores + millicores > millicores_of(*quota.cpu_cores)) {
-      return over_quota(name, "cpu_cores", *quota.cpu_cores,
-                        static_cast<double>(used.millicores) / 1000,
-                        static_cast<double>(millicores) / 1000);
-    }
-    if (quota.memory_mb && used.memory_mb + (count * spec.memory_limit_mb) > *quota.memory_mb)
-      return over_quota(name, "memory_mb", *quota.memory_mb, used.memory_mb,
-                        count * spec.memory_limit_mb);
-    if (!quota.creates_per_second) continue;
-    start = std::max(start, used.paid_until - rate_burst);
+  for (const ProjectInfo& each : projects) {
+    DSEC_TRY(check_room(each, each.name, spec, count));
+    const auto account = accounts_.find(each.name);
+    if (!each.quota.creates_per_second || account == accounts_.end()) continue;
+    start = std::max(start, account->second.paid_until - rate_burst);
     if (start <= std::max(deadline, now)) continue;
     Failure late = quota_exceeded(
-        concat("the project ", quote(name), " has a quota of ", *quota.creates_per_second,
+        concat("the project ", quote(each.name), " has a quota of ", *each.quota.creates_per_second,
                " for creates_per_second, and this one's turn comes after its timeout"));
     late.error().retryable = true;
     return late;
@@ -53,11 +68,33 @@ Result<Deadline> Quotas::reserve(const std::string& project, const SandboxSpec& 
   for (const ProjectInfo& each : projects) {
     if (!each.quota.creates_per_second) continue;
     Deadline& paid_until = accounts_.at(each.name).paid_until;
-    const std::chrono::duration<double> cost(static_cast<double>(count) /
-                                             *each.quota.creates_per_second);
-    paid_until = std::max(paid_until, now) + std::chrono::duration_cast<Clock::duration>(cost);
+    paid_until = std::max(paid_until, now) + time_for(count, *each.quota.creates_per_second);
   }
   return start;
+}
+
+void Quotas::refund_turn(const std::string& project, int64_t count) {
+  const std::vector<ProjectInfo> projects = directory_.projects_over(project);
+  const std::lock_guard lock(mutex_);
+  for (const ProjectInfo& each : projects) {
+    const auto account = accounts_.find(each.name);
+    if (each.quota.creates_per_second && account != accounts_.end())
+      account->second.paid_until -= time_for(count, *each.quota.creates_per_second);
+  }
+}
+
+Result<> Quotas::reserve_grader(const std::string& project, const SandboxSpec& spec) {
+  const std::vector<ProjectInfo> projects = directory_.projects_over(project);
+  const std::lock_guard lock(mutex_);
+  for (const ProjectInfo& each : projects) {
+    if (const Result<> fits = check_room(each, graders_of(each.name), spec, 1); !fits) {
+      Failure full = with_context(fits.error(), "too many grades at once");
+      full.error().retryable = true;
+      return full;
+    }
+  }
+  add(graders_of(project), spec, 1);
+  return {};
 }
 
 void Quotas::add(std::string_view project, const SandboxSpec& spec, int64_t count) {

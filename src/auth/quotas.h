@@ -17,7 +17,13 @@ class Quotas {
   // Counts them until their `release`, and gives the time at which the rate lets them be made.
   Result<Deadline> reserve(const std::string& project, const SandboxSpec& spec, int64_t count,
                            Deadline deadline);
-  // For a sandbox that exists already, or must.
+  // Gives back the turn of a create that launched nothing.
+  void refund_turn(const std::string& project, int64_t count);
+  // A project that is full must still get its grades, so their sandboxes have the same room again,
+  // under the name that `graders_of` gives.
+  Result<> reserve_grader(const std::string& project, const SandboxSpec& spec);
+  static std::string graders_of(const std::string& project) { return "graders of " + project; }
+  // For a sandbox that exists already.
   void take_over(const std::string& project, const SandboxSpec& spec);
   void release(const std::string& project, const SandboxSpec& spec, int64_t count);
 
@@ -31,6 +37,8 @@ class Quotas {
     Deadline paid_until;  // when its creates so far will have taken their time at its rate
   };
 
+  Result<> check_room(const ProjectInfo& project, const std::string& account,
+                      const SandboxSpec& spec, int64_t count) const;
   void add(std::string_view project, const SandboxSpec& spec, int64_t count);
 
   const Directory& directory_;

@@ -35,7 +35,7 @@ struct ProjectUsage {
 
 struct ProjectInfo {
   std::string name;
-  std::vector<Right> rights;  // the most that anyone has in it
+  std::vector<Right> rights;  // the most that its principals, and those within it, have
   Quota quota;
   ProjectUsage usage;  // with the projects within it
 

@@ -38,7 +38,7 @@ struct Caller {
   std::string project;
   // Set for a rollout worker, whose principal is its sandbox's id. It sees only this job.
   std::optional<std::string> job;
-  Rights rights;      // in `project`
+  Rights rights;      // the same wherever it reaches
   std::string token;  // the id of the one that its authority comes from; empty for the admin token
   std::string home;   // it may act in this project and those within it
   bool is_operator = false;  // it may act anywhere, and on the host

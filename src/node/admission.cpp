@@ -82,12 +82,12 @@ bool Admission::make_room_for(const std::string& tenant) {
   return true;
 }
 
-// After its tenant's others, and otherwise as if it had begun with the one that is served now.
+// Its turn comes when each tenant that waits has had as many places as its own will then have.
 void Admission::enqueue(const std::shared_ptr<Waiter>& waiter) {
   const auto own = std::find_if(queue_.rbegin(), queue_.rend(), [&](const auto& other) {
     return other->demand.tenant == waiter->demand.tenant;
   });
-  waiter->turn = own == queue_.rend() ? turn_ + 1 : (*own)->turn + (*own)->demand.count;
+  waiter->turn = (own == queue_.rend() ? turn_ : (*own)->turn) + waiter->demand.count;
   const auto before = std::find_if(queue_.rbegin(), queue_.rend(),
                                    [&](const auto& other) { return other->turn <= waiter->turn; });
   queue_.insert(before.base(), waiter);

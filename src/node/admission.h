@@ -45,7 +45,7 @@ class Admission {
   struct Waiter {
     Demand demand;
     Event wake;
-    int64_t turn = 0;  // the places that its tenant is ahead by, on the scale of `turn_`
+    int64_t turn = 0;
     bool granted = false;
     bool was_pushed_out = false;
   };

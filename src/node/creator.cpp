@@ -75,7 +75,7 @@ Task<Result<Creator::Infos>> Creator::fork(const Caller& caller, const std::stri
 }
 
 Caller Creator::owner_of_graders(const Caller& caller) {
-  return {caller.principal, "graders of " + caller.project};
+  return {caller.principal, Quotas::graders_of(caller.project)};
 }
 
 Task<Result<std::string>> Creator::start_grader(const Caller& caller, const PlanGrader& plan,
@@ -219,8 +219,9 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const Order& order,
 }
 
 // It waits only for other graders: a node may be full of sandboxes that all wait to be graded.
-Task<Result<Plan>> Creator::plan_grader(const PlanGrader& plan, const Attempt& attempt) {
-  const Admission::Demand one;
+Task<Result<Plan>> Creator::plan_grader(const Caller& caller, const PlanGrader& plan,
+                                        const Attempt& attempt) {
+  const Admission::Demand one = {.tenant = tenant_of(caller.project)};
   DSEC_CO_TRY(co_await graders_.acquire(one, attempt.deadline, attempt.wake));
   Result<Plan> planned = co_await plan(attempt.deadline, attempt.abandoned);
   if (planned && planned->gpus.empty()) {
@@ -238,7 +239,6 @@ Task<Result<Plan>> Creator::plan_grader(const PlanGrader& plan, const Attempt& a
 // Before anything else, so that a project has no more waiting than it may have.
 Task<Result<Creator::Infos>> Creator::make_within_quota(const Caller& caller, const Order& order,
                                                         const Attempt& attempt) {
-  // A project that is full must still get its grades.
   if (order.grader) co_return co_await make_group(caller, order, attempt);
   SandboxSpec spec = order.request.spec;
   if (order.parent) {
@@ -249,7 +249,10 @@ Task<Result<Creator::Infos>> Creator::make_within_quota(const Caller& caller, co
   Quotas& quotas = lifecycle_.quotas();
   DSEC_CO_ASSIGN(const Deadline start,
                  quotas.reserve(caller.project, spec, order.request.count, attempt.deadline));
-  Defer give_back([&] { quotas.release(caller.project, spec, order.request.count); });
+  Defer give_back([&] {
+    if (!attempt.launched.is_set()) quotas.refund_turn(caller.project, order.request.count);
+    quotas.release(caller.project, spec, order.request.count);
+  });
   if (start > Clock::now()) {
     const bool is_cancelled = co_await attempt.abandoned.wait(start);
     if (is_cancelled) co_return create_cancelled();
@@ -262,7 +265,7 @@ Task<Result<Creator::Infos>> Creator::make_within_quota(const Caller& caller, co
 Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Order& order,
                                                  const Attempt& attempt) {
   const CreateRequest& request = order.request;
-  Task<Result<Plan>> planning = order.grader   ? plan_grader(order.grader, attempt)
+  Task<Result<Plan>> planning = order.grader   ? plan_grader(caller, order.grader, attempt)
                                 : order.parent ? plan_fork(caller, order, attempt)
                                                : plan_create(caller, request, attempt);
   Result<Plan> planned = co_await std::move(planning);
@@ -277,12 +280,20 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
     if (order.grader) graders_.release({});
   });
 
+  if (order.grader)
+    DSEC_CO_TRY(lifecycle_.quotas().reserve_grader(caller.project, plan.launch.spec));
+  Defer give_quota_back([&] {
+    if (order.grader)
+      lifecycle_.quotas().release(owner_of_graders(caller).project, plan.launch.spec, 1);
+  });
+
   if (plan.launch.spec.pids_limit > most_pids_) {
     plan.launch.spec.pids_limit = most_pids_;
     plan.warnings.push_back(
         concat("pids_limit was lowered to ", most_pids_, ", a quarter of the host's pids"));
   }
   DSEC_CO_TRY(networks_.add_to(plan, caller));
+  attempt.launched.set();
   const LaunchTurns turns = {launches_, tenant_of(caller.project)};
   const auto started =
       co_await start_group(backend_, plan, request.count, attempt.abandoned, turns);
@@ -303,11 +314,11 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   }
 
   give_places_back.cancel();
+  give_quota_back.cancel();
   Infos infos;
   for (Record& record : records) {
     const gpu::Lease gpus = plan.gpus.empty() ? nullptr : plan.gpus[infos.size()];
     infos.push_back(record.info);
-    if (order.grader) lifecycle_.quotas().take_over(record.project, record.info.spec);
     const auto sandbox = std::make_shared<Sandbox>(std::move(record), plan.stack, catalog_,
                                                    request.request_id.value_or(""));
     sandbox->hold_gpus(gpus);

@@ -73,6 +73,7 @@ class Creator {
     Event pinned;     // ends the wait for the images
     Event wake;       // ends the wait for admission
     Event abandoned;  // cancelled, failed, or over
+    Event launched;
     Event over;
   };
   using Name = std::pair<std::string, std::string>;  // a project and a request id or key
@@ -87,7 +88,8 @@ class Creator {
   Task<Result<Plan>> plan_create(const Caller& caller, const CreateRequest& request,
                                  const Attempt& attempt);
   Task<Result<Plan>> plan_fork(const Caller& caller, const Order& order, const Attempt& attempt);
-  Task<Result<Plan>> plan_grader(const PlanGrader& plan, const Attempt& attempt);
+  Task<Result<Plan>> plan_grader(const Caller& caller, const PlanGrader& plan,
+                                 const Attempt& attempt);
 
   Task<Result<Infos>> make_within_quota(const Caller& caller, const Order& order,
                                         const Attempt& attempt);

@@ -55,7 +55,8 @@ std::string default_state_dir() {
 
 Result<Endpoint> find_endpoint(const std::string& state_dir) {
   DSEC_ASSIGN(Endpoint endpoint, find_server(state_dir));
-  if (const std::string project = environment("DSEC_PROJECT"); !project.empty()) {
+  if (const std::string project = environment("DSEC_PROJECT");
+      !project.empty() && !endpoint.token.starts_with("worker.")) {
     DSEC_TRY(validate_project_name(project));
     endpoint.token += "@" + project;
   }

@@ -53,12 +53,17 @@ class LocalAccess final : public Access {
 
   Task<Result<>> remove_project(const Caller& caller, Id name) override {
     Result<std::vector<ImageInfo>> images;
-    if (const Result<Caller> inside = directory_.caller_for(caller.token, name))
+    Result<std::vector<ImportBatch>> batches;
+    if (const Result<Caller> inside = directory_.caller_for(caller.token, name)) {
+      batches = co_await images_.list_batches(*inside);
       images = co_await images_.list(*inside);
+    }
     const std::function<Result<>()> check_is_empty = [&]() -> Result<> {
       DSEC_TRY(images);
+      DSEC_TRY(batches);
       const bool has_sandboxes = quotas_.usage(name).sandboxes > 0;
-      if (!has_sandboxes && images->empty()) return {};
+      if (!has_sandboxes && images->empty() && std::ranges::all_of(*batches, &ImportBatch::done))
+        return {};
       return invalid_request(concat("the project ", quote(name), " still has ",
                                     has_sandboxes ? "sandboxes" : "images"));
     };

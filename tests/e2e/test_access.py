@@ -7,6 +7,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -289,6 +290,11 @@ def test_what_a_token_signed_is_for_its_project_and_ends_with_it(server, team):
     with pytest.raises(PermissionDenied, match="the right 'network'"):
         team.client(worker_token).run_container("small", network_rules={"pypi": True})
 
+    assert (
+        worker_token
+        not in "".join(worker.trajectory(content=False).json_lines()).split('"result"')[0]
+    )
+
     member.access.revoke_token(token.id)
     assert (status(port_url), status(code_url, code)) == (401, 401)
     with pytest.raises(PermissionDenied, match="revoked"):
@@ -335,10 +341,40 @@ async def test_a_quota_holds_exactly_over_all_that_is_within_it(server):
         await outer.access.remove_project(sub)
         with pytest.raises(NotFound, match="there is no project"):
             await inner.list()
+        with pytest.raises(InvalidRequest, match="has been removed"):
+            await outer.access.set_project(sub)
+
+
+def test_the_manuals_example_and_what_a_narrow_subproject_allows(server, team, debian):
+    ada, sub = team.member(), f"{team.name}/agent-7"
+    token = team.token().secret
+    ada.access.set_project(sub, rights=["run"], quota=Quota(sandboxes=1))
+    issued = team.token(ALL, by=ada, within="/agent-7")
+    team.client(token, sub).images.tag("small", "small", source_project=team.name)
+    agent = team.client(issued.secret)
+    assert agent.access.identity().rights == ["run"]
+    assert agent.run_fncall(language="python", code="print(6 * 7)").run.stdout == "42\n"
+    with pytest.raises(NotFound):
+        agent.run_fncall(language="python", code="", toolkits=[debian])
+
+    # Grades have room of their own, and no more.
+    sandbox = agent.run_container("small")
+    with ThreadPoolExecutor() as pool:
+        grades = [pool.submit(sandbox.grade, "sleep 3") for _ in range(2)]
+    assert {type(grade.exception()) for grade in grades} == {type(None), QuotaExceeded}
+    assert sandbox.grade("true").result.ok
+
+    # What the operator signs there has no more than the project's own members.
+    signed = team.client(server.token, sub).run_code_url().removeprefix(server.url)
+    ada.access.set_project(sub, rights=[])
+    assert "the right 'run'" in RawApi(server).call("POST", signed, {}, {}).refusal(403)
+    ada.access.revoke_token(issued.id)
 
 
 def test_creates_wait_for_their_projects_rate(server):
     member = Tenant(server, quota=Quota(creates_per_second=2)).member()
+    with pytest.raises(NotFound):
+        member.run_many("absent", 1000)
     began = time.time()
     member.run_many("small", 4)
     assert member.run_container("small").info().created_at >= began + 0.99

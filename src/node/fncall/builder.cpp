@@ -85,7 +85,11 @@ Task<Result<ProgramBuilder::Built>> ProgramBuilder::build(const Errand& errand,
   const Event pinned;
   const Deadline deadline =
       std::min(errand.end_of_wait(), after_seconds(longest_image_wait_seconds));
-  Result<LayerStack> stack = co_await pin_images(catalog_, errand.caller, images, deadline, pinned);
+  // The operator's images are for every project, but not as a way to the operator's others.
+  const bool is_the_servers = !spec.container_image && !spec.workspace && spec.toolkits.empty();
+  const Caller owner =
+      is_the_servers ? Caller{.project = default_project, .rights = Rights().set()} : errand.caller;
+  Result<LayerStack> stack = co_await pin_images(catalog_, owner, images, deadline, pinned);
   if (!stack && !spec.container_image && stack.error().code == ErrorCode::not_found)
     co_return with_context(stack.error(),
                            "the call names no container_image, so it needs the server's");

@@ -22,11 +22,17 @@ class Errands {
   bool any_has_a_deadline() const;
 
  private:
+  struct Holding {
+    size_t calls = 0;
+    uint64_t bytes = 0;
+  };
+
   size_t most_;
   uint64_t most_bytes_;
   mutable std::mutex mutex_;
   std::multimap<std::string, Errand*> open_;  // by their ids, or under "" if they have none
   uint64_t bytes_ = 0;
+  std::map<std::string, Holding> by_tenant_;
   std::set<std::string> cancelled_early_;
   std::deque<std::string> early_order_;
 };

@@ -79,6 +79,13 @@ Task<Result<TrajectoryPage>> Trajectories::read(const Caller& caller, const std:
     return history->log().read_page(request);
   };
   DSEC_CO_ASSIGN(TrajectoryPage page, co_await workers_.run(read_page));
+  // Reading takes no right, and a worker's token has some.
+  for (Step& step : page.items) {
+    if (!step.request.command) continue;
+    std::erase_if(step.request.command->env, [](const auto& variable) {
+      return variable.first == "DSEC_TOKEN" && variable.second.starts_with("worker.");
+    });
+  }
   Result<SandboxInfo> info = co_await lifecycle_.info(caller, id);
   if (!info && info.error().code == ErrorCode::not_found) {
     info = history->log().heading().sandbox;

@@ -34,6 +34,20 @@ TEST(Admission, ServesInOrderEvenIfALaterRequestWouldFit) {
   EXPECT_TRUE(small.get());
 }
 
+TEST(Admission, TenantsTakeTurnsByPlacesAndNotByRequests) {
+  Admission admission(3, 10);
+  ASSERT_TRUE(acquire(admission, 1));
+  auto group = queue(admission, 3);
+  auto other = [&] { return block_on(admission.acquire({1, 0, "other"}, Clock::now(), Event())); };
+  EXPECT_TRUE(other());
+  admission.release({1});
+  EXPECT_TRUE(other());
+  admission.release({1});
+  EXPECT_FALSE(other());
+  admission.release({1});
+  EXPECT_TRUE(group.get());
+}
+
 TEST(Admission, AWaiterThatLeavesLetsTheNextThrough) {
   Admission admission(2, 10);
   ASSERT_TRUE(acquire(admission, 1));

@@ -37,7 +37,7 @@ class ProjectUsage:
 @dataclass(frozen=True)
 class ProjectInfo:
     name: str
-    rights: list[Right]  # the most that anyone has in it
+    rights: list[Right]  # the most that its principals, and those within it, have
     quota: Quota
     usage: ProjectUsage  # with the projects within it
 

@@ -33,8 +33,8 @@ class DSecClient:
 
     Without arguments it reads DSEC_URL and DSEC_TOKEN, or else finds the local server in
     DSEC_STATE_DIR or /var/lib/dsec. A call that loses the server is tried again for up to
-    `retry_seconds`, wherever that cannot make it happen twice. It acts in `project`, or
-    DSEC_PROJECT, or else the token's own.
+    `retry_seconds`, wherever that cannot make it happen twice. It acts in `project`, or in
+    DSEC_PROJECT if no `token` is given, or else in the token's own.
     """
 
     def __init__(

@@ -36,8 +36,12 @@ class Settings:
         if url is not None:
             _parse(url)
         state_dir = os.path.abspath(os.environ.get("DSEC_STATE_DIR") or DEFAULT_STATE_DIR)
-        token = token or os.environ.get("DSEC_TOKEN") or None
-        return Settings(url, token, state_dir, project or os.environ.get("DSEC_PROJECT") or None)
+        if not token:
+            token = os.environ.get("DSEC_TOKEN") or None
+            # The variable goes with the environment's token, and a worker's has its project in it.
+            if not (token or "").startswith("worker."):
+                project = project or os.environ.get("DSEC_PROJECT") or None
+        return Settings(url, token, state_dir, project)
 
     def locate(self) -> Endpoint | None:
         """None if all depends on a local server, and none is running."""
