@@ -87,6 +87,8 @@ Result<> Quotas::reserve_grader(const std::string& project, const SandboxSpec& s
   const std::vector<ProjectInfo> projects = directory_.projects_over(project);
   const std::lock_guard lock(mutex_);
   for (const ProjectInfo& each : projects) {
+    // One always fits, even under a quota that has been lowered.
+    if (!accounts_.contains(graders_of(each.name))) continue;
     if (const Result<> fits = check_room(each, graders_of(each.name), spec, 1); !fits) {
       Failure full = with_context(fits.error(), "too many grades at once");
       full.error().retryable = true;

@@ -11,6 +11,7 @@
 #include "json/json.h"
 #include "model/validate.h"
 #include "node/group_start.h"
+#include "node/queued_work.h"
 
 namespace dsec::node {
 namespace {
@@ -78,10 +79,12 @@ Caller Creator::owner_of_graders(const Caller& caller) {
   return {caller.principal, Quotas::graders_of(caller.project)};
 }
 
-Task<Result<std::string>> Creator::start_grader(const Caller& caller, const PlanGrader& plan,
+Task<Result<std::string>> Creator::start_grader(const Caller& caller, const SandboxSpec& graded,
+                                                const PlanGrader& plan,
                                                 const std::optional<std::string>& request_id,
                                                 double timeout) {
   Order order = {.grader = plan};
+  order.request.spec = graded;
   order.request.timeout = timeout;
   order.request.request_id = key_for(caller, request_id);
   DSEC_CO_ASSIGN(const Infos made, co_await attend(caller, order));
@@ -236,10 +239,26 @@ Task<Result<Plan>> Creator::plan_grader(const Caller& caller, const PlanGrader& 
   co_return planned;
 }
 
+Task<Result<Creator::Infos>> Creator::make_grader_in_turn(const Caller& caller, const Order& order,
+                                                          const Attempt& attempt) {
+  Quotas& quotas = lifecycle_.quotas();
+  for (;;) {
+    const Result<> reserved = quotas.reserve_grader(caller.project, order.request.spec);
+    if (reserved) break;
+    if (Clock::now() >= attempt.deadline) DSEC_CO_TRY(reserved);
+    const bool is_cancelled = co_await attempt.abandoned.wait(after_seconds(queue_check_seconds));
+    if (is_cancelled) co_return create_cancelled();
+  }
+  // From then on the sandbox counts for itself.
+  const Defer give_back(
+      [&] { quotas.release(Quotas::graders_of(caller.project), order.request.spec, 1); });
+  co_return co_await make_group(caller, order, attempt);
+}
+
 // Before anything else, so that a project has no more waiting than it may have.
 Task<Result<Creator::Infos>> Creator::make_within_quota(const Caller& caller, const Order& order,
                                                         const Attempt& attempt) {
-  if (order.grader) co_return co_await make_group(caller, order, attempt);
+  if (order.grader) co_return co_await make_grader_in_turn(caller, order, attempt);
   SandboxSpec spec = order.request.spec;
   if (order.parent) {
     DSEC_CO_ASSIGN(const SandboxPtr parent,
@@ -280,13 +299,6 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
     if (order.grader) graders_.release({});
   });
 
-  if (order.grader)
-    DSEC_CO_TRY(lifecycle_.quotas().reserve_grader(caller.project, plan.launch.spec));
-  Defer give_quota_back([&] {
-    if (order.grader)
-      lifecycle_.quotas().release(owner_of_graders(caller).project, plan.launch.spec, 1);
-  });
-
   if (plan.launch.spec.pids_limit > most_pids_) {
     plan.launch.spec.pids_limit = most_pids_;
     plan.warnings.push_back(
@@ -314,11 +326,11 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   }
 
   give_places_back.cancel();
-  give_quota_back.cancel();
   Infos infos;
   for (Record& record : records) {
     const gpu::Lease gpus = plan.gpus.empty() ? nullptr : plan.gpus[infos.size()];
     infos.push_back(record.info);
+    if (order.grader) lifecycle_.quotas().take_over(record.project, record.info.spec);
     const auto sandbox = std::make_shared<Sandbox>(std::move(record), plan.stack, catalog_,
                                                    request.request_id.value_or(""));
     sandbox->hold_gpus(gpus);

@@ -42,7 +42,8 @@ class Creator {
   // no listing shows it, and it has no record, so the next server removes it. `cancel` ends it.
   // Each that starts must be given to `end_grader`.
   using PlanGrader = std::function<Task<Result<Plan>>(Deadline deadline, Event abandoned)>;
-  Task<Result<std::string>> start_grader(const Caller& caller, const PlanGrader& plan,
+  Task<Result<std::string>> start_grader(const Caller& caller, const SandboxSpec& graded,
+                                         const PlanGrader& plan,
                                          const std::optional<std::string>& request_id,
                                          double timeout);
   Task<> end_grader(std::string id);
@@ -91,6 +92,8 @@ class Creator {
   Task<Result<Plan>> plan_grader(const Caller& caller, const PlanGrader& plan,
                                  const Attempt& attempt);
 
+  Task<Result<Infos>> make_grader_in_turn(const Caller& caller, const Order& order,
+                                          const Attempt& attempt);
   Task<Result<Infos>> make_within_quota(const Caller& caller, const Order& order,
                                         const Attempt& attempt);
   Task<Result<Infos>> make_group(const Caller& caller, const Order& order, const Attempt& attempt);

@@ -125,7 +125,7 @@ def test_no_route_reaches_another_project(server, team, victim):
             r"/(sandboxes|fncalls|tags|audits|scrubs|images|imports|tokens|gc|workers)$", path
         )
         if of_theirs or takes_theirs:
-            assert reply.status in (403, 404), (method, path, reply.body)
+            assert reply.json["error"]["code"] in ("permission_denied", "not_found"), (method, path)
         elif reply.status < 400:
             assert not any(str(names[each]).encode() in reply.body for each in ("id", "batch")), (
                 path
@@ -257,7 +257,7 @@ def test_tokens_are_kept_hashed_expire_and_outlast_a_kill(make_server):
             team.client(wrong).status()
 
 
-def test_what_a_token_signed_is_for_its_project_and_ends_with_it(server, team):
+def test_what_a_token_signed_is_for_its_project_and_ends_with_it(server, team, tmp_path):
     token = team.token(["run"])
     member = team.client(token.secret)
     team.client(server.token, team.name).images.tag(
@@ -282,18 +282,17 @@ def test_what_a_token_signed_is_for_its_project_and_ends_with_it(server, team):
     as_operator = port_url.replace(f"-{token.id}-", "--")
     assert as_operator != port_url and status(as_operator) == 401
 
-    worker = member.job("run").submit(
-        "small", ["sh", "-c", "echo $DSEC_TOKEN >/t; mv /t /token; sleep 900"]
+    (tmp_path / "worker.py").write_text(
+        "import os; os.system('echo $DSEC_TOKEN >/t; mv /t /token; sleep 900')"
     )
+    worker = member.job("run").submit("debian", tmp_path / "worker.py")
     worker_token = wait_until(lambda: worker.run_shell("cat /token").stdout.strip(), "its token")
     assert set(team.client(worker_token).list()) == {sandbox, worker}
     with pytest.raises(PermissionDenied, match="the right 'network'"):
         team.client(worker_token).run_container("small", network_rules={"pypi": True})
 
-    assert (
-        worker_token
-        not in "".join(worker.trajectory(content=False).json_lines()).split('"result"')[0]
-    )
+    (spawn,) = (step for step in worker.trajectory() if step.kind == "spawn")
+    assert {"DSEC_JOB", "DSEC_TOKEN"} & set(spawn.record["command"]["env"]) == {"DSEC_JOB"}
 
     member.access.revoke_token(token.id)
     assert (status(port_url), status(code_url, code)) == (401, 401)
@@ -360,9 +359,9 @@ def test_the_manuals_example_and_what_a_narrow_subproject_allows(server, team, d
     # Grades have room of their own, and no more.
     sandbox = agent.run_container("small")
     with ThreadPoolExecutor() as pool:
-        grades = [pool.submit(sandbox.grade, "sleep 3") for _ in range(2)]
-    assert {type(grade.exception()) for grade in grades} == {type(None), QuotaExceeded}
-    assert sandbox.grade("true").result.ok
+        grades = pool.map(sandbox.grade, ["date +%s; sleep 2; date +%s"] * 2)
+    first, second = sorted([*map(float, grade.result.stdout.split())] for grade in grades)
+    assert first[1] <= second[0]
 
     # What the operator signs there has no more than the project's own members.
     signed = team.client(server.token, sub).run_code_url().removeprefix(server.url)

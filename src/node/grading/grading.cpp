@@ -152,8 +152,10 @@ Task<Result<GradeResult>> Grading::grade(const Caller& caller, const std::string
   const Creator::PlanGrader plan = [&](Deadline deadline, Event abandoned) {
     return plan_grader(sandbox, rules, layer, outcome, deadline, std::move(abandoned));
   };
-  DSEC_CO_ASSIGN(const std::string grader, co_await parts_.creator.start_grader(
-                                               caller, plan, request.request_id, patience_seconds));
+  const SandboxSpec graded = sandbox->record().info.spec;
+  DSEC_CO_ASSIGN(const std::string grader,
+                 co_await parts_.creator.start_grader(caller, graded, plan, request.request_id,
+                                                      patience_seconds));
   const Caller owner = Creator::owner_of_graders(caller);
   const Result<> ran = co_await run_verifier(parts_.sandboxes, owner, grader, request, layer);
   // The caller has no reason to wait for that.
