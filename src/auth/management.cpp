@@ -171,7 +171,7 @@ Result<PrincipalInfo> Management::set_principal(const Caller& caller, const std:
   const std::vector<Right> rights =
       request.rights.value_or(earlier ? earlier->rights : std::vector{Right::run});
   DSEC_TRY(action.check_holds(held, rights, "the principal would get"));
-  const PrincipalInfo principal = {name, list_of(rights_from(rights))};
+  PrincipalInfo principal = {name, list_of(rights_from(rights))};
   DSEC_TRY(action.record(json::dump(PrincipalRequest{principal.rights})));
   DSEC_TRY(directory_.put(principal));
   return principal;

@@ -103,7 +103,7 @@ Result<std::string> Reader::contents_of(const Place& place) const {
 }
 
 Result<std::string> Reader::sector(uint64_t number) const {
-  const std::string zeros(sector_bytes, '\0');
+  std::string zeros(sector_bytes, '\0');
   if (number >= header_.disk_size / sector_bytes) return zeros;
   const uint64_t cluster = number * sector_bytes / cluster_bytes();
   const uint64_t within = number * sector_bytes % cluster_bytes();
