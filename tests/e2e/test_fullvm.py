@@ -111,6 +111,7 @@ def test_a_create_that_cannot_work_says_why(sync_client, grub, small):
         (["-o", "compat=0.10"], {"firmware": "uefi", "memory_limit_mb": 256}, "efi"),
     ],
 )
+@pytest.mark.release_only
 def test_a_qcow2_disk_boots_on_any_hardware_and_pauses(
     sync_client, tmp_path, conversion, fields, platform
 ):
@@ -124,6 +125,7 @@ def test_a_qcow2_disk_boots_on_any_hardware_and_pauses(
     assert pixels(machine.screenshot().png).getbbox()
 
 
+@pytest.mark.release_only
 def test_packs_hold_only_changed_blocks_and_chain(sync_client, machine, grub, tmp_path):
     write_note(machine, "first")
     first = machine.pack_diff("first")
@@ -175,6 +177,7 @@ def test_calls_that_meet_pauses_are_carried_out_once(machine):
     assert machine.expect_console("9", after=start).text == "0123456789"
 
 
+@pytest.mark.release_only
 def test_it_restarts_and_keeps_its_disk_when_it_is_off(sync_client, machine):
     write_note(machine, "one")
     start = machine.read_console().end

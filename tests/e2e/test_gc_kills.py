@@ -39,6 +39,7 @@ class Scene:
 
 
 @pytest.mark.parametrize("work", ["importing", "packing", "collecting"])
+@pytest.mark.release_only
 def test_the_store_is_whole_at_every_point(make_server, tmp_path, work):
     server = make_server()
     with server.sync_client() as client:

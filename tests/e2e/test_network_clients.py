@@ -22,6 +22,7 @@ APT = """rm -f /etc/apt/apt.conf.d/*prox* /etc/apt/sources.list.d/*
     apt-get -qq update && apt-get -qq install greeting >/dev/null && cat /greeting"""
 
 
+@pytest.mark.release_only
 def test_the_usual_clients_work_unchanged(online):
     services = dict.fromkeys(["pypi", "npm", "apt"], True)
     sandbox = online.sandbox(NetworkRules(services=services, domains=["code.test"]), "clients")

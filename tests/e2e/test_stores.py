@@ -58,6 +58,7 @@ async def checksum(client, name):
     return (await sandbox.run_shell(f"sha256sum /{name}")).stdout.split()[0]
 
 
+@pytest.mark.release_only
 async def test_servers_import_at_once_and_run_what_the_other_stored(hosts, make_node, tmp_path):
     contents = {"large": LARGE, "small": b"few bytes"}
     first, second = (make_node(**settings) for settings in hosts)

@@ -206,6 +206,7 @@ async def test_a_rollout_outlives_its_model_and_the_server(make_server, program)
     await eventually(lambda: not any((server.state_dir / "trajectories").iterdir()), "pruning")
 
 
+@pytest.mark.release_only
 def test_the_example_finishes_with_a_new_trainer(make_server):
     server = make_server(network=MODEL_ON_LOOPBACK)
     example = [sys.executable, REPOSITORY / "examples/preemption/run.py", server.image("debian")]

@@ -16,7 +16,8 @@ std::string token_in(const ScratchDir& dir) {
 }
 
 Result<Authenticator> open_in(const ScratchDir& dir) {
-  static const auto store = meta::open_sqlite(":memory:").value();
+  static const ScratchDir shared;
+  static const auto store = meta::open_sqlite(shared.path + "/access.db").value();
   static const Directory directory(*store);
   return Authenticator::open(dir.path, directory);
 }
