@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import builtins
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ._access import Access
 from ._args import DSecContainerRunArgs, spec_from
 from ._creation import create
-from ._encoding import with_query
+from ._encoding import StrPath, with_query
 from ._errors import InvalidRequest, NotFound
 from ._fncall import (
     DSecFnCallArgs,
@@ -35,19 +35,24 @@ class DSecClient:
     DSEC_STATE_DIR or /var/lib/dsec. A call that loses the server is tried again for up to
     `retry_seconds`, wherever that cannot make it happen twice. It acts in `project`, or in
     DSEC_PROJECT if no `token` is given, or else in the token's own.
+
+    `url` may be several, as a list or with commas: it uses one, and moves on when that one fails.
+    An https:// server must have a certificate from a CA in `ca_file`, or else in DSEC_CA_FILE, or
+    else from one of the system's.
     """
 
     def __init__(
         self,
-        url: str | None = None,
+        url: str | Sequence[str] | None = None,
         token: str | None = None,
         *,
         retry_seconds: float = DEFAULT_RETRY_SECONDS,
         project: str | None = None,
+        ca_file: StrPath | None = None,
     ) -> None:
         if not (isinstance(retry_seconds, (int, float)) and retry_seconds >= 0):
             raise InvalidRequest(f"retry_seconds must be a number from 0 up, not {retry_seconds!r}")
-        self._transport = Transport(url, token, retry_seconds, project)
+        self._transport = Transport(url, token, retry_seconds, project, ca_file)
         self.images = Images(self._transport)
 
     @property

@@ -26,10 +26,13 @@ async def import_one(
         if on_progress is not None:
             on_progress(record_from(ImportProgress, progress))
 
+    async def attempt() -> ImageInfo:
+        async with transport.exchange(stall_seconds=None) as exchange:
+            await exchange.request("POST", "/v1/images", body)
+            return await _until_image(exchange, "import", report)
+
     body = to_json(request)
-    async with transport.exchange(stall_seconds=None) as exchange:
-        await exchange.request("POST", "/v1/images", body)
-        return await _until_image(exchange, "import", report)
+    return await transport.retrying(attempt, repeatable=False)
 
 
 async def build(
@@ -41,7 +44,7 @@ async def build(
 ) -> ImageInfo:
     """Leaving early closes the connection, and that ends the build."""
 
-    def send() -> None:
+    def send(exchange: Exchange) -> None:
         run_blocking(exchange.begin("POST", "/v1/builds"))
         run_blocking(exchange.write(first_line))
         with tar_body(exchange) as tar:
@@ -53,22 +56,29 @@ async def build(
         if on_progress is not None and not is_heartbeat:
             on_progress(record_from(BuildProgress, progress))
 
+    async def attempt() -> ImageInfo:
+        async with transport.exchange(stall_seconds=None) as exchange:
+            await off_loop(lambda: send(exchange), exchange.interrupt)
+            return await _until_image(exchange, "build", report)
+
     context = await off_loop(lambda: BuildContext(directory, dockerfile))
     first_line = to_json({**request, "dockerfile": context.dockerfile}) + b"\n"
-    async with transport.exchange(stall_seconds=None) as exchange:
-        await off_loop(send, exchange.interrupt)
-        return await _until_image(exchange, "build", report)
+    return await transport.retrying(attempt, repeatable=False)
 
 
 async def export(transport: Transport, route: str, local: str) -> None:
-    def receive() -> None:
+    def receive(exchange: Exchange) -> None:
         with _whole_or_nothing(local) as file:
-            run_blocking(exchange.request("GET", route))
             while data := run_blocking(exchange.read()):
                 file.write(data)
 
-    async with transport.exchange(stall_seconds=None) as exchange:
-        await off_loop(receive, exchange.interrupt)
+    async def attempt() -> None:
+        async with transport.exchange(stall_seconds=None) as exchange:
+            await exchange.request("GET", route)
+            await off_loop(lambda: receive(exchange), exchange.interrupt)
+
+    # `local` may be a pipe, which cannot take back what it was given.
+    await transport.retrying(attempt, repeatable=False)
 
 
 async def _until_image(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import operator
 from collections.abc import AsyncGenerator
@@ -42,8 +41,7 @@ class Process:
         outage = Retries(self._transport.patience())
         while True:
             query = "&".join(f"{stream}_offset={count}" for stream, count in seen.items())
-            connect = functools.partial(self._transport.websocket, f"{self._route}/stream?{query}")
-            socket = await self._transport.retrying(connect)
+            socket = await self._transport.websocket(f"{self._route}/stream?{query}")
             try:
                 while isinstance(message := await socket.receive(), bytes):
                     offset = int.from_bytes(message[1:9], "big")

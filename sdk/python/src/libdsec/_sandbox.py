@@ -379,10 +379,10 @@ class Sandbox(Desktop):
 
     async def port_url(self, port: int) -> str:
         """A URL, ending in "/", that reaches an HTTP server inside. It needs no token."""
-        url = self._transport.endpoint().url
+        reply = await self._transport.call("GET", f"{self._route}/ports/{operator.index(port)}")
+        url = self._transport.endpoint().url  # Only now is it one that works.
         if url.startswith("unix:"):
             raise InvalidRequest("port_url needs a client with an http:// URL; use connect instead")
-        reply = await self._transport.call("GET", f"{self._route}/ports/{operator.index(port)}")
         return f"{url}{reply['path']}"
 
     async def connect(self, port: int) -> TcpConnection:

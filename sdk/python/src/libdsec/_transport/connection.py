@@ -11,8 +11,10 @@ import re
 import socket
 
 from .._waiting import until_ready
-from .sockets import abandon_on_fork
+from . import sockets
+from .endpoint import Endpoint
 
+CLOSED_EARLY = "the connection closed before the reply was whole"
 _HEAD_BYTES = 64 << 10
 _PIECE_BYTES = 1 << 20
 _STATUS = re.compile(rb"http/1\.[01] (\d{3})")
@@ -33,10 +35,13 @@ class Dropped(Broken):
 
 
 class Connection:
-    """Carries one exchange at a time."""
+    """Carries one exchange at a time. If it is `watched`, a silent peer soon counts as dead."""
 
-    def __init__(self, sock: socket.socket) -> None:
+    def __init__(self, sock: socket.socket, endpoint: Endpoint, watched: bool) -> None:
         self._socket = sock
+        self.endpoint = endpoint
+        self._watched = watched
+        self.answered = False
         self._buffer = b""
         self._remaining = 0  # of the body, or of its current chunk
         self._more_chunks = False
@@ -45,7 +50,10 @@ class Connection:
         self.stall_seconds: float | None = None
         self.idle_since = 0.0
         self.error_trailer = b""  # why the last body stopped short, if the server said
-        abandon_on_fork(self)
+        sockets.abandon_on_fork(self)
+        if watched:
+            sockets.probe_often(sock)
+            self.allow_backlog(False)
 
     def close(self) -> None:
         self._socket.close()
@@ -57,6 +65,17 @@ class Connection:
         """Fails the exchange under way. Safe from another thread."""
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
+
+    def allow_backlog(self, allowed: bool) -> None:
+        """For a body that may fill the peer's window, and wait there for a slow reader."""
+        if self._watched:
+            sockets.limit_unacknowledged(self._socket, not allowed)
+
+    @property
+    def may_have_met_tls(self) -> bool:
+        """A TLS server meets plain HTTP with an alert, or just hangs up."""
+        plain_tcp = not self.endpoint.tls and not isinstance(self.endpoint.address, str)
+        return plain_tcp and not self.answered and self._buffer[:1] in (b"", b"\x15")
 
     @property
     def reusable(self) -> bool:
@@ -87,6 +106,7 @@ class Connection:
     async def read_head(self) -> int:
         """Returns the status."""
         head = (await self._read_until(b"\r\n\r\n")).lower()
+        self.answered = True
         match = _STATUS.match(head)
         if not match:
             raise Broken(f"the reply is not HTTP: {head[:40]!r}")
@@ -156,7 +176,7 @@ class Connection:
             except OSError as error:
                 raise Dropped(error.strerror) from None
             if not data:
-                raise Dropped("the connection closed before the reply was whole")
+                raise Dropped(CLOSED_EARLY)
             return data
 
     async def _wait(self, *, writing: bool) -> None:

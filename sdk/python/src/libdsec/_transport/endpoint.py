@@ -1,16 +1,21 @@
-"""Where the server is, and the token for it."""
+"""Where the servers are, the token for them, and who vouches for their certificates."""
 
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from .._encoding import StrPath
 from .._errors import InvalidRequest, PermissionDenied
 
 DEFAULT_URL = "http://127.0.0.1:7480"
 DEFAULT_STATE_DIR = "/var/lib/dsec"
+_PORTS = {"http": 80, "https": 443}
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----")
 
 
 @dataclass(frozen=True)
@@ -19,36 +24,52 @@ class Endpoint:
     token: str = field(repr=False)
     address: str | tuple[str, int]  # a Unix socket's path, or a host and a port
     authority: str
+    tls: bool = False
+    ca_pem: str | None = field(default=None, repr=False)  # None: the system's
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What the caller and the environment said. Files are read later, by `locate`."""
+    """What the caller and the environment said. The state directory is read later, by `locate`."""
 
     url: str | None
     token: str | None = field(repr=False)
     state_dir: str
     project: str | None = None
+    more_urls: tuple[str, ...] = ()
+    ca_pem: str | None = field(default=None, repr=False)  # the text, since another host lacks files
 
     @staticmethod
-    def gather(url: str | None, token: str | None, project: str | None) -> Settings:
-        url = url or os.environ.get("DSEC_URL") or None
-        if url is not None:
-            _parse(url)
+    def gather(
+        url: str | Sequence[str] | None,
+        token: str | None,
+        project: str | None,
+        ca_file: StrPath | None,
+    ) -> Settings:
+        given = (os.environ.get("DSEC_URL") or None) if url in (None, "") else url
+        urls = [] if given is None else _urls_in(given)
+        uses_tls = [_parse(each)[2] for each in urls]
+        ca_file = ca_file or os.environ.get("DSEC_CA_FILE")
+        ca_pem = _certificates_in(ca_file) if ca_file and (any(uses_tls) or not urls) else None
         state_dir = os.path.abspath(os.environ.get("DSEC_STATE_DIR") or DEFAULT_STATE_DIR)
         if not token:
             token = os.environ.get("DSEC_TOKEN") or None
             # The variable goes with the environment's token, and a worker's has its project in it.
             if not (token or "").startswith("worker."):
                 project = project or os.environ.get("DSEC_PROJECT") or None
-        return Settings(url, token, state_dir, project)
+        first = urls[0] if urls else None
+        return Settings(first, token, state_dir, project, tuple(urls[1:]), ca_pem)
 
-    def locate(self) -> Endpoint | None:
-        """None if all depends on a local server, and none is running."""
+    def locate(self) -> tuple[Endpoint, ...]:
+        """Empty if all depends on a local server, and none is running."""
         local_url = self._read("server.url")
         if not (self.url or self.token or local_url):
-            return None
-        url = (self.url or local_url or DEFAULT_URL).rstrip("/")
+            return ()
+        urls = (self.url or local_url or DEFAULT_URL, *self.more_urls)
+        distinct = dict.fromkeys(url.rstrip("/") for url in urls)
+        return tuple(self._endpoint_at(url, local_url) for url in distinct)
+
+    def _endpoint_at(self, url: str, local_url: str | None) -> Endpoint:
         # The local token goes to the local server only.
         token = (self.token or (url == local_url and self._read("admin.token")) or "").strip()
         if not token:
@@ -60,7 +81,7 @@ class Settings:
             token += f"@{self.project}"
         if not (token.isascii() and token.isprintable()):
             raise InvalidRequest("the token and the project must be printable ASCII")
-        return Endpoint(url, token, *_parse(url))
+        return Endpoint(url, token, *_parse(url), self.ca_pem)
 
     def _read(self, name: str) -> str | None:
         try:
@@ -69,14 +90,41 @@ class Settings:
             return None
 
 
-def _parse(url: object) -> tuple[str | tuple[str, int], str]:
-    if isinstance(url, str) and url.startswith("unix:") and url != "unix:":
-        return url.removeprefix("unix:"), "localhost"
+def _urls_in(given: object) -> list[str]:
+    if isinstance(given, str):
+        # A socket's path may hold a comma.
+        comma = r",(?=\s*(?:https?://|unix:))" if given.startswith("unix:") else ","
+        urls = [url for each in re.split(comma, given) if (url := each.strip())]
+    else:
+        urls = list(given) if isinstance(given, (list, tuple)) else []
+    if not urls or not all(isinstance(url, str) for url in urls):
+        raise InvalidRequest(f"url must be a URL or a list of some, not {given!r}")
+    return urls
+
+
+def _parse(url: str) -> tuple[str | tuple[str, int], str, bool]:
+    """The address, the authority, and whether it is TLS."""
+    if url.startswith("unix:") and url != "unix:":
+        return url.removeprefix("unix:"), "localhost", False
     try:
-        parts = urlsplit(str(url).rstrip("/"))
+        parts = urlsplit(url.rstrip("/"))
         extras = parts.path or parts.query or parts.fragment or parts.username
-        if parts.scheme == "http" and parts.hostname and not extras:
-            return (parts.hostname, parts.port or 80), parts.netloc
+        if parts.scheme in _PORTS and parts.hostname and not extras:
+            address = parts.hostname, parts.port or _PORTS[parts.scheme]
+            return address, parts.netloc, parts.scheme == "https"
     except ValueError:
         pass
-    raise InvalidRequest(f"the URL must be http://HOST:PORT or unix:PATH, not {url!r}")
+    raise InvalidRequest(
+        f"the URL must be http://HOST:PORT, https://HOST:PORT or unix:PATH, not {url!r}"
+    )
+
+
+def _certificates_in(path: StrPath) -> str:
+    """Only those, so that a key in the same file stays out of pickles."""
+    try:
+        found = _CERTIFICATE.findall(Path(path).read_bytes())
+    except (OSError, TypeError, ValueError) as error:
+        raise InvalidRequest(f"cannot read ca_file or DSEC_CA_FILE: {error}") from None
+    if not found:
+        raise InvalidRequest(f"ca_file or DSEC_CA_FILE holds no PEM certificate: {path}")
+    return b"\n".join(found).decode() + "\n"

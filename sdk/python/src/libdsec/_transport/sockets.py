@@ -13,9 +13,13 @@ from typing import Any, Protocol
 
 from .._waiting import off_loop, pause, until_ready
 
-CONNECT_SECONDS = 30.0
+_CONNECT_SECONDS = 30.0
 # A silent command may take any time, so only the kernel can tell that the server's host has died.
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
+# With another server to turn to, giving up early costs little.
+_HASTY_CONNECT_SECONDS = 3.0
+_HASTY_KEEPALIVE = {"TCP_KEEPIDLE": 8, "TCP_KEEPINTVL": 3, "TCP_KEEPCNT": 4}
+_UNACKNOWLEDGED_MS = 20_000
 
 
 class _Socket(socket.socket):
@@ -27,7 +31,7 @@ class _Socket(socket.socket):
 
 class SocketOwner(Protocol):
     def abandon(self) -> None:
-        """Lets go of the descriptor without a word to the peer."""
+        """Lets go of what is the parent's, without a word to any peer."""
 
 
 _owners: weakref.WeakSet[SocketOwner] = weakref.WeakSet()
@@ -46,10 +50,14 @@ def _abandon_all() -> None:
 os.register_at_fork(after_in_child=_abandon_all)
 
 
-async def connect(address: str | tuple[str, int]) -> socket.socket:
+def connect_seconds(has_others: bool) -> float:
+    return _HASTY_CONNECT_SECONDS if has_others else _CONNECT_SECONDS
+
+
+async def connect(address: str | tuple[str, int], seconds: float) -> socket.socket:
     """Raises OSError."""
     if isinstance(address, str):
-        return await _connect(socket.AF_UNIX, address)
+        return await _connect(socket.AF_UNIX, address, seconds)
     host, port = address
     try:
         found = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM, 0, socket.AI_NUMERICHOST)
@@ -57,20 +65,20 @@ async def connect(address: str | tuple[str, int]) -> socket.socket:
         found = await off_loop(lambda: socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM))
     for family, *_, target in found[:-1]:
         with contextlib.suppress(OSError):
-            return await _connect(family, target)
-    return await _connect(found[-1][0], found[-1][4])
+            return await _connect(family, target, seconds)
+    return await _connect(found[-1][0], found[-1][4], seconds)
 
 
-async def _connect(family: socket.AddressFamily, target: Any) -> socket.socket:
+async def _connect(family: socket.AddressFamily, target: Any, seconds: float) -> socket.socket:
     sock = _new_socket(family)
     try:
         _configure(sock)
-        deadline = time.monotonic() + CONNECT_SECONDS
+        deadline = time.monotonic() + seconds
         # A Unix socket with a full backlog refuses at once, and offers nothing to wait on.
         while (code := sock.connect_ex(target)) == errno.EAGAIN and time.monotonic() < deadline:
             await pause(0.01)
         if code == errno.EINPROGRESS:
-            ready = await until_ready(sock.fileno(), writing=True, timeout=CONNECT_SECONDS)
+            ready = await until_ready(sock.fileno(), writing=True, timeout=seconds)
             code = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) if ready else errno.ETIMEDOUT
         if code:
             raise OSError(code, os.strerror(code))
@@ -86,9 +94,29 @@ def _configure(sock: socket.socket) -> None:
         return
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for name, value in _KEEPALIVE.items():
+    _set_tcp_options(sock, _KEEPALIVE)
+
+
+def probe_often(sock: socket.socket) -> None:
+    """The peer's kernel answers these probes, however slow either program is."""
+    with contextlib.suppress(OSError):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    _set_tcp_options(sock, _HASTY_KEEPALIVE)
+
+
+def limit_unacknowledged(sock: socket.socket, limited: bool) -> None:
+    """No probes go out while data is in flight, so a request to a dead host needs this limit.
+
+    Linux also applies it to a live peer whose window stays shut, so a long body must go without.
+    """
+    _set_tcp_options(sock, {"TCP_USER_TIMEOUT": _UNACKNOWLEDGED_MS if limited else 0})
+
+
+def _set_tcp_options(sock: socket.socket, options: dict[str, int]) -> None:
+    for name, value in options.items():
         if hasattr(socket, name):
-            sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+            with contextlib.suppress(OSError):  # A Unix socket, or one that has ended.
+                sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
 def _new_socket(family: socket.AddressFamily) -> socket.socket:

@@ -1,23 +1,23 @@
-"""Requests to one server, with every failure turned into one of the SDK's errors."""
+"""Requests to the servers, with every failure turned into one of the SDK's errors."""
 
 from __future__ import annotations
 
 import contextlib
-import errno
-import io
+import functools
 import json
 import math
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .._errors import DSecError, PlatformFault, QuotaExceeded, error_from, over_max_bytes
+from .._encoding import StrPath
+from .._errors import DSecError, PlatformFault
 from .._waiting import run_blocking, to_the_end
-from . import sockets
 from .connection import Broken, Connection, Dropped
 from .endpoint import Endpoint, Settings
-from .pool import Pool
-from .retries import Retries, cut_off, retrying, was_sent
+from .exchange import JSON, RAW, Exchange, Outage
+from .retries import Retries, cut_off, retrying, was_dropped, was_sent
+from .servers import Servers, connect
 
 if TYPE_CHECKING:
     from .websocket import WebSocket
@@ -25,60 +25,57 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 DEFAULT_RETRY_SECONDS = 60.0
-_JSON = "application/json"
-_RAW = "application/octet-stream"
-_JOIN_BYTES = 64 << 10  # Up to this, copying a body is cheaper than a second send.
 _UNDO_SECONDS = 10.0
-_ACCEPT_TRAILERS = "TE: trailers\r\nConnection: TE"
 
 
 class Transport:
     """Bound to no thread, event loop or process."""
 
+    _has_answered = False
+
     def __init__(
         self,
-        url: str | None,
+        url: str | Sequence[str] | None,
         token: str | None,
         retry_seconds: float = DEFAULT_RETRY_SECONDS,
         project: str | None = None,
+        ca_file: StrPath | None = None,
     ) -> None:
         self._retry_seconds = retry_seconds
         self._has_connected = False
-        self._settings = Settings.gather(url, token, project)
-        self._endpoint: Endpoint | None = None
-        self._pool = Pool()
+        self._servers = Servers(Settings.gather(url, token, project, ca_file))
         self._pooling = True
 
     def __getstate__(self) -> tuple[Any, ...]:
-        # The endpoint goes too: whoever unpickles this may be unable to read the state directory.
+        # The endpoints go too: whoever unpickles this may be unable to read the state directory.
         with contextlib.suppress(DSecError):
             self.endpoint()
-        return self._settings, self._endpoint, self._retry_seconds, self._has_connected
+        servers = self._servers
+        return servers.settings, servers.endpoints, self._retry_seconds, self._has_connected
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._settings, self._endpoint, *more = state
+        settings, endpoints, *more = state
+        if isinstance(endpoints, Endpoint):  # From an earlier release.
+            endpoints = (endpoints,)
         self._retry_seconds, self._has_connected = more or (DEFAULT_RETRY_SECONDS, False)
-        self._pool = Pool()
+        self._servers = Servers(settings, endpoints or ())
         self._pooling = True
 
     def endpoint(self) -> Endpoint:
-        endpoint = self._endpoint = self._endpoint or self._settings.locate()
-        if endpoint is None:
-            raise PlatformFault(
-                f"found no server in {self._settings.state_dir}: start one with `dsec serve`, "
-                "or set DSEC_URL and DSEC_TOKEN",
-                retryable=True,
-            )
-        return endpoint
+        """The server in use. Just after a call, it is one that works."""
+        return self._servers.choose()
 
     def patience(self) -> float:
         """For how long to try again. A server that was never there is a mistake, not an outage."""
         waits = self._has_connected or math.isinf(self._retry_seconds)
         return self._retry_seconds if waits else 0
 
-    async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """For an attempt that is safe to repeat, and that does not try again by itself."""
-        return await retrying(attempt, self.patience)
+    async def retrying(self, attempt: Callable[[], Awaitable[T]], *, repeatable: bool = True) -> T:
+        """For an attempt that does not try again by itself.
+
+        Unless it is `repeatable`, it is made again only if it never left.
+        """
+        return await retrying(attempt, self._retries, repeatable)
 
     def open(self) -> None:
         self._pooling = True
@@ -86,7 +83,7 @@ class Transport:
     def close(self) -> None:
         """Calls still work, but keep no connection."""
         self._pooling = False
-        self._pool.clear()
+        self._servers.pool.clear()
 
     async def call(
         self,
@@ -98,17 +95,21 @@ class Transport:
         keyed: bool = False,
         retries: bool = True,
         stall_seconds: float | None = None,
+        headers: str = "",
+        headers_again: str = "",
     ) -> Any:
         """Sends JSON and returns the reply's."""
         reply = await self.fetch(
             method,
             route,
             body,
-            kind=_JSON,
+            kind=JSON,
             repeatable=repeatable,
             keyed=keyed,
             retries=retries,
             stall_seconds=stall_seconds,
+            headers=headers,
+            headers_again=headers_again,
         )
         try:
             return json.loads(reply.decode()) if reply else None
@@ -121,20 +122,25 @@ class Transport:
         route: str,
         body: bytes = b"",
         *,
-        kind: str = _RAW,
+        kind: str = RAW,
         repeatable: bool = False,
         keyed: bool = False,
         retries: bool = True,
         stall_seconds: float | None = None,
+        headers: str = "",
+        headers_again: str = "",
         max_bytes: int | None = None,
     ) -> bytes:
         """`repeatable` says that doing it twice is the same as once. A GET always is.
 
         `keyed` says that the body has a key which the SDK made up. So the SDK may send it again,
         and its user may not.
+
+        `headers` is lines, each with its CRLF. `headers_again` replaces them once an attempt may
+        have reached a server.
         """
         repeatable = repeatable or method == "GET"
-        pooled = self._pool.take()
+        pooled = self._servers.pool.take()
         outage: Retries | None = None
         doubt: PlatformFault | None = None
         while True:
@@ -142,33 +148,34 @@ class Transport:
                 connection = pooled or await self._connect()
                 connection.stall_seconds = stall_seconds
                 try:
-                    exchange = Exchange(connection, self.endpoint())
-                    await exchange.request(method, route, body, kind)
+                    exchange = Exchange(connection)
+                    await exchange.request(method, route, body, kind, headers)
                     return await exchange.read_all(max_bytes)
                 except Broken as broken:
-                    raise self._lost(broken, repeatable) from None
+                    headers = headers_again or headers
+                    raise self._lost(connection, broken, repeatable) from None
                 finally:
                     self._release(connection)
             except PlatformFault as error:
-                sent = was_sent(error)
+                sent, dropped = was_sent(error), was_dropped(error)
                 if sent is None or (sent and not (repeatable or keyed)):
                     raise
                 doubt = error if sent else doubt
-                outage = outage or Retries(self.patience() if retries else 0)
+                outage = outage or self._retries(patient=retries)
                 # The server may have closed a pooled connection as the request set out.
-                if not pooled and not await outage.wait(sent):
+                if not (pooled and dropped) and not await outage.wait(sent, dropped):
                     raise doubt or error from None
-                pooled = None
+                pooled = None if dropped else self._servers.pool.take()
 
     @contextlib.asynccontextmanager
     async def exchange(self, stall_seconds: float | None) -> AsyncIterator[Exchange]:
         """For a repeatable request that streams either way."""
-        connection = self._pool.take() or await self._connect()
+        connection = self._servers.pool.take() or await self._connect()
         connection.stall_seconds = stall_seconds
         try:
-            yield Exchange(connection, self.endpoint())
+            yield Exchange(connection)
         except Broken as error:
-            raise self._lost(error, repeatable=True) from None
+            raise self._lost(connection, error, repeatable=True) from None
         finally:
             self._release(connection)
 
@@ -177,7 +184,16 @@ class Transport:
         # aiohttp takes far longer to import than the rest, and most programs never come here.
         from .websocket import WebSocket
 
-        return await WebSocket.open(self.endpoint(), route)
+        async def attempt() -> WebSocket:
+            try:
+                socket = await self._servers.reach(functools.partial(WebSocket.open, route))
+            except Outage as outage:
+                self._has_connected = True
+                raise cut_off(str(outage), was_sent=outage.was_sent, retryable=True) from None
+            self._has_connected = True
+            return socket
+
+        return await self.retrying(attempt)
 
     async def undo(self, route: str) -> None:
         """Deletes what a cancelled call began. A failure must not hide the cancellation."""
@@ -198,110 +214,35 @@ class Transport:
 
         await to_the_end(delete(False))
 
+    def _retries(self, patient: bool = True) -> Retries:
+        others = max(len(self._servers.endpoints) - 1, 0)
+        return Retries(self.patience() if patient else 0, others)
+
     async def _connect(self) -> Connection:
-        endpoint = self.endpoint()
-        try:
-            connection = Connection(await sockets.connect(endpoint.address))
-        except OSError as error:
-            if error.errno == errno.EMFILE:
-                message = "this process has no descriptor left: raise its hard RLIMIT_NOFILE"
-                raise QuotaExceeded(message, retryable=True) from None
-            # A local server may have come back at another address.
-            with contextlib.suppress(DSecError):
-                self._endpoint = self._settings.locate() or endpoint
-            if self._endpoint != endpoint:
-                return await self._connect()
-            message = f"cannot reach the server at {endpoint.url}: {error.strerror or error}"
-            raise cut_off(message, was_sent=False, retryable=True) from None
+        connection = await self._servers.reach(connect)
         self._has_connected = True
         return connection
 
     def _release(self, connection: Connection) -> None:
-        if self._pooling:
-            self._pool.give_back(connection)
+        servers = self._servers
+        if connection.answered:
+            self._has_answered = True
+        # `in` tries identity first, which is far cheaper than ==.
+        if self._pooling and connection.endpoint in (servers.current,):
+            servers.pool.give_back(connection)
         else:
             connection.close()
 
-    def _lost(self, error: Broken, repeatable: bool) -> PlatformFault:
+    def _lost(self, connection: Connection, error: Broken, repeatable: bool) -> PlatformFault:
         doubt = "" if repeatable else "; the call may have taken effect"
-        message = f"lost the connection to {self.endpoint().url}: {error}{doubt}"
+        if isinstance(error, Outage):
+            if not error.was_sent:
+                return cut_off(str(error), was_sent=False, retryable=True)
+            return cut_off(f"{error}{doubt}", was_sent=True, retryable=repeatable)
+        self._servers.move_on(connection.endpoint)
+        suspect = connection.may_have_met_tls and not self._has_answered
+        hint = " (if it serves TLS, use https://)" if suspect else ""
+        message = f"lost the connection to {connection.endpoint.url}: {error}{hint}{doubt}"
         if isinstance(error, Dropped):
-            return cut_off(message, was_sent=True, retryable=repeatable)
+            return cut_off(message, was_sent=True, retryable=repeatable, dropped=True)
         return PlatformFault(message, retryable=repeatable)
-
-
-class Exchange:
-    """One request and its reply: `request`, or `begin`, `write` and `finish`; then `read`."""
-
-    def __init__(self, connection: Connection, endpoint: Endpoint) -> None:
-        self._connection = connection
-        self._endpoint = endpoint
-
-    async def request(self, method: str, route: str, body: bytes = b"", kind: str = _JSON) -> None:
-        framing = _ACCEPT_TRAILERS if method == "GET" else f"Content-Length: {len(body)}"
-        head = self._head(method, route, kind, framing)
-        if len(body) <= _JOIN_BYTES:
-            await self._send(head + body)
-        else:
-            await self._send(head)
-            await self._send(body)
-        await self._await_success()
-
-    async def begin(self, method: str, route: str) -> None:
-        await self._send(self._head(method, route, _RAW, "Transfer-Encoding: chunked"))
-
-    async def write(self, data: bytes | memoryview) -> None:
-        if data:
-            await self._send(b"%x\r\n" % len(data))
-            await self._send(data)
-            await self._send(b"\r\n")
-
-    async def finish(self) -> None:
-        await self._send(b"0\r\n\r\n")
-        await self._await_success()
-
-    async def read(self) -> bytes:
-        """Empty only once the whole reply has arrived."""
-        data = await self._connection.read_some()
-        if not data and self._connection.error_trailer:
-            raise refusal_from(200, self._connection.error_trailer)
-        return data
-
-    async def read_all(self, max_bytes: int | None) -> bytes:
-        with io.BytesIO() as body:  # Unlike a join, this holds one copy.
-            while data := await self.read():
-                if max_bytes is not None and body.tell() + len(data) > max_bytes:
-                    raise over_max_bytes("the file", max_bytes)
-                body.write(data)
-            return body.getvalue()
-
-    def interrupt(self) -> None:
-        """Makes the exchange fail at once. Safe from another thread."""
-        self._connection.interrupt()
-
-    def _head(self, method: str, route: str, kind: str, framing: str) -> bytes:
-        return (
-            f"{method} {route} HTTP/1.1\r\nHost: {self._endpoint.authority}\r\n"
-            f"Authorization: Bearer {self._endpoint.token}\r\n"
-            f"Content-Type: {kind}\r\n{framing}\r\n\r\n"
-        ).encode()
-
-    async def _send(self, data: bytes | memoryview) -> None:
-        try:
-            await self._connection.send(data)
-        except Dropped:
-            # A server that refuses a body says why before it hangs up.
-            await self._await_success()
-            raise
-
-    async def _await_success(self) -> None:
-        status = await self._connection.read_head()
-        if not 200 <= status < 300:
-            raise refusal_from(status, await self._connection.read_all())
-
-
-def refusal_from(status: int, body: bytes) -> DSecError:
-    try:
-        return error_from(json.loads(body)["error"])
-    except (ValueError, KeyError, TypeError):
-        return PlatformFault(f"got HTTP {status}, and not from DSec: {body[:200]!r}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from types import SimpleNamespace
 
@@ -10,11 +11,12 @@ import yarl
 
 from .._errors import PlatformFault
 from .endpoint import Endpoint
-from .retries import cut_off
-from .sockets import CONNECT_SECONDS, abandon_on_fork, keep_room_above
-from .transport import refusal_from
+from .exchange import refusal_from
+from .servers import Unreachable
+from .sockets import abandon_on_fork, connect_seconds, keep_room_above, probe_often
+from .tls import context_for
 
-_FAILURES = (aiohttp.ClientError, OSError)
+_FAILURES = (aiohttp.ClientError, OSError, asyncio.TimeoutError)
 
 
 async def _raise_refusal(
@@ -37,18 +39,24 @@ class WebSocket:
             abandon_on_fork(self)
 
     @staticmethod
-    async def open(endpoint: Endpoint, route: str) -> WebSocket:
-        address = endpoint.address
+    async def open(route: str, endpoint: Endpoint, has_others: bool) -> WebSocket:
+        """Raises Unreachable, Outage or the server's refusal."""
+        connector: aiohttp.BaseConnector | None = None
+        if isinstance(endpoint.address, str):
+            connector = aiohttp.UnixConnector(endpoint.address)
+        elif endpoint.tls:
+            connector = aiohttp.TCPConnector(ssl=context_for(endpoint.ca_pem))
+        scheme = "https" if endpoint.tls else "http"
         trace = aiohttp.TraceConfig()
         trace.on_request_end.append(_raise_refusal)
         session = aiohttp.ClientSession(
-            connector=aiohttp.UnixConnector(address) if isinstance(address, str) else None,
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+            connector=connector,
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=connect_seconds(has_others)),
             trace_configs=[trace],
         )
         try:
             socket = await session.ws_connect(
-                yarl.URL(f"http://{endpoint.authority}{route}", encoded=True),
+                yarl.URL(f"{scheme}://{endpoint.authority}{route}", encoded=True),
                 headers={"Authorization": f"Bearer {endpoint.token}"},
                 max_msg_size=0,
             )
@@ -56,9 +64,12 @@ class WebSocket:
             await session.close()
             if isinstance(error, _FAILURES):
                 message = f"cannot open a stream from {endpoint.url}: {error}"
-                raise cut_off(message, was_sent=False, retryable=True) from None
+                raise Unreachable(endpoint, message, error.__cause__) from None
             raise
-        return WebSocket(session, socket)
+        opened = WebSocket(session, socket)
+        if has_others and opened._raw is not None:
+            probe_often(opened._raw)
+        return opened
 
     async def receive(self) -> bytes | str | None:
         """None when the connection has ended, in whatever way."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from .. import _access, _client, _images, _job, _lease, _process, _sandbox, _tcp, _worker
+from .._encoding import StrPath
 from .._results import OutputChunk
 from .._transport import DEFAULT_RETRY_SECONDS
 from .._waiting import run_blocking
@@ -281,14 +282,17 @@ class DSecClient(_Face[_client.DSecClient]):
 
     def __init__(
         self,
-        url: str | None = None,
+        url: str | Sequence[str] | None = None,
         token: str | None = None,
         *,
         retry_seconds: float = DEFAULT_RETRY_SECONDS,
         project: str | None = None,
+        ca_file: StrPath | None = None,
     ) -> None:
         super().__init__(
-            _client.DSecClient(url, token, retry_seconds=retry_seconds, project=project)
+            _client.DSecClient(
+                url, token, retry_seconds=retry_seconds, project=project, ca_file=ca_file
+            )
         )
         self.images = Images(self._inner.images)
 
