@@ -36,6 +36,7 @@ from ._judge import Case, CaseResult, Cases, JudgeResult
 from ._leaks import Leak
 from ._lease import Lease
 from ._network import NetworkRules, ServiceRule
+from ._nodes import NodeInfo, Nodes
 from ._process import Process
 from ._results import (
     BuildProgress,
@@ -103,7 +104,9 @@ __all__ = [
     "Leak",
     "Lease",
     "NetworkRules",
+    "NodeInfo",
     "NodeStatus",
+    "Nodes",
     "NotFound",
     "OutputChunk",
     "Overloaded",

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from ._encoding import escape, items_of, to_json, without_unset
 from ._errors import InvalidRequest
+from ._pickles import Growing
 from ._results import record_from
 from ._transport import Transport
 
@@ -35,11 +36,12 @@ class ProjectUsage:
 
 
 @dataclass(frozen=True)
-class ProjectInfo:
+class ProjectInfo(Growing):
     name: str
     rights: list[Right]  # the most that its principals, and those within it, have
     quota: Quota
     usage: ProjectUsage  # with the projects within it
+    pools: list[str] = field(default_factory=list)  # of nodes that it may use; empty: inherited
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,22 @@ class Access:
         return record_from(Identity, await self._transport.call("GET", "/v1/identity"))
 
     async def set_project(
-        self, name: str, *, rights: Iterable[Right] | None = None, quota: Quota | None = None
+        self,
+        name: str,
+        *,
+        rights: Iterable[Right] | None = None,
+        quota: Quota | None = None,
+        pools: Iterable[str] | None = None,
     ) -> ProjectInfo:
-        """Makes or changes it. What is not given stays, and a new one gets the caller's rights."""
+        """Makes or changes it. What is not given stays, and a new one gets the caller's rights.
+
+        Only the operator may give `pools`, the pools of nodes that it may use. With [] it inherits.
+        """
         if not isinstance(quota, (Quota, type(None))):
             raise InvalidRequest(f"quota must be a Quota, not {quota!r}")
         body = _rights_field(rights) | without_unset({"quota": quota and dataclasses.asdict(quota)})
+        if pools is not None:
+            body["pools"] = items_of("pools", pools)
         route = f"/v1/projects/{escape('name', name)}"
         return _project_from(
             await self._transport.call("PUT", route, to_json(body), repeatable=True)

@@ -14,6 +14,7 @@ from ._encoding import StrPath
 from ._errors import InvalidRequest
 from ._gpus import GPU_TYPES, AnyGpus, gpus_from
 from ._network import AnyNetworkRules, NetworkRules, network_from
+from ._pickles import Growing
 
 Protection = Literal["read_only", "hidden"]
 
@@ -23,7 +24,7 @@ class _Unset(enum.Enum):
 
 
 @dataclass(slots=True)
-class DSecContainerRunArgs:
+class DSecContainerRunArgs(Growing):
     """A limit that is left unset gets the server's default."""
 
     container_image: str
@@ -50,6 +51,7 @@ class DSecContainerRunArgs:
     ready_command: str | Sequence[str] | None = None  # a str is run by /bin/sh
     record_trajectory: bool | None = None  # unset: it is recorded
     gpus: AnyGpus | None = None
+    node_labels: Mapping[str, str] | None = None  # that its node must have; one machine ignores it
 
     def __post_init__(self) -> None:
         check_types(self, _TYPES, required="container_image")
@@ -83,6 +85,7 @@ _TYPES: Types = {
     "ready_command": ((str, list, tuple), "a str or a list"),
     "record_trajectory": FLAG,
     "gpus": GPU_TYPES,
+    "node_labels": MAPPING,
 }
 
 
@@ -110,6 +113,8 @@ def spec_from(args: DSecContainerRunArgs | str | None, fields: Mapping[str, Any]
         spec["protected_paths"] = _protections(args.protected_paths)
     if gpus := gpus_from(spec.pop("gpus", 0)):
         spec["gpus"] = gpus
+    if not args.node_labels:  # An older server would refuse the field.
+        spec.pop("node_labels", None)
     if isinstance(args, DSecMicroVMRunArgs):
         spec["backend"] = "microvm"
     return spec

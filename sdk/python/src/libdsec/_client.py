@@ -10,7 +10,7 @@ from typing import Any
 from ._access import Access
 from ._args import DSecContainerRunArgs, spec_from
 from ._creation import create
-from ._encoding import StrPath, with_query
+from ._encoding import StrPath
 from ._errors import InvalidRequest, NotFound
 from ._fncall import (
     DSecFnCallArgs,
@@ -23,6 +23,8 @@ from ._fullvm import DSecFullVMRunArgs, fullvm_spec_from
 from ._images import Images
 from ._job import Job
 from ._judge import AnyCase, Cases, Compare, JudgeResult, judge
+from ._listing import list_ids
+from ._nodes import Nodes
 from ._results import NodeStatus, SandboxState, record_from
 from ._sandbox import Sandbox
 from ._transport import DEFAULT_RETRY_SECONDS, Transport
@@ -58,6 +60,10 @@ class DSecClient:
     @property
     def access(self) -> Access:
         return Access(self._transport)
+
+    @property
+    def nodes(self) -> Nodes:
+        return Nodes(self._transport)
 
     async def __aenter__(self) -> DSecClient:
         await self.open()
@@ -234,8 +240,10 @@ class DSecClient:
         labels: Mapping[str, str] | None = None,
         state: SandboxState | None = None,
     ) -> builtins.list[Sandbox]:
-        """The sandboxes that match all of these, oldest first. Removed ones only by `state`."""
+        """The sandboxes that match all of these, oldest first. Removed ones only by `state`.
+
+        If a node of a cluster does not answer, its sandboxes are missing, and a warning says so.
+        """
         wanted = [("label", f"{name}={value}") for name, value in (labels or {}).items()]
-        route = with_query("/v1/sandboxes", [("job", job), ("state", state), *wanted])
-        reply = await self._transport.call("GET", route)
-        return [Sandbox(self._transport, item["id"]) for item in reply["items"]]
+        ids = await list_ids(self._transport, [("job", job), ("state", state), *wanted])
+        return [Sandbox(self._transport, id) for id in ids]

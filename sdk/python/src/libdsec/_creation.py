@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-import sys
-import warnings
-from types import FrameType
 from typing import Any
 
 from ._encoding import to_json
-from ._errors import DSecWarning
+from ._errors import DSecWarning, warn_the_caller
 from ._transport import Transport
 from ._waiting import CANCELLATIONS
 
 # The server keeps a create's deadline. This much later, the server itself has failed.
 _CREATE_GRACE_SECONDS = 60
+# No node can hold a key that was just made up, so a cluster need not look for it on a first try.
+_FIRST_TRY = "DSec-Try: first\r\n"
+_LATER_TRY = "DSec-Try: again\r\n"
 
 
 async def create(
@@ -30,20 +30,19 @@ async def create(
     body = to_json(request)
     try:
         reply = await transport.call(
-            "POST", route, body, repeatable=key is not None, keyed=True, stall_seconds=stall
+            "POST",
+            route,
+            body,
+            repeatable=key is not None,
+            keyed=True,
+            stall_seconds=stall,
+            headers=_FIRST_TRY if key is None else "",
+            headers_again=_LATER_TRY if key is None else "",
         )
         for text in reply["items"][0]["warnings"]:
-            _warn_the_caller(text)
+            warn_the_caller(text)
     except (*CANCELLATIONS, DSecWarning):  # A filter may have made the warning an error.
         if key is None:
             await transport.undo(f"/v1/creates/{request_id}")
         raise
     return [item["id"] for item in reply["items"]]
-
-
-def _warn_the_caller(text: str) -> None:
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("libdsec."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(text, DSecWarning, stacklevel=level)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+import warnings
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -84,6 +87,14 @@ class CommandFailed(DSecError):
 
 class DSecWarning(UserWarning):
     """The server accepted something that it cannot do in full."""
+
+
+def warn_the_caller(text: str) -> None:
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("libdsec."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, DSecWarning, stacklevel=level)
 
 
 _CLASSES: dict[str, type[DSecError]] = {

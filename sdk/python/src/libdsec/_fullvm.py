@@ -13,10 +13,11 @@ from ._arguments import COUNT, FLAG, LIST, TEXT, Types, check_names, check_types
 from ._encoding import StrPath, without_unset
 from ._errors import InvalidRequest
 from ._network import AnyNetworkRules
+from ._pickles import Growing
 
 
 @dataclass(slots=True)
-class DSecFullVMRunArgs:
+class DSecFullVMRunArgs(Growing):
     """What is left unset gets the server's default."""
 
     disk_image: str
@@ -37,6 +38,7 @@ class DSecFullVMRunArgs:
     job: str | None = None
     qos: Literal["best_effort", "latency_sensitive"] = "best_effort"
     record_trajectory: bool | None = None
+    node_labels: Mapping[str, str] | None = None  # that its node must have; one machine ignores it
     # These are for dsec-guest. With either of the last two, the create waits for it.
     init_user: str | None = None
     workdir: StrPath | None = None

@@ -67,18 +67,23 @@ async def build(
 
 
 async def export(transport: Transport, route: str, local: str) -> None:
+    """`local` may be a pipe, so it is opened once, and nothing that it was given is sent again."""
+    file: IO[bytes] | None = None
+
     def receive(exchange: Exchange) -> None:
-        with _whole_or_nothing(local) as file:
-            while data := run_blocking(exchange.read()):
-                file.write(data)
+        nonlocal file
+        file = file or stack.enter_context(_whole_or_nothing(local))
+        run_blocking(exchange.request("GET", route))
+        while data := run_blocking(exchange.read()):
+            file.write(data)
+        stack.close()
 
     async def attempt() -> None:
         async with transport.exchange(stall_seconds=None) as exchange:
-            await exchange.request("GET", route)
             await off_loop(lambda: receive(exchange), exchange.interrupt)
 
-    # `local` may be a pipe, which cannot take back what it was given.
-    await transport.retrying(attempt, repeatable=False)
+    with contextlib.ExitStack() as stack:
+        await transport.retrying(attempt, repeatable=False)
 
 
 async def _until_image(

@@ -15,6 +15,7 @@ from ._args import DSecContainerRunArgs, spec_from
 from ._encoding import StrPath, escape, to_json
 from ._errors import DSecError, InvalidRequest, NotFound, error_from
 from ._lease import Lease, take_lease
+from ._pickles import Growing
 from ._results import CommandResult, record_from, result_from
 from ._sandbox import Sandbox
 from ._trajectory import Trajectory
@@ -25,13 +26,14 @@ _POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class JobInfo:
+class JobInfo(Growing):
     name: str
     sandboxes: dict[str, int]  # by state, but for the removed
     lease: Literal["held", "lapsed", "expired"] | None
     stops_at: float | None  # Unix seconds, once its lease has lapsed
     workers: int  # that have yet to give a result
     results: int  # that have yet to be acknowledged
+    unanswered: list[str] = field(default_factory=list)  # nodes whose share the counts lack
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class JobActionResult:
 class RolloutResult:
     """How a worker ended."""
 
-    cursor: int  # from 1, in the order in which they ended
+    cursor: int  # grows in the order in which they ended, by steps of any size
     worker: str  # its sandbox's id
     input: Any
     value: Any  # what it gave to `Worker.finish`, or None

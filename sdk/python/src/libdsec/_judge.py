@@ -144,8 +144,10 @@ async def judge(transport: Transport, request: dict[str, Any], cases: Cases) -> 
             if uploads == _UPLOADS or not any(digest in str(error) for digest, _ in parts):
                 raise
         uploads += 1
+        # A cluster sends every part to the node that will judge them, and picks that by the first.
+        headers = f"DSec-Cases: {parts[0][0]}\r\n"
         for _, body in parts:
-            await transport.call("POST", "/v1/cases", body, repeatable=True)
+            await transport.call("POST", "/v1/cases", body, repeatable=True, headers=headers)
     results = [
         CaseResult(each["verdict"], run_result_from(each["run"]), each["message"])
         for each in reply["cases"]

@@ -1,4 +1,4 @@
-"""Connections over TLS. Imported on first use, because `ssl` is slow to load."""
+"""Connections over TLS. Imported on first use, since a worker's Python may lack `ssl`."""
 
 from __future__ import annotations
 

@@ -14,7 +14,6 @@ from .endpoint import Endpoint
 from .exchange import refusal_from
 from .servers import Unreachable
 from .sockets import abandon_on_fork, connect_seconds, keep_room_above, probe_often
-from .tls import context_for
 
 _FAILURES = (aiohttp.ClientError, OSError, asyncio.TimeoutError)
 
@@ -45,6 +44,8 @@ class WebSocket:
         if isinstance(endpoint.address, str):
             connector = aiohttp.UnixConnector(endpoint.address)
         elif endpoint.tls:
+            from .tls import context_for
+
             connector = aiohttp.TCPConnector(ssl=context_for(endpoint.ca_pem))
         scheme = "https" if endpoint.tls else "http"
         trace = aiohttp.TraceConfig()

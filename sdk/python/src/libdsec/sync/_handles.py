@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Coroutine, Generator, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from .. import _access, _client, _images, _job, _lease, _process, _sandbox, _tcp, _worker
+from .. import _access, _client, _images, _job, _lease, _nodes, _process, _sandbox, _tcp, _worker
 from .._encoding import StrPath
 from .._results import OutputChunk
 from .._transport import DEFAULT_RETRY_SECONDS
@@ -226,6 +226,16 @@ class Access(_Face[_access.Access]):
     audit_log = _blocking(_access.Access.audit_log)
 
 
+class Nodes(_Face[_nodes.Nodes]):
+    """The blocking form of `libdsec.Nodes`."""
+
+    list = _blocking(_nodes.Nodes.list)
+    cordon = _blocking(_nodes.Nodes.cordon)
+    uncordon = _blocking(_nodes.Nodes.uncordon)
+    evict = _blocking(_nodes.Nodes.evict)
+    remove = _blocking(_nodes.Nodes.remove)
+
+
 class Lease(_Face[_lease.Lease]):
     """The blocking form of `libdsec.Lease`."""
 
@@ -299,6 +309,10 @@ class DSecClient(_Face[_client.DSecClient]):
     @property
     def access(self) -> Access:
         return Access(self._inner.access)
+
+    @property
+    def nodes(self) -> Nodes:
+        return Nodes(self._inner.nodes)
 
     def job(self, name: str) -> Job:
         return Job(self._inner.job(name))
