@@ -1,14 +1,17 @@
 """A server that misbehaves as a test tells it to, for what a real one never does."""
 
+import base64
 import contextlib
+import hashlib
 import http.client
 import json
 import os
 import socket
 import socketserver
+import ssl
 import subprocess
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import libdsec
 import libdsec.sync
@@ -90,11 +93,35 @@ def chunked_reply(body, finished=True):
     return head + chunks + (b"0\r\n\r\n" if finished else b"")
 
 
+def outage_reply(was_sent):
+    """What an API server says when it cannot reach a node."""
+    error = {"code": "platform_fault", "message": "node n is away", "cause": "platform"}
+    error |= {"retryable": not was_sent, "reason": None}
+    return json_reply({"error": error, "outage": {"was_sent": was_sent}}, 502)
+
+
+def websocket_reply(*messages):
+    """Accepts the upgrade, sends these short messages, and closes the WebSocket."""
+
+    def reply(request):
+        key = request.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        accept = base64.b64encode(hashlib.sha1(key.encode()).digest())
+        sent = b"HTTP/1.1 101 X\r\nUpgrade: websocket\r\nConnection: upgrade\r\n"
+        sent += b"Sec-WebSocket-Accept: %s\r\n\r\n" % accept
+        for message in messages:
+            kind, data = (0x81, message.encode()) if isinstance(message, str) else (0x82, message)
+            sent += bytes([kind, len(data)]) + data
+        return sent + b"\x88\0"
+
+    return reply
+
+
 @dataclass
 class HangUp:
-    """Sends this much, and closes the connection."""
+    """Sends this much, and closes the connection. If `early`, the request's body stays unread."""
 
     after: bytes = b""
+    early: bool = False
 
 
 @dataclass
@@ -102,27 +129,32 @@ class Request:
     method: str
     target: str
     body: bytes
+    headers: http.client.HTTPMessage = field(compare=False, repr=False)
 
 
 class _Handler(socketserver.StreamRequestHandler):
     def handle(self):
         self.server.connections.append(self.request)
         with contextlib.suppress(OSError, ValueError):
+            if self.server.tls:
+                self.request.do_handshake()
             while (line := self.rfile.readline()) and self.answer(*line.decode().split()[:2]):
                 pass
 
     def answer(self, method, target):
-        request = Request(method, target, self.read_body())
+        headers = http.client.parse_headers(self.rfile)
+        early = self.server.replies[:1] and getattr(self.server.replies[0], "early", False)
+        request = Request(method, target, b"" if early else self.read_body(headers), headers)
         if (method, target) == ("GET", "/v1/sandboxes/abc"):
             reply = json_reply(SANDBOX)
         else:
             self.server.requests.append(request)
             reply = self.server.replies.pop(0)
+            reply = reply(request) if callable(reply) else reply
         self.wfile.write(reply.after if isinstance(reply, HangUp) else reply)
         return not isinstance(reply, HangUp)
 
-    def read_body(self):
-        headers = http.client.parse_headers(self.rfile)
+    def read_body(self, headers):
         if "Transfer-Encoding" not in headers:
             return self.rfile.read(int(headers.get("Content-Length", 0)))
         body = bytearray()
@@ -133,15 +165,27 @@ class _Handler(socketserver.StreamRequestHandler):
 
 
 class MockServer(socketserver.ThreadingTCPServer):
-    """Knows the sandbox "abc". Any other request is recorded, and gets the next of `replies`."""
+    """Knows the sandbox "abc". Any other request is recorded, and gets the next of `replies`.
 
-    def __init__(self):
+    With `certificate`, a PEM file that has its key too, it serves TLS, and sends no close_notify.
+    """
+
+    def __init__(self, certificate=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.tls = certificate and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if self.tls:
+            self.tls.load_cert_chain(certificate)
+        self.url = f"{'https' if self.tls else 'http'}://127.0.0.1:{self.server_address[1]}"
         self.replies = []
         self.requests = []
         self.connections = []
         threading.Thread(target=self.serve_forever, args=(0.005,)).start()
+
+    def get_request(self):
+        sock, peer = super().get_request()
+        if self.tls:
+            sock = self.tls.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+        return sock, peer
 
     def client(self, retry_seconds=0):
         return libdsec.DSecClient(self.url, "token", retry_seconds=retry_seconds)
@@ -167,7 +211,7 @@ class MockServer(socketserver.ThreadingTCPServer):
     def drop_connections(self):
         for connection in self.connections:
             with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Beneath any TLS.
 
     def close(self):
         self.shutdown()
