@@ -184,6 +184,7 @@ Result<> Loader::retry(Job& job, const std::function<Result<>()>& step) {
   int damages = 0;
   for (int failures = 1;; ++failures) {
     const Result<> done = step();
+    if (!done && is_newer_format(done.error())) return unreadable(job.digest, done.error());
     if (!done && is_damage(done.error()) && ++damages >= tries_before_blame) {
       const std::shared_ptr<ObjectStore> store = link_.store();
       if (damages == tries_before_blame) report_damage(*store, job.digest, done.error());

@@ -43,7 +43,9 @@ Result<LayerManifest> parse_manifest(std::string_view text, std::string_view dig
   auto manifest = json::parse<LayerManifest>(text, json::Unknown::ignore);
   if (!manifest) return damaged("its manifest is unreadable: " + manifest.error().message);
   if (manifest->format > layer_format) {
-    return platform_fault(concat("a newer DSec wrote it, in format ", manifest->format));
+    Failure failure = platform_fault(concat("a newer DSec wrote it, in format ", manifest->format));
+    failure.error().system_errno = EMEDIUMTYPE;
+    return failure;
   }
   if (!is_well_formed(manifest->metadata) || !is_well_formed(manifest->data) ||
       manifest->digest() != digest) {
@@ -59,5 +61,7 @@ Failure damaged(std::string_view what) {
 }
 
 bool is_damage(const Error& error) { return error.system_errno == EBADMSG; }
+
+bool is_newer_format(const Error& error) { return error.system_errno == EMEDIUMTYPE; }
 
 }  // namespace dsec::layers

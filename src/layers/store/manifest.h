@@ -66,4 +66,7 @@ Result<LayerManifest> parse_manifest(std::string_view text, std::string_view dig
 Failure damaged(std::string_view what);
 bool is_damage(const Error& error);
 
+// The manifest is whole, but only a newer server can read it, so another try is of no use.
+bool is_newer_format(const Error& error);
+
 }  // namespace dsec::layers
