@@ -53,8 +53,9 @@ CatalogFixture::~CatalogFixture() {
 void CatalogFixture::start() {
   metadata_ = meta::open_sqlite(dir_ + "/meta.db").value();
   auto open_cache = [&] {
+    // No test waits for this timeout, so one that does outlasts the program's own.
     return open_local_cache(
-        {.dir = dir_ + "/cache", .store = options_.store, .store_timeout = 0.2});
+        {.dir = dir_ + "/cache", .store = options_.store, .store_timeout = 600});
   };
   catalog_ = Catalog::open(options_, *metadata_, open_cache).value();
 }

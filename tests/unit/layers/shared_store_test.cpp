@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "json/json.h"
 #include "layers/catalog_fixture.h"
+#include "layers/gc/collector.h"
 #include "layers/gc/survey.h"
 #include "layers/membership.h"
 
@@ -13,6 +14,47 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+
+// A store in which another node answers a sweep with a claim, which shows only after `seconds`.
+class LateClaimStore final : public ObjectStore {
+ public:
+  LateClaimStore(const std::string& location, const std::string& layer, double seconds)
+      : real_(open_store({.location = location}).value()),
+        claim_(json::dump(DigestList{.digests = {layer}})),
+        seconds_(seconds) {}
+
+  bool saw_sweep() const { return shows_at_ != never; }
+
+  Result<> put(const std::string& key, std::string_view bytes, IfPresent if_present) override {
+    DSEC_TRY(real_->put(key, bytes, if_present));
+    if (key.starts_with(sweeps_folder)) shows_at_ = after_seconds(seconds_);
+    return {};
+  }
+  Result<std::vector<Listed>> list(const std::string& folder) override {
+    if (Clock::now() >= shows_at_) DSEC_TRY(real_->put("claims/0b-1", claim_, IfPresent::keep));
+    return real_->list(folder);
+  }
+
+  Result<std::unique_ptr<Draft>> draft() override { return real_->draft(); }
+  Result<std::unique_ptr<Object>> open(const std::string& key) override { return real_->open(key); }
+  Result<std::optional<std::string>> get(const std::string& key) override {
+    return real_->get(key);
+  }
+  Result<std::optional<uint64_t>> size_of(const std::string& key) override {
+    return real_->size_of(key);
+  }
+  Result<> remove(const std::string& key) override { return real_->remove(key); }
+  Result<> remove_drafts_of(const std::string& writer) override {
+    return real_->remove_drafts_of(writer);
+  }
+  double settle_seconds() const override { return seconds_ / 2; }
+
+ private:
+  std::unique_ptr<ObjectStore> real_;
+  std::string claim_;
+  double seconds_;
+  Deadline shows_at_ = never;
+};
 
 class SharedStoreTest : public CatalogFixture {
  protected:
@@ -110,16 +152,16 @@ TEST_F(SharedStoreTest, AnotherNodesClaimHoldsUntilThatNodeIsForgotten) {
 }
 
 TEST_F(SharedStoreTest, AClaimMadeDuringASweepIsHeeded) {
-  options_.settle_seconds = 0.5;
   const ImageInfo info = import(first_);
   remove("image");
-  gc({.dry_run = true});
-  restart();
-  const std::jthread other_node([&] {
-    EXPECT_TRUE(eventually([&] { return !paths_under("store/sweeps").empty(); }));
-    put_in_store("claims/0b-1", json::dump(DigestList{.digests = {info.layers.at(0).digest}}));
-  });
-  EXPECT_EQ(gc().layers_removed, 0);
+  ASSERT_EQ(gc({.dry_run = true}).layers_removed, 1);
+  LateClaimStore objects(options_.store.location, info.layers.at(0).digest, 0.5);
+  LayerStore store(objects);
+  Names names(objects, *metadata_);
+  Claims claims(objects, options_.node, objects.settle_seconds());
+  const Collector collector = {&store, &names, &claims, options_.node, objects.settle_seconds()};
+  EXPECT_EQ(collect_garbage(collector, {}, {}).value().layers_removed, 0);
+  EXPECT_TRUE(objects.saw_sweep());
   EXPECT_EQ(paths_under("store/objects").size(), 2);
 }
 
