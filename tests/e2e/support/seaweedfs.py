@@ -31,10 +31,12 @@ def find_weed():
     return weed
 
 
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in held]
+def reserve_port():
+    """While the socket is open, only a server that asks for its port by number gets it."""
+    held = socket.socket()
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    return held
 
 
 class SeaweedFS:
@@ -42,7 +44,8 @@ class SeaweedFS:
 
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="dsec-s3-", dir="/var/tmp"))
-        self.ports = dict(zip(PORT_FLAGS, free_ports(len(PORT_FLAGS)), strict=True))
+        self._reserved = {flag: reserve_port() for flag in PORT_FLAGS}
+        self.ports = {flag: held.getsockname()[1] for flag, held in self._reserved.items()}
         self.port = self.ports["-s3.port"]
         self.credentials_file = self.folder / "credentials"
         self.process = None
@@ -128,6 +131,8 @@ class SeaweedFS:
         for role in ROLES:  # No flag moves these.
             port = self.ports[f"-{role}.port.grpc"]
             Path(f"/tmp/seaweedfs-{role}-grpc-{port}.sock").unlink(missing_ok=True)
+        for held in self._reserved.values():
+            held.close()
         shutil.rmtree(self.folder)
 
 
