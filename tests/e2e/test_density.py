@@ -58,7 +58,7 @@ async def test_sandboxes_share_the_page_cache_of_a_layer(client, debian):
 
 
 async def test_admission_waits_for_real_memory(make_server):
-    server = make_server(memory_reserve_percent=60)
+    server = make_server(memory_reserve_percent=60, idle_reclaim_seconds=0)
     client, image = server.client(), server.image("small")
     first = await client.run_container(image)
     await first.exec(["true"])
@@ -91,18 +91,27 @@ async def test_overcommit_bounds_the_sum_of_the_limits(make_server):
 
 
 @pytest.mark.core
-async def test_a_kill_by_the_host_is_a_platform_fault(server, client, small):
-    victim, bystander = await client.run_many(small, 2)
+async def test_a_kill_by_the_host_is_a_platform_fault(make_server):
+    server = make_server(idle_reclaim_seconds=0)
+    victim, bystander = await server.client().run_many(server.image("small"), 2)
+    needs_it = "grep -qx dd /proc/[0-9]*/comm"
+
+    async def is_gone():
+        """Never fails, since the first command that does is the one that hears of the kill."""
+        return (await victim.run_shell(f"{needs_it} || echo gone")).stdout == "gone\n"
+
     await victim.run_shell("true")
     with memory_left(server, 150):
         with pytest.raises(PlatformFault, match="host ran out of memory"):
             await victim.run_shell("dd if=/dev/zero of=/dev/null bs=300M count=1")
         # Now it takes a server that was started earlier, and that a later command needs.
         await hold(victim, 110)
+        assert (await victim.run_shell(needs_it)).ok
         assert (
-            await bystander.exec(["dd", "if=/dev/zero", "of=/dev/null", "bs=70M", "count=1"])
+            await bystander.exec(["dd", "if=/dev/zero", "of=/dev/null", "bs=100M", "count=1"])
         ).ok
-    needs_it = "grep -qx dd /proc/[0-9]*/comm"
+    # A killed process loses its memory before it leaves /proc.
+    await eventually(is_gone, "the killed process to go")
     with pytest.raises(PlatformFault, match="host ran out of memory"):
         await victim.run_shell(needs_it)
     assert (await bystander.run_shell("false")).exit_code == 1

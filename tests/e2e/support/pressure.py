@@ -9,6 +9,10 @@ MIB = 1 << 20
 
 @contextlib.contextmanager
 def memory_left(server, mebibytes):
+    """Needs a server of the test's own: what earlier tests left would be freed, and make room.
+
+    Unless `idle_reclaim_seconds` is 0, idle sandboxes also go to any swap that another test adds.
+    """
     limit = server.footprint.memory_limit()
     rows = (line.split() for line in limit.with_name("memory.stat").read_text().splitlines())
     stat = {name.removeprefix("total_"): int(value) for name, value in rows}
