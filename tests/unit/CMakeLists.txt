@@ -12,5 +12,8 @@ foreach(component IN LISTS components)
   add_executable(${component}_test ${sources})
   target_include_directories(${component}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${component}_test PRIVATE dsec_${component} GTest::gmock GTest::gtest_main)
-  add_test(NAME ${component} COMMAND ${component}_test)
+  add_test(NAME ${component} COMMAND ${component}_test --gtest_brief=1)
+  # Brief output names no test that aborts, so a stack trace has to.
+  set_tests_properties(${component} PROPERTIES
+    ENVIRONMENT_MODIFICATION "ASAN_OPTIONS=path_list_prepend:handle_abort=1")
 endforeach()
