@@ -8,12 +8,14 @@ include(cmake/Component.cmake)
 # A folder uses only folders before it, and the front doors never use the node's side.
 set(DSEC_SHARED base model json async http meta auth service)
 set(DSEC_NODE_SIDE wire guest starter shim events jail machine resident layers egress gpu backends node)
-set(DSEC_FRONT_DOORS dockerfile leaks api)
+set(DSEC_FRONT_DOORS cluster dockerfile leaks api)
 foreach(folder IN LISTS DSEC_SHARED DSEC_NODE_SIDE DSEC_FRONT_DOORS ITEMS cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()
 endforeach()
+
+add_subdirectory(bench/simulation EXCLUDE_FROM_ALL)
 
 option(DSEC_TESTS "Build the unit tests" ON)
 if(DSEC_TESTS)

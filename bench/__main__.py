@@ -17,6 +17,7 @@ from bench.rows import (
     adoption,
     burst,
     cached_reads,
+    cluster,
     cold_start,
     command,
     create,
@@ -60,6 +61,11 @@ MICROVMS = {
     "vm-idle": microvm.measure_idle,
 }
 FULL_VMS = {"fullvm": fullvm.measure}
+CLUSTER = {
+    "routing": cluster.measure_routing,
+    "scale": cluster.measure_scale,
+    "placement": cluster.measure_placement,
+}
 ROLLOUTS = {
     "log": trajectory.measure,
     "qos": qos.measure,
@@ -85,6 +91,7 @@ ROWS = [
     *CALLS,
     *MICROVMS,
     *FULL_VMS,
+    *CLUSTER,
     *ROLLOUTS,
     *ENVIRONMENTS,
     *CROWDS,
@@ -95,6 +102,7 @@ GROUPS = {
     "guards": [*GUARDS],
     "calls": [*CALLS],
     "microvms": [*MICROVMS],
+    "cluster": [*CLUSTER],
     "environments": [*ENVIRONMENTS],
     "rollouts": [*(row for row in ROLLOUTS if row != "zram"), *LARGEST],
 }
@@ -115,6 +123,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--toolchains", type=Path, required=True, help="a tar of an image's layers")
     parser.add_argument("--weed", type=Path, required=True, help="SeaweedFS's program")
     parser.add_argument("--registry", type=Path, required=True, help="the docker-registry program")
+    parser.add_argument("--etcd", type=Path, required=True, help="etcd's program")
+    parser.add_argument("--simulators", type=Path, required=True, help="bench/simulation, built")
     args = parser.parse_intermixed_args()
     args.rows = [row for name in args.rows for row in GROUPS.get(name, [name])] or ROWS
     if unknown := [name for name in args.rows if name not in ROWS]:
@@ -152,6 +162,8 @@ def main() -> None:
         vm_bundle=args.vm_bundle,
         desktop=args.desktop,
         docker_programs=args.docker,
+        etcd=args.etcd,
+        simulators=args.simulators,
         scratch=args.scratch.resolve(),
         counts=QUICK if args.quick else FULL,
         facts=host.describe(),
@@ -163,6 +175,7 @@ def main() -> None:
         run.measure(CALLS, lab)
         run.measure(MICROVMS, lab)
         run.measure(FULL_VMS, lab)
+        run.measure(CLUSTER, lab)
         run.measure(ROLLOUTS, lab)
         if ENVIRONMENTS.keys() & args.rows:
             with open_site(lab, args.toolchains, args.weed, args.registry) as site:

@@ -50,6 +50,8 @@ class Counts:
     boots: int
     shared_mb: int
     idle_machines: int
+    load_seconds: int
+    load_rounds: int
 
 
 FULL = Counts(
@@ -85,6 +87,8 @@ FULL = Counts(
     boots=5,
     shared_mb=500,
     idle_machines=200,
+    load_seconds=5,
+    load_rounds=5,
 )
 QUICK = Counts(
     creates=12,
@@ -119,6 +123,8 @@ QUICK = Counts(
     boots=1,
     shared_mb=50,
     idle_machines=6,
+    load_seconds=2,
+    load_rounds=2,
 )
 
 
@@ -136,6 +142,8 @@ class Lab:
     vm_bundle: Path
     desktop: Path
     docker_programs: Path
+    etcd: Path
+    simulators: Path
     scratch: Path
     counts: Counts
     facts: dict[str, str]  # What the report says of the host and the peers.

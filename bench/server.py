@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,7 +61,11 @@ class Server:
 
 @contextlib.contextmanager
 def serving(
-    binary: Path, folder: Path, config: str = "", env: dict[str, str] | None = None
+    binary: Path,
+    folder: Path,
+    config: str = "",
+    env: dict[str, str] | None = None,
+    arguments: Sequence[str] = (),
 ) -> Iterator[Server]:
     """Listens on loopback TCP, as by default. The state stays in `folder` for another start."""
     state, log, settings = folder / "state", folder / "log", folder / "dsec.toml"
@@ -72,7 +76,7 @@ def serving(
     def launch(address: str) -> subprocess.Popen[bytes]:
         with log.open("a") as output:
             return subprocess.Popen(
-                [*command, "--listen", address],
+                [*command, *arguments, "--listen", address],
                 env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

@@ -39,7 +39,7 @@ paths:
   /v1/status:
     get:
       operationId: status
-      summary: Get the node's version and load
+      summary: Get the version and the load, of a cluster's nodes together
       responses:
         "200":
           description: The status.
@@ -58,8 +58,11 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     get:
       operationId: listSandboxes
-      summary: List the sandboxes that match every filter, oldest first
+      summary: List the sandboxes that match every filter
+      description: With no `limit` all come at once, oldest first. Pages are in no order of age.
       parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000}}
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
         - {name: usage, in: query, schema: {type: boolean, default: false}}
         - {name: job, in: query, schema: {type: string}}
         - name: state
@@ -71,7 +74,9 @@ paths:
           description: NAME=VALUE, once for each name.
           schema: {type: array, items: {type: string}}
       responses:
-        "200": {$ref: "#/components/responses/Sandboxes"}
+        "200":
+          description: The sandboxes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SandboxPage"}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/creates/{request_id}:
@@ -1137,6 +1142,57 @@ paths:
         "204": {description: It is void.}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/nodes:
+    get:
+      operationId: listNodes
+      summary: List a cluster's nodes, or the one machine
+      responses:
+        "200":
+          description: The nodes.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/NodeInfo"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/nodes/{node}:
+    parameters:
+      - $ref: "#/components/parameters/Node"
+    delete:
+      operationId: removeNode
+      summary: Declare a stopped node lost, with its sandboxes
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/nodes/{node}/cordon:
+    parameters:
+      - $ref: "#/components/parameters/Node"
+    put:
+      operationId: cordonNode
+      summary: Give a node no new work
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: uncordonNode
+      summary: Give it work again
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/nodes/{node}/evict:
+    parameters:
+      - $ref: "#/components/parameters/Node"
+    post:
+      operationId: evictNode
+      summary: End a node's sandboxes, as evicted
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/audit-log:
     get:
       operationId: readAuditLog
@@ -1156,6 +1212,7 @@ components:
     token: {type: http, scheme: bearer}
 
   parameters:
+    Node: {name: node, in: path, required: true, description: Its id or its name., schema: {type: string}}
     Sandbox: {name: id, in: path, required: true, schema: {type: string}}
     Job: {name: job, in: path, required: true, schema: {type: string}}
     Process:
@@ -1199,7 +1256,8 @@ components:
       description: |
         400, 405, 413 and 431 invalid_request; 401 unauthenticated; 403 permission_denied;
         404 not_found; 409 quota_exceeded; 410 sandbox_gone; 500 and 502 platform_fault;
-        503 overloaded.
+        503 overloaded. When an API server loses a node, the status is 502 and `outage` stands beside
+        `error`, with `was_sent`: whether the call may have taken effect.
       content:
         application/json:
           schema:
@@ -1276,6 +1334,7 @@ components:
         rights: {$ref: "#/components/schemas/Rights"}
         quota: {$ref: "#/components/schemas/Quota"}
         usage: {$ref: "#/components/schemas/ProjectUsage"}
+        pools: {$ref: "#/components/schemas/Strings", description: "Of nodes. Empty: those of the project around it."}
 
     ProjectRequest:
       type: object
@@ -1283,6 +1342,7 @@ components:
       properties:
         rights: {oneOf: [{$ref: "#/components/schemas/Rights"}, {type: "null"}]}
         quota: {oneOf: [{$ref: "#/components/schemas/Quota"}, {type: "null"}]}
+        pools: {type: [array, "null"], items: {type: string}, description: The operator's to set.}
 
     PrincipalInfo:
       type: object
@@ -1353,6 +1413,35 @@ components:
         available_bytes: {type: integer}
         short_of: {type: [string, "null"], description: Why it admits nothing now.}
 
+    NodeInfo:
+      type: object
+      description: Its counts are from when it last answered.
+      properties:
+        id: {type: string}
+        name: {type: string}
+        url: {type: string}
+        pool: {type: string}
+        burst: {type: boolean}
+        labels: {type: object, additionalProperties: {type: string}}
+        state: {enum: [ready, unreachable, lost]}
+        cordoned: {type: boolean}
+        version: {type: string}
+        sandboxes: {type: integer}
+        queued: {type: integer}
+        capacity: {type: integer}
+        memory_bytes: {type: integer}
+        available_bytes: {type: integer}
+        gpus: {type: integer}
+        backends: {$ref: "#/components/schemas/Strings"}
+        short_of: {type: [string, "null"]}
+
+    SandboxPage:
+      type: object
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/SandboxInfo"}}
+        next: {type: [string, "null"], description: Null after the last page.}
+        unanswered: {$ref: "#/components/schemas/Strings", description: The nodes whose sandboxes it lacks.}
+
     PauseResult:
       type: object
       properties:
@@ -1368,6 +1457,7 @@ components:
         container_image: {type: string, description: "For a full VM, a disk image."}
         backend: {enum: [container, microvm, fullvm], default: container}
         fullvm: {oneOf: [{$ref: "#/components/schemas/FullVmSpec"}, {type: "null"}]}
+        node_labels: {type: object, additionalProperties: {type: string}, description: "In a cluster, its node has all of these."}
         workspace: {type: [string, "null"], description: An image that lies on the base.}
         toolkits: {$ref: "#/components/schemas/Strings", description: Images that lie on those.}
         memory_limit_mb: {type: integer, default: 2048}
@@ -1716,6 +1806,7 @@ components:
         stops_at: {type: [number, "null"], description: Unix seconds.}
         workers: {type: integer, description: Those that have yet to give a result.}
         results: {type: integer, description: Those that are not acknowledged.}
+        unanswered: {$ref: "#/components/schemas/Strings", description: The nodes that these counts lack.}
 
     JobActionResult:
       type: object

@@ -52,6 +52,6 @@ with job.lease(ttl=2, grace=600):
         for result in job.results(wait=1):
             if not result.ok or result.value != [str(turn) for turn in range(TURNS)]:
                 sys.exit(f"a rollout went wrong: {result}")
-            print(f"rollout {result.cursor} took {len(result.trajectories[0])} steps")
+            print(f"the worker {result.worker[:8]} took {len(result.trajectories[0])} steps")
             job.ack(result.cursor)  # A real trainer does this once its checkpoint has the result.
 print(f"{ROLLOUTS} rollouts finished, and no command ran twice")

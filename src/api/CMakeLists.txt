@@ -1,2 +1,2 @@
-dsec_component(api PUBLIC dsec_auth dsec_dockerfile dsec_http dsec_leaks dsec_service PRIVATE dsec_json)
+dsec_component(api PUBLIC dsec_auth dsec_cluster dsec_dockerfile dsec_http dsec_leaks dsec_service PRIVATE dsec_json OpenSSL::Crypto)
 dsec_embed(dsec_api dsec_openapi ${PROJECT_SOURCE_DIR}/docs/openapi.yaml)

@@ -16,23 +16,22 @@ std::string key_of_entry(int64_t number) { return concat("access/audit/", number
 
 }  // namespace
 
-Result<std::unique_ptr<AuditLog>> AuditLog::open(meta::Store& store) {
-  DSEC_ASSIGN(const std::optional<std::string> last, store.get(last_entry_key));
-  return std::make_unique<AuditLog>(store, parse_number<int64_t>(last.value_or("")).value_or(0));
+Result<int64_t> AuditLog::last_number() const {
+  DSEC_ASSIGN(const std::optional<std::string> last, store_.get(last_entry_key));
+  return parse_number<int64_t>(last.value_or("")).value_or(0);
 }
 
 Result<> AuditLog::add(AuditEntry entry) {
-  entry.number = last_ + 1;
+  DSEC_ASSIGN(const int64_t last, last_number());
+  entry.number = last + 1;
   entry.at = unix_seconds();
   DSEC_TRY(store_.put(key_of_entry(entry.number), json::dump(entry)));
-  DSEC_TRY(store_.put(last_entry_key, concat(entry.number)));
-  last_ = entry.number;
-  return {};
+  return store_.put(last_entry_key, concat(entry.number));
 }
 
 Result<AuditPage> AuditLog::read(int64_t after,
                                  const std::function<bool(const AuditEntry&)>& is_wanted) const {
-  const int64_t last = last_;
+  DSEC_ASSIGN(const int64_t last, last_number());
   AuditPage page = {.next = std::clamp<int64_t>(after, 0, last)};
   for (const int64_t end = std::min(page.next + entries_per_page, last); page.next < end;) {
     DSEC_ASSIGN(const std::optional<std::string> text, store_.get(key_of_entry(++page.next)));

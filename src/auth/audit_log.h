@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 
 #include "meta/store.h"
@@ -8,11 +7,10 @@
 
 namespace dsec {
 
-// Nothing is ever dropped from it. Calls block, and `add` must come from one thread at a time.
+// Nothing is ever dropped from it. Calls block, and `add` needs the store `exclusively`.
 class AuditLog {
  public:
-  static Result<std::unique_ptr<AuditLog>> open(meta::Store& store);
-  AuditLog(meta::Store& store, int64_t last) : store_(store), last_(last) {}
+  explicit AuditLog(meta::Store& store) : store_(store) {}
 
   // Gives it a number and the time.
   Result<> add(AuditEntry entry);
@@ -20,8 +18,9 @@ class AuditLog {
                          const std::function<bool(const AuditEntry&)>& is_wanted) const;
 
  private:
+  Result<int64_t> last_number() const;
+
   meta::Store& store_;
-  std::atomic<int64_t> last_;
 };
 
 }  // namespace dsec

@@ -48,22 +48,29 @@ std::string port_message(std::string_view sandbox, int64_t port) {
 Authenticator::Authenticator(std::string admin_token, const Directory& directory)
     : admin_token_(std::move(admin_token)), directory_(&directory) {}
 
-Result<Authenticator> Authenticator::open(const std::string& state_dir,
-                                          const Directory& directory) {
-  const std::string path = state_dir + "/admin.token";
-  Result<std::string> stored = read_file(AT_FDCWD, path);
-  if (failed_with(stored, ENOENT)) {
-    stored = random_hex(new_token_digits);
-    DSEC_TRY(replace_file(AT_FDCWD, path, *stored, 0600));
-  }
-  DSEC_TRY(stored);
-  const std::string_view token = trim(*stored);
+std::string new_admin_token() { return random_hex(new_token_digits); }
+
+Result<std::string> read_admin_token(const std::string& path) {
+  DSEC_ASSIGN(const std::string stored, read_file(AT_FDCWD, path));
+  const std::string_view token = trim(stored);
   const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
   if (token.size() < shortest_token || !std::ranges::all_of(token, is_visible)) {
     return invalid_request(concat(quote(path), " must hold at least ", shortest_token,
                                   " visible ASCII characters; remove it to get a new token"));
   }
-  return Authenticator(std::string(token), directory);
+  return std::string(token);
+}
+
+Result<Authenticator> Authenticator::open(const std::string& state_dir,
+                                          const Directory& directory) {
+  const std::string path = state_dir + "/admin.token";
+  Result<std::string> token = read_admin_token(path);
+  if (failed_with(token, ENOENT)) {
+    token = new_admin_token();
+    DSEC_TRY(replace_file(AT_FDCWD, path, *token, 0600));
+  }
+  DSEC_TRY(token);
+  return Authenticator(std::move(*token), directory);
 }
 
 std::optional<std::string> Authenticator::identify(std::string_view secret) const {

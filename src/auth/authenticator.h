@@ -11,11 +11,17 @@ namespace dsec {
 
 class Directory;
 
+std::string new_admin_token();
+Result<std::string> read_admin_token(const std::string& path);
+
 // Says who a credential belongs to. Safe to share between threads.
 class Authenticator {
  public:
   // Reads admin.token in `state_dir`, and makes it, with mode 0600, if it is missing.
   static Result<Authenticator> open(const std::string& state_dir, const Directory& directory);
+
+  Authenticator(std::string admin_token, const Directory& directory);
+  const std::string& admin_token() const { return admin_token_; }
 
   // "TOKEN", or "TOKEN@PROJECT". The time taken says nothing about the right token.
   Result<Caller> check_token(std::string_view token) const;
@@ -42,8 +48,6 @@ class Authenticator {
   static Caller anyone();
 
  private:
-  Authenticator(std::string admin_token, const Directory& directory);
-
   // The id of the token with that secret, which is empty for the admin token.
   std::optional<std::string> identify(std::string_view secret) const;
   std::string sign(const Caller& signer, std::string_view message) const;

@@ -29,13 +29,29 @@ Directory::Directory(meta::Store& store) : store_(store) {
 }
 
 template <class Record>
-Result<> Directory::load(std::string_view prefix, Table<Record>& table) {
-  DSEC_ASSIGN(const std::vector<meta::Entry> entries, store_.scan(prefix));
-  for (const meta::Entry& entry : entries) {
-    Result<Record> record = json::parse<Record>(entry.value, json::Unknown::ignore);
-    if (!record) return with_context(record.error(), "the record " + quote(entry.key));
-    table[entry.key.substr(prefix.size())] = std::move(*record);
-  }
+Result<> Directory::apply_to(Table<Record>& table, std::string_view name,
+                             const std::string* value) {
+  Result<Record> record =
+      value != nullptr ? json::parse<Record>(*value, json::Unknown::ignore) : Record();
+  const std::lock_guard lock(mutex_);
+  // One that cannot be read may have had rights taken away.
+  table.erase(std::string(name));
+  if (!record) return with_context(record.error(), "the record of " + quote(name));
+  if (value != nullptr) table.emplace(name, std::move(*record));
+  return {};
+}
+
+std::vector<std::string> Directory::prefixes() {
+  return {std::string(project_prefix), std::string(principal_prefix), std::string(token_prefix)};
+}
+
+Result<> Directory::apply(std::string_view key, const std::string* value) {
+  if (key.starts_with(project_prefix))
+    return apply_to(projects_, key.substr(project_prefix.size()), value);
+  if (key.starts_with(principal_prefix))
+    return apply_to(principals_, key.substr(principal_prefix.size()), value);
+  if (key.starts_with(token_prefix))
+    return apply_to(tokens_, key.substr(token_prefix.size()), value);
   return {};
 }
 
@@ -63,9 +79,10 @@ std::optional<Record> Directory::read(const Table<Record>& table, const std::str
 
 Result<std::unique_ptr<Directory>> Directory::open(meta::Store& store) {
   auto opened = std::make_unique<Directory>(store);
-  DSEC_TRY(opened->load(project_prefix, opened->projects_));
-  DSEC_TRY(opened->load(principal_prefix, opened->principals_));
-  DSEC_TRY(opened->load(token_prefix, opened->tokens_));
+  for (const std::string& prefix : prefixes()) {
+    DSEC_ASSIGN(const std::vector<meta::Entry> entries, store.scan(prefix));
+    for (const meta::Entry& entry : entries) DSEC_TRY(opened->apply(entry.key, &entry.value));
+  }
   return opened;
 }
 

@@ -25,6 +25,10 @@ class Directory {
   static Result<std::unique_ptr<Directory>> open(meta::Store& store);
   explicit Directory(meta::Store& store);
 
+  // For a store that others change too, in the place of `open`: the keys to follow, and a change.
+  static std::vector<std::string> prefixes();
+  Result<> apply(std::string_view key, const std::string* value);
+
   // What the holder of that token is in `project`, by default its own. An empty id is the admin
   // token's. A token holds no more than the one that issued it holds now.
   Result<Caller> caller_for(const std::string& token,
@@ -56,7 +60,7 @@ class Directory {
   using Table = std::map<std::string, Record, std::less<>>;
 
   template <class Record>
-  Result<> load(std::string_view prefix, Table<Record>& table);
+  Result<> apply_to(Table<Record>& table, std::string_view name, const std::string* value);
   template <class Record>
   Result<> write(std::string_view prefix, Table<Record>& table, const std::string& key,
                  const Record* record);

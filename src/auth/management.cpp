@@ -137,7 +137,13 @@ Result<ProjectInfo> Management::set_project(const Caller& caller, const std::str
     DSEC_TRY(action.logged(check_quota_fits(name, *request.quota)));
     project.quota = *request.quota;
   }
-  DSEC_TRY(action.record(json::dump(ProjectRequest{project.rights, project.quota})));
+  if (request.pools) {
+    DSEC_TRY(action.logged(caller.check_is_operator("a project's pools")));
+    DSEC_TRY(checks::in_range("the number of pools", request.pools->size(), 0, 256));
+    for (const std::string& pool : *request.pools) DSEC_TRY(validate_name("a pool", pool));
+    project.pools = *request.pools;
+  }
+  DSEC_TRY(action.record(json::dump(ProjectRequest{project.rights, project.quota, project.pools})));
   DSEC_TRY(directory_.put(project));
   return project;
 }

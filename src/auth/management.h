@@ -7,7 +7,7 @@
 namespace dsec {
 
 // Changes the directory for callers who may, and logs each change and each refusal for want of a
-// right. Nobody gives what it does not hold. Calls block, and must come from one thread at a time.
+// right. Nobody gives what it does not hold. Calls block, and need the store `exclusively`.
 class Management {
  public:
   Management(Directory& directory, AuditLog& log) : directory_(directory), log_(log) {}

@@ -26,10 +26,14 @@ Clock::duration time_for(int64_t count, double per_second) {
 }  // namespace
 
 Result<> Quotas::check_room(const ProjectInfo& project, const std::string& account,
-                            const SandboxSpec& spec, int64_t count) const {
+                            const SandboxSpec& spec, int64_t count,
+                            const ProjectUsage& beside) const {
   const Quota& quota = project.quota;
   const auto found = accounts_.find(account);
-  const Account used = found == accounts_.end() ? Account() : found->second;
+  Account used = found == accounts_.end() ? Account() : found->second;
+  used.sandboxes += beside.sandboxes;
+  used.millicores += millicores_of(beside.cpu_cores);
+  used.memory_mb += beside.memory_mb;
   if (quota.sandboxes && used.sandboxes + count > *quota.sandboxes)
     return over_quota(project.name, "sandboxes", *quota.sandboxes, used.sandboxes, count);
   const int64_t millicores = count * millicores_of(spec.cpu_cores_limit);
@@ -45,7 +49,7 @@ Result<> Quotas::check_room(const ProjectInfo& project, const std::string& accou
 }
 
 Result<Deadline> Quotas::reserve(const std::string& project, const SandboxSpec& spec, int64_t count,
-                                 Deadline deadline) {
+                                 Deadline deadline, bool counts_other_nodes) {
   const std::vector<ProjectInfo> projects = directory_.projects_over(project);
   if (projects.empty() || projects.front().name != project)
     return not_found("there is no project " + quote(project));
@@ -53,7 +57,9 @@ Result<Deadline> Quotas::reserve(const std::string& project, const SandboxSpec& 
   const Deadline now = Clock::now();
   Deadline start = now;
   for (const ProjectInfo& each : projects) {
-    DSEC_TRY(check_room(each, each.name, spec, count));
+    const auto others = counts_other_nodes ? other_nodes_.find(each.name) : other_nodes_.end();
+    DSEC_TRY(check_room(each, each.name, spec, count,
+                        others == other_nodes_.end() ? ProjectUsage() : others->second));
     const auto account = accounts_.find(each.name);
     if (!each.quota.creates_per_second || account == accounts_.end()) continue;
     start = std::max(start, account->second.paid_until - rate_burst);
@@ -99,13 +105,23 @@ Result<> Quotas::reserve_grader(const std::string& project, const SandboxSpec& s
   return {};
 }
 
+void count_in(ProjectUsage& usage, const SandboxSpec& spec, int64_t count) {
+  usage.sandboxes += count;
+  usage.cpu_cores += static_cast<double>(count * millicores_of(spec.cpu_cores_limit)) / 1000;
+  usage.memory_mb += count * spec.memory_limit_mb;
+}
+
 void Quotas::add(std::string_view project, const SandboxSpec& spec, int64_t count) {
+  add(project, ProjectUsage{1, spec.cpu_cores_limit, spec.memory_limit_mb}, count);
+}
+
+void Quotas::add(std::string_view project, const ProjectUsage& usage, int64_t times) {
   for (; !project.empty(); project = parent_project(project)) {
     const auto entry = accounts_.try_emplace(std::string(project)).first;
     Account& account = entry->second;
-    account.sandboxes += count;
-    account.millicores += count * millicores_of(spec.cpu_cores_limit);
-    account.memory_mb += count * spec.memory_limit_mb;
+    account.sandboxes += times * usage.sandboxes;
+    account.millicores += times * millicores_of(usage.cpu_cores);
+    account.memory_mb += times * usage.memory_mb;
     if (account.sandboxes == 0 && account.paid_until < Clock::now()) accounts_.erase(entry);
   }
 }
@@ -118,6 +134,17 @@ void Quotas::take_over(const std::string& project, const SandboxSpec& spec) {
 void Quotas::release(const std::string& project, const SandboxSpec& spec, int64_t count) {
   const std::lock_guard lock(mutex_);
   add(project, spec, -count);
+}
+
+void Quotas::exchange(const Usages& removed, const Usages& added) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [project, usage] : added) add(project, usage, 1);
+  for (const auto& [project, usage] : removed) add(project, usage, -1);
+}
+
+void Quotas::set_other_nodes(Usages usages) {
+  const std::lock_guard lock(mutex_);
+  other_nodes_ = std::move(usages);
 }
 
 ProjectUsage Quotas::usage(const std::string& project) const {

@@ -16,7 +16,7 @@ class Quotas {
 
   // Counts them until their `release`, and gives the time at which the rate lets them be made.
   Result<Deadline> reserve(const std::string& project, const SandboxSpec& spec, int64_t count,
-                           Deadline deadline);
+                           Deadline deadline, bool counts_other_nodes = false);
   // Gives back the turn of a create that launched nothing.
   void refund_turn(const std::string& project, int64_t count);
   // A project that is full must still get its grades, so their sandboxes have the same room again,
@@ -29,6 +29,11 @@ class Quotas {
 
   ProjectUsage usage(const std::string& project) const;
 
+  // For an API server, whose counts come from the nodes: takes out some and puts in others at once.
+  void exchange(const Usages& removed, const Usages& added);
+  // For a node: each project's usage on the others, with the projects within it.
+  void set_other_nodes(Usages usages);
+
  private:
   struct Account {
     int64_t sandboxes = 0;
@@ -38,12 +43,18 @@ class Quotas {
   };
 
   Result<> check_room(const ProjectInfo& project, const std::string& account,
-                      const SandboxSpec& spec, int64_t count) const;
+                      const SandboxSpec& spec, int64_t count,
+                      const ProjectUsage& beside = {}) const;
   void add(std::string_view project, const SandboxSpec& spec, int64_t count);
+  void add(std::string_view project, const ProjectUsage& usage, int64_t times);
 
   const Directory& directory_;
   mutable std::mutex mutex_;
   std::map<std::string, Account, std::less<>> accounts_;
+  Usages other_nodes_;
 };
+
+// Adds what `count` sandboxes of that spec use.
+void count_in(ProjectUsage& usage, const SandboxSpec& spec, int64_t count);
 
 }  // namespace dsec

@@ -12,6 +12,7 @@ Result<int> run_command_line(Words arguments) {
     add_task_commands(dsec);
     add_access_commands(dsec);
     add_server_commands(dsec);
+    add_cluster_commands(dsec);
   });
 }
 

@@ -142,6 +142,8 @@ Result<> read_node_setting(std::string_view name, const toml::node& node, Config
 
 Result<> read_setting(std::string_view name, const toml::node& node, Config& config) {
   if (name == "listen") return read_value(node, config.listen);
+  if (name == "tls_dir") return read_value(node, config.tls_dir);
+  if (name == "insecure") return read_value(node, config.insecure);
   if (name == "store") return read_value(node, config.store);
   if (name == "cgroup_parent") return read_value(node, config.cgroup_parent);
   if (name == "max_sandboxes") return read_value(node, config.max_sandboxes, 1'000'000);
@@ -164,6 +166,7 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "fncall") return read_record(node, config.fncall);
   if (name == "gpu") return read_record(node, config.gpu);
   if (name == "vm") return read_record(node, config.vm);
+  if (name == "cluster") return read_record(node, config.cluster);
   if (name == "network") return read_network(node, config);
   return read_node_setting(name, node, config);
 }

@@ -6,6 +6,7 @@
 
 #include "backends/vm/settings.h"
 #include "base/result.h"
+#include "cluster/settings.h"
 #include "egress/settings.h"
 #include "gpu/inventory.h"
 #include "node/fncall/settings.h"
@@ -15,13 +16,15 @@ namespace dsec::cli {
 
 // The server's settings. A config file has the same names, in TOML; flags win over it.
 struct Config {
-  std::vector<std::string> listen = {"127.0.0.1:7480"};
-  std::string store;               // empty: STATE_DIR/store
-  std::string cgroup_parent;       // empty: the server's own cgroup
-  int64_t max_sandboxes = 0;       // 0: what the host's descriptors, pids and memory allow
-  int64_t max_queued = 4096;       // creates that may wait for a place
-  int64_t prepared_sandboxes = 8;  // kept ready, but for their image
-  int64_t spawners = 0;            // 0: one for every 16 cores
+  std::vector<std::string> listen;  // empty: loopback, at the role's port
+  std::string tls_dir;              // with ca.crt, tls.crt and tls.key
+  bool insecure = false;            // it may listen beyond loopback with no TLS
+  std::string store;                // empty: STATE_DIR/store
+  std::string cgroup_parent;        // empty: the server's own cgroup
+  int64_t max_sandboxes = 0;        // 0: what the host's descriptors, pids and memory allow
+  int64_t max_queued = 4096;        // creates that may wait for a place
+  int64_t prepared_sandboxes = 8;   // kept ready, but for their image
+  int64_t spawners = 0;             // 0: one for every 16 cores
 
   // Swap to add to the host, for paused sandboxes.
   int64_t swap_file_mb = 0;
@@ -45,6 +48,7 @@ struct Config {
   node::FnCallSettings fncall;
   gpu::Settings gpu;
   backends::VmSettings vm;
+  cluster::Settings cluster;
 
   // The table [network]. These three are settled into `network`; unset, they are the host's.
   egress::Settings network;

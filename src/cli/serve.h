@@ -14,6 +14,16 @@ struct ServeOptions {
   std::string store;
   std::string config;
   std::string cgroup_parent;
+  std::string tls_dir;
+  bool insecure = false;
+
+  std::string role;  // empty: one machine
+  std::vector<std::string> etcd;
+  std::string advertise;
+  std::string name;
+  std::string pool;
+  bool burst = false;
+  std::vector<std::string> labels;
 };
 
 // Serves until SIGTERM, which leaves the sandboxes to the next server, or SIGINT, which ends them.

@@ -35,6 +35,9 @@ class Allocator {
                                            Deadline deadline,
                                            const std::function<bool()>& is_wanted);
 
+  // The most that a count can ask for.
+  int64_t count() const { return std::ssize(units_); }
+
   // Fails if the node could never give that many at once.
   Result<> check_possible(const GpuRequest& request, size_t copies) const;
 

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::string_view unix_scheme = "unix:";
 constexpr std::string_view http_scheme = "http://";
+constexpr std::string_view https_scheme = "https://";
 
 Result<Address> parse_unix(std::string_view path) {
   constexpr size_t longest = sizeof(sockaddr_un::sun_path) - 1;
@@ -54,13 +55,19 @@ Result<Address> parse_address(std::string_view text) {
 
 Result<Address> parse_url(std::string_view url) {
   if (url.starts_with(unix_scheme)) return parse_unix(url.substr(unix_scheme.size()));
-  if (url.starts_with(http_scheme)) {
-    std::string authority(url.substr(http_scheme.size()));
+  if (const bool uses_tls = url.starts_with(https_scheme);
+      uses_tls || url.starts_with(http_scheme)) {
+    std::string authority(url.substr((uses_tls ? https_scheme : http_scheme).size()));
     if (authority.ends_with('/')) authority.pop_back();
-    if (authority.ends_with(']') || !authority.contains(':')) authority += ":80";
-    if (auto address = parse_host_and_port(authority)) return std::move(*address);
+    if (authority.ends_with(']') || !authority.contains(':'))
+      authority += uses_tls ? ":443" : ":80";
+    if (auto address = parse_host_and_port(authority)) {
+      address->uses_tls = uses_tls;
+      return std::move(*address);
+    }
   }
-  return invalid_request(concat("a URL must be http://HOST:PORT or unix:PATH, not ", quote(url)));
+  return invalid_request(
+      concat("a URL must be http://HOST:PORT, https://HOST:PORT or unix:PATH, not ", quote(url)));
 }
 
 std::string authority_of(const Address& address) {
@@ -99,6 +106,16 @@ Result<std::vector<SocketAddress>> resolve(const Address& address) {
     add(each->ai_addr, each->ai_addrlen);
   }
   return found;
+}
+
+Result<bool> is_private_to_host(const Address& address) {
+  if (!address.unix_path.empty()) return true;
+  DSEC_ASSIGN(const std::vector<SocketAddress> resolved, resolve(address));
+  const SocketAddress& first = resolved.front();
+  if (first.storage.ss_family == AF_INET6)
+    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(first.get())->sin6_addr);
+  const in_addr_t ipv4 = ntohl(reinterpret_cast<const sockaddr_in*>(first.get())->sin_addr.s_addr);
+  return ipv4 >> 24U == IN_LOOPBACKNET;
 }
 
 Result<Fd> open_socket(const SocketAddress& address) {

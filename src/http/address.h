@@ -16,12 +16,13 @@ struct Address {
   std::string unix_path;
   std::string host;
   uint16_t port = 0;
+  bool uses_tls = false;
 };
 
 // "HOST:PORT", "[IPV6]:PORT" or "unix:PATH".
 Result<Address> parse_address(std::string_view text);
 
-// "http://HOST[:PORT]" or "unix:PATH".
+// "http://HOST[:PORT]", the same with https, or "unix:PATH".
 Result<Address> parse_url(std::string_view url);
 
 // The value of a Host header.
@@ -40,6 +41,9 @@ bool needs_lookup(const Address& address);
 
 // At least one, the best first.
 Result<std::vector<SocketAddress>> resolve(const Address& address);
+
+// Whether only this host can reach what listens there.
+Result<bool> is_private_to_host(const Address& address);
 
 // Non-blocking and close-on-exec. TCP sends at once, and notices a peer that has vanished within
 // two minutes. Accepted sockets inherit both from their listener.

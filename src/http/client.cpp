@@ -1,72 +1,26 @@
 #include "http/client.h"
 
 #include <algorithm>
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/redirect_error.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/this_coro.hpp>
-#include <boost/asio/use_awaitable.hpp>
 
-#include "async/worker_pool.h"
-#include "base/defer.h"
-#include "base/syscall.h"
 #include "base/text.h"
-#include "http/address.h"
+#include "http/dial.h"
 #include "http/errors.h"
+#include "http/tls.h"
 #include "http/together.h"
 
 namespace dsec::http {
 namespace {
 
-namespace asio = boost::asio;
-
 constexpr double connect_seconds = 30;
 
-Task<Result<>> wait_until_connected(const Fd& socket) {
-  const Executor executor = co_await asio::this_coro::executor;
-  const auto watched = std::make_shared<asio::posix::stream_descriptor>(executor, socket.get());
-  const Defer keep_open([&] { watched->release(); });
-  asio::steady_timer timer(executor, after_seconds(connect_seconds));
-  timer.async_wait([weak = std::weak_ptr(watched)](const boost::system::error_code& /*ended*/) {
-    if (const auto waiting = weak.lock()) waiting->cancel();
-  });
-  boost::system::error_code cancelled;
-  co_await watched->async_wait(asio::posix::descriptor_base::wait_write,
-                               asio::redirect_error(asio::use_awaitable, cancelled));
-  int error = ETIMEDOUT;
-  socklen_t size = sizeof error;
-  if (!cancelled && getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0) {
-    error = errno;
-  }
-  if (error != 0) co_return system_failure("connect", error);
-  co_return Result<>();
-}
-
-Task<Result<Fd>> connect_to(const SocketAddress& address) {
-  DSEC_CO_ASSIGN(Fd socket, open_socket(address));
-  if (connect(socket.get(), address.get(), address.size) == 0) co_return socket;
-  if (errno != EINPROGRESS) co_return system_failure("connect", errno);
-  DSEC_CO_TRY(co_await wait_until_connected(socket));
-  co_return socket;
-}
-
-Task<Result<std::vector<SocketAddress>>> resolve_off_loop(const Address& address) {
-  if (!needs_lookup(address)) co_return resolve(address);
-  WorkerPool thread(1);
-  auto look_up = [&] { return resolve(address); };
-  co_return co_await thread.run(look_up);
-}
-
-Task<Result<std::unique_ptr<Socket>>> dial(const Address& address) {
-  DSEC_CO_ASSIGN(const std::vector<SocketAddress> choices, co_await resolve_off_loop(address));
-  Result<Fd> socket;
-  for (const SocketAddress& choice : choices) {
-    socket = co_await connect_to(choice);
-    if (socket) break;
-  }
-  if (!socket) co_return Failure(std::move(socket.error()));
-  const Executor executor = co_await asio::this_coro::executor;
-  co_return Socket::adopt(executor, std::move(*socket));
+Task<Result<std::unique_ptr<Duplex>>> open_stream(const Address& address, const Tls* tls) {
+  DSEC_CO_ASSIGN(Fd connected, co_await dial(address, connect_seconds));
+  const Executor executor = co_await boost::asio::this_coro::executor;
+  DSEC_CO_ASSIGN(std::unique_ptr<Socket> socket, Socket::adopt(executor, std::move(connected)));
+  if (!address.uses_tls) co_return socket;
+  if (tls == nullptr) co_return invalid_request("this client has no settings for TLS");
+  co_return co_await tls->connect(std::move(socket), address.host, after_seconds(connect_seconds));
 }
 
 Result<> check_headers(const Headers& headers) {
@@ -103,11 +57,11 @@ class UntilAnswered final : public ByteSource {
 }  // namespace
 
 Task<Result<std::unique_ptr<ClientCall>>> ClientCall::connect(const std::string& url,
-                                                              Request request) {
+                                                              Request request, const Tls* tls) {
   DSEC_CO_ASSIGN(const Address address, parse_url(url));
   DSEC_CO_TRY(check_headers(request.headers));
   request.headers.push_back({"Host", authority_of(address)});
-  Result<std::unique_ptr<Socket>> socket = co_await dial(address);
+  Result<std::unique_ptr<Duplex>> socket = co_await open_stream(address, tls);
   if (!socket) {
     socket.error().retryable = true;
     co_return with_context(std::move(socket.error()), "cannot reach the server at " + url);
@@ -121,14 +75,25 @@ ClientCall::ClientCall(std::unique_ptr<Duplex> stream, Request request)
       reader_(*stream_),
       writer_(*stream_) {}
 
+bool ClientCall::rest() {
+  if (is_taken_over_ || !has_sent_all_ || !has_reply_ || !reader_.body_done() ||
+      !reader_.allows_keep_alive() || !reader_.error_trailer().empty())
+    return false;
+  has_sent_all_ = has_reply_ = false;
+  return reader_.rest();
+}
+
 Task<Result<Response>> ClientCall::read_head() {
-  co_return blaming_server(co_await reader_.read_response(request_.method));
+  Result<Response> head = blaming_server(co_await reader_.read_response(request_.method));
+  has_reply_ = head.has_value();
+  co_return head;
 }
 
 Task<Result<Response>> ClientCall::send(std::string_view body) {
   writer_.begin(request_, {.size = body.size()});
   // A server that stopped reading may have said why.
-  best_effort(co_await writer_.send(body));
+  const Result<> sent = co_await writer_.send(body);
+  has_sent_all_ = sent.has_value();
   co_return co_await read_head();
 }
 
@@ -140,6 +105,7 @@ Task<Result<Response>> ClientCall::send(ByteSource& body) {
     UntilAnswered source(body, answered);
     writer_.begin(request_, {.chunked = true});
     Result<> sent = co_await writer_.send_all(source);
+    has_sent_all_ = sent.has_value();
     if (sent || answered || writer_.stream_failed()) co_return;
     source_status = std::move(sent);
     stream_->close();

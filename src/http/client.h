@@ -10,12 +10,15 @@
 
 namespace dsec::http {
 
+class Tls;
+
 // One request and its reply, on a connection of their own. It is the source of the reply's body.
 // Only connecting has a deadline. Every failure of the connection is a platform fault.
 class ClientCall final : public ByteSource {
  public:
-  // `url` is "http://HOST:PORT" or "unix:PATH". A failure to connect is retryable.
-  static Task<Result<std::unique_ptr<ClientCall>>> connect(const std::string& url, Request request);
+  // `url` is as for `parse_url`, and https needs `tls`. A failure to connect is retryable.
+  static Task<Result<std::unique_ptr<ClientCall>>> connect(const std::string& url, Request request,
+                                                           const Tls* tls = nullptr);
 
   ClientCall(std::unique_ptr<Duplex> stream, Request request);
 
@@ -27,9 +30,19 @@ class ClientCall final : public ByteSource {
   Task<Result<size_t>> read(std::span<char> buffer) override;
   Task<Result<std::string>> read_body(size_t limit);
 
+  std::optional<uint64_t> stated_body_size() const { return reader_.stated_body_size(); }
+  bool has_error_trailer() const { return !reader_.error_trailer().empty(); }
+
+  // After a reply: whether the connection can carry another request, which `reuse` then names.
+  bool rest();
+  void reuse(Request request) { request_ = std::move(request); }
+
   // For a WebSocket, whose handshake takes the place of `send`.
   const Request& request() const { return request_; }
-  Duplex& stream() { return *stream_; }
+  Duplex& stream() {
+    is_taken_over_ = true;
+    return *stream_;
+  }
 
  private:
   Task<Result<Response>> read_head();
@@ -38,6 +51,9 @@ class ClientCall final : public ByteSource {
   Request request_;
   MessageReader reader_;
   MessageWriter writer_;
+  bool has_sent_all_ = false;
+  bool has_reply_ = false;
+  bool is_taken_over_ = false;
 };
 
 }  // namespace dsec::http

@@ -8,6 +8,20 @@
 namespace dsec::http {
 namespace {
 
+// In the place of an errno, which is never negative.
+constexpr int outage_before_sending = -1;
+constexpr int outage_after_sending = -2;
+
+struct OutageBody {
+  Error error;
+  std::map<std::string, bool> outage;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("error", self.error);
+    visit("outage", self.outage);
+  }
+};
+
 int status_of(const Error& error) {
   switch (error.code) {
     case ErrorCode::invalid_request:
@@ -40,10 +54,24 @@ Failure too_large(std::string_view what, size_t limit) {
 
 bool is_too_large(const Error& error) { return error.system_errno == EMSGSIZE; }
 
+Failure outage(std::string message, bool was_sent) {
+  Failure failure = platform_fault(std::move(message));
+  failure.error().retryable = !was_sent;
+  failure.error().system_errno = was_sent ? outage_after_sending : outage_before_sending;
+  return failure;
+}
+
+bool is_outage(const Error& error) { return error.system_errno < 0; }
+bool was_never_sent(const Error& error) { return error.system_errno == outage_before_sending; }
+
 Response error_response(const Error& error) {
   Response response = {.status = status_of(error),
                        .headers = {{"Content-Type", "application/json"}},
                        .body = json::dump(ErrorBody{error})};
+  if (is_outage(error)) {
+    response.status = 502;
+    response.body = json::dump(OutageBody{error, {{"was_sent", !was_never_sent(error)}}});
+  }
   if (error.code == ErrorCode::unauthenticated) {
     response.headers.push_back({"WWW-Authenticate", "Bearer"});
   }

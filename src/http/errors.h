@@ -18,6 +18,12 @@ struct ErrorBody {
 Failure too_large(std::string_view what, size_t limit);
 bool is_too_large(const Error& error);
 
+// A server behind this one could not be asked, or was lost after it `was_sent` the request. That is
+// answered with 502 and "outage", so that a client can take it as it would a lost connection.
+Failure outage(std::string message, bool was_sent);
+bool is_outage(const Error& error);
+bool was_never_sent(const Error& error);
+
 Response error_response(const Error& error);
 
 // The error that `response` carries, or a platform fault if it is not one of ours.

@@ -47,13 +47,15 @@ void move_redirects_under(std::string_view prefix, Headers& headers) {
 
 class Relay {
  public:
-  Relay(Exchange& exchange, Request request, Duplex& server, std::string_view path_prefix)
+  Relay(Exchange& exchange, Request request, Duplex& server, std::string_view path_prefix,
+        Explain explain)
       : exchange_(exchange),
         client_(exchange.raw_stream()),
         server_(server),
         from_server_(server),
         request_(std::move(request)),
         path_prefix_(path_prefix),
+        explain_(std::move(explain)),
         asks_upgrade_(header_lists(request_.headers, "Connection", "upgrade") &&
                       find_header(request_.headers, "Upgrade")) {}
 
@@ -118,7 +120,7 @@ class Relay {
   Task<> report(const Error& error) {
     const Failure failure = caused_by(
         Cause::sandbox, platform_fault("the port gave no valid HTTP answer: " + error.message));
-    Response response = error_response(failure.error());
+    Response response = error_response(explain_ ? explain_(error) : failure.error());
     response.status = 502;
     co_await exchange_.reply(response);
   }
@@ -143,6 +145,7 @@ class Relay {
   MessageReader from_server_;
   Request request_;
   std::string_view path_prefix_;
+  Explain explain_;
   bool asks_upgrade_;
   bool tunnels_ = false;
   Event answered_;
@@ -150,9 +153,10 @@ class Relay {
 
 }  // namespace
 
-Task<> proxy(Exchange& exchange, Request request, Duplex& server, std::string_view path_prefix) {
+Task<> proxy(Exchange& exchange, Request request, Duplex& server, std::string_view path_prefix,
+             Explain explain) {
   co_await exchange.invite_body();
-  Relay relay(exchange, std::move(request), server, path_prefix);
+  Relay relay(exchange, std::move(request), server, path_prefix, std::move(explain));
   co_await together(relay.client_to_server(), relay.server_to_client());
 }
 

@@ -51,10 +51,15 @@ Task<Result<size_t>> MessageReader::fill() {
   co_return count;
 }
 
-Task<bool> MessageReader::wait_for_message() {
+bool MessageReader::rest() {
   parser_.reset();
-  if (!buffered().empty()) co_return true;
+  if (!buffered().empty()) return false;
   set_capacity(idle_capacity);
+  return true;
+}
+
+Task<bool> MessageReader::wait_for_message() {
+  if (!rest()) co_return true;
   const Result<size_t> count = co_await fill();
   co_return count.value_or(0) > 0;
 }

@@ -22,6 +22,9 @@ class MessageReader final : public ByteSource {
   // Waits, with only a small buffer, for another message to begin. False if none will.
   Task<bool> wait_for_message();
 
+  // Lets go of the last message and its buffer. False if more has come.
+  bool rest();
+
   Task<Result<Request>> read_request();
 
   // The head of the answer to a `method` request. Skips interim answers other than 101.

@@ -4,26 +4,38 @@
 #include "base/log.h"
 #include "http/exchange.h"
 #include "http/listener.h"
+#include "http/tls.h"
 
 namespace dsec::http {
 namespace {
 
 Task<> serve_connection(Executor executor, Fd connection, std::shared_ptr<const Handler> handler,
-                        Timeouts timeouts) {
+                        Timeouts timeouts, std::shared_ptr<const Tls> tls) {
   Result<std::unique_ptr<Socket>> socket = Socket::adopt(executor, std::move(connection));
   if (!socket) {
     log_warning(socket.error().message);
     co_return;
   }
-  std::unique_ptr<Duplex> stream = std::move(*socket);
-  co_await Exchange::serve(std::move(stream), *handler, timeouts);
+  Result<std::unique_ptr<Duplex>> stream;
+  if (tls) {
+    stream = co_await tls->accept(std::move(*socket), after_seconds(timeouts.head_seconds));
+  } else {
+    stream = std::move(*socket);
+  }
+  if (stream) co_await Exchange::serve(std::move(*stream), *handler, timeouts);
 }
+
+bool is_tcp(const Listener& listener) { return listener.url().starts_with("http:"); }
 
 class ListeningServer final : public Server {
  public:
-  ListeningServer(Loops& loops, std::vector<std::shared_ptr<Listener>> listeners, Timeouts timeouts)
-      : loops_(loops), listeners_(std::move(listeners)), timeouts_(timeouts) {
-    for (const auto& listener : listeners_) urls_.push_back(listener->url());
+  ListeningServer(Loops& loops, std::vector<std::shared_ptr<Listener>> listeners, Timeouts timeouts,
+                  std::shared_ptr<const Tls> tls)
+      : loops_(loops), listeners_(std::move(listeners)), timeouts_(timeouts), tls_(std::move(tls)) {
+    for (const auto& listener : listeners_) {
+      std::string& url = urls_.emplace_back(listener->url());
+      if (tls_ && is_tcp(*listener)) url.insert(url.find(':'), "s");
+    }
   }
 
   ~ListeningServer() override { ListeningServer::stop_accepting(); }
@@ -31,12 +43,13 @@ class ListeningServer final : public Server {
   const std::vector<std::string>& urls() const override { return urls_; }
 
   void start(Handler handler) override {
-    const auto spread = [&loops = loops_, timeouts = timeouts_,
-                         shared = std::make_shared<const Handler>(std::move(handler))](Fd socket) {
-      const Executor executor = loops.next();
-      detach(executor, serve_connection(executor, std::move(socket), shared, timeouts));
-    };
+    const auto shared = std::make_shared<const Handler>(std::move(handler));
     for (const auto& listener : listeners_) {
+      const auto spread = [&loops = loops_, timeouts = timeouts_, shared,
+                           tls = is_tcp(*listener) ? tls_ : nullptr](Fd socket) {
+        const Executor executor = loops.next();
+        detach(executor, serve_connection(executor, std::move(socket), shared, timeouts, tls));
+      };
       detach(loops_.next(), Listener::accept(listener, spread));
     }
   }
@@ -50,19 +63,20 @@ class ListeningServer final : public Server {
   std::vector<std::shared_ptr<Listener>> listeners_;
   std::vector<std::string> urls_;
   Timeouts timeouts_;
+  std::shared_ptr<const Tls> tls_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Server>> Server::bind(Loops& loops,
                                              const std::vector<std::string>& addresses,
-                                             Timeouts timeouts) {
+                                             Timeouts timeouts, std::shared_ptr<const Tls> tls) {
   if (addresses.empty()) return invalid_request("there is no address to listen on");
   std::vector<std::shared_ptr<Listener>> listeners;
   for (const std::string& address : addresses) {
     DSEC_ASSIGN(listeners.emplace_back(), Listener::bind(address));
   }
-  return std::make_unique<ListeningServer>(loops, std::move(listeners), timeouts);
+  return std::make_unique<ListeningServer>(loops, std::move(listeners), timeouts, std::move(tls));
 }
 
 }  // namespace dsec::http

@@ -11,6 +11,7 @@
 namespace dsec::http {
 
 class Exchange;
+class Tls;
 
 // Answers one request, on any loop. It runs to its end even if the client goes away.
 using Handler = std::function<Task<>(Exchange&)>;
@@ -29,13 +30,15 @@ class Server {
  public:
   // Each address is "HOST:PORT", "[IPV6]:PORT" or "unix:PATH". Port 0 picks a free one. A unix
   // socket that nobody listens on is replaced. Clients wait in the backlog until `start`.
+  // With `tls`, all but the unix sockets speak that.
   static Result<std::unique_ptr<Server>> bind(Loops& loops,
                                               const std::vector<std::string>& addresses,
-                                              Timeouts timeouts = {});
+                                              Timeouts timeouts = {},
+                                              std::shared_ptr<const Tls> tls = {});
 
   virtual ~Server() = default;
 
-  // "http://HOST:PORT" or "unix:/PATH" for each address, in order. A wildcard host is given as
+  // "http[s]://HOST:PORT" or "unix:/PATH" for each address, in order. A wildcard host is given as
   // loopback, so that a local client can use the URL.
   virtual const std::vector<std::string>& urls() const = 0;
 

@@ -54,6 +54,25 @@ Result<> hand_down_controllers(const Hierarchy& hierarchy, const std::string& pa
                       "cgroup that has them and holds no process");
 }
 
+Result<std::vector<std::string>> nearest_in_other_hierarchies(const std::vector<Hierarchy>& layout,
+                                                              std::string_view path) {
+  DSEC_ASSIGN(const std::string mountinfo, read_file(AT_FDCWD, "/proc/self/mountinfo"));
+  std::vector<std::string> found;
+  for (const std::string_view line : split(mountinfo, '\n')) {
+    const std::vector<std::string_view> fields = split(line, ' ');
+    if (fields.size() < 10 || fields[fields.size() - 3] != "cgroup") continue;
+    const std::string mount_point(fields[4]);
+    // Elsewhere the hierarchies of `layout` may be mounted again.
+    if (!mount_point.starts_with("/sys/fs/cgroup/")) continue;
+    if (std::ranges::count(layout, mount_point, &Hierarchy::mount_point) > 0) continue;
+    std::string nearest = concat(mount_point, path);
+    while (nearest.size() > mount_point.size() && access(nearest.c_str(), F_OK) != 0)
+      nearest.resize(nearest.rfind('/'));
+    found.push_back(std::move(nearest));
+  }
+  return found;
+}
+
 Result<std::string> prepare_cgroup_parent(const Hierarchy& hierarchy,
                                           const std::string& requested) {
   if (!requested.empty()) return make_requested(hierarchy, requested);

@@ -13,6 +13,11 @@ namespace dsec::jail {
 // a child, and if we share it, as with a login shell, the nearest ancestor that can is used.
 Result<std::string> prepare_cgroup_parent(const Hierarchy& hierarchy, const std::string& requested);
 
+// For each v1 hierarchy that is not in `layout`, its deepest cgroup on the way to `path`, which is
+// given from the mount point. None is made.
+Result<std::vector<std::string>> nearest_in_other_hierarchies(const std::vector<Hierarchy>& layout,
+                                                              std::string_view path);
+
 // Makes the hierarchy's controllers available to the children of `path`.
 Result<> hand_down_controllers(const Hierarchy& hierarchy, const std::string& path);
 

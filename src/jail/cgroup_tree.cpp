@@ -87,6 +87,11 @@ Result<CgroupTree> CgroupTree::open(const std::string& record_path, const std::s
     DSEC_ASSIGN(Fd dir, open_dir(AT_FDCWD, paths[index]));
     tree.roots_.push_back({layout[index], std::move(dir)});
   }
+  if (!parent.empty()) {
+    // runc ends a container by its cgroup in `devices`, so helpers must leave the server's in all.
+    const std::string path = paths[0].substr(layout[0].mount_point.size());
+    DSEC_ASSIGN(tree.elsewhere_, nearest_in_other_hierarchies(layout, path));
+  }
   for (const char* fixed : fixed_cgroups) DSEC_TRY(make_dir(tree.v2(), fixed));
   if (tree.root_of("cpu").hierarchy.is_v2) {
     // Or all guests together would weigh as much as one busy sandbox, and be late with timeouts.
@@ -123,6 +128,11 @@ Result<> CgroupTree::move_helper(pid_t pid, const std::string& cgroup) const {
   for (const Root& root : roots_) {
     const std::string dir = root.hierarchy.is_v2 ? cgroup : ".";
     DSEC_TRY(write_control(root.dir.get(), dir + "/cgroup.procs", concat(pid)));
+  }
+  for (const std::string& other : elsewhere_) {
+    if (const Result<> moved = write_control(AT_FDCWD, other + "/cgroup.procs", concat(pid));
+        !moved)
+      log_warning("sandboxes may end with the server's cgroup: " + moved.error().message);
   }
   return {};
 }

@@ -87,6 +87,8 @@ class CgroupTree {
   const Root& root_of(std::string_view controller) const;
 
   std::vector<Root> roots_;
+  // Where helpers go in the v1 hierarchies that we do not use.
+  std::vector<std::string> elsewhere_;
 };
 
 }  // namespace dsec::jail

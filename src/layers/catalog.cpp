@@ -58,7 +58,7 @@ class StoreCatalog final : public Catalog, public ImageLayers {
         cache_(std::move(cache)),
         registries_(std::move(registries)),
         store_(*objects_),
-        names_(*objects_, metadata),
+        names_(*objects_, metadata, options.waits_out_names),
         claims_(*objects_, node_, settle_seconds_),
         pins_(*cache_, claims_, metadata),
         repository_(store_, *cache_, claims_),

@@ -34,6 +34,8 @@ class Catalog : public Images {
     size_t concurrent_imports = 4;
     RegistryOptions registries;
     std::string default_registry;
+    // A change of a name returns only once no node goes by what it was.
+    bool waits_out_names = false;
   };
 
   // Works while the store is down. The cache is opened once the store's settings have passed.

@@ -1,11 +1,8 @@
 #include "layers/membership.h"
 
-#include <unistd.h>
-
-#include <array>
-#include <climits>
 #include <filesystem>
 
+#include "base/host.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "json/json.h"
@@ -60,13 +57,16 @@ Result<std::unique_ptr<ObjectStore>> join_store(const std::string& node, StoreOp
 }
 
 NodeNote note_of_this_node(const std::string& writer) {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), HOST_NAME_MAX);
-  return {.host = host.data(), .writer = writer};
+  return {.host = host_name(), .writer = writer};
 }
 
 std::string new_local_claim_name(const std::string& node) {
   return concat(new_entry_name(node), local_claim_suffix);
+}
+
+Result<std::optional<std::string>> last_store_location(meta::Store& metadata) {
+  DSEC_ASSIGN(const std::optional<Membership> membership, read_membership(metadata));
+  return membership ? std::optional(membership->location) : std::nullopt;
 }
 
 Result<> give_up_claims(meta::Store& metadata) {

@@ -18,4 +18,7 @@ std::string new_local_claim_name(const std::string& node);
 // With no server running and no sandbox left: tells the store that this node uses nothing.
 Result<> give_up_claims(meta::Store& metadata);
 
+// Of the store that the node used last. Nothing if it has never run.
+Result<std::optional<std::string>> last_store_location(meta::Store& metadata);
+
 }  // namespace dsec::layers

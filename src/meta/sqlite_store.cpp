@@ -100,6 +100,11 @@ class SqliteStore final : public Store {
     return entries;
   }
 
+  Result<> exclusively(const std::function<Result<>()>& work) override {
+    const std::lock_guard lock(turn_);
+    return work();
+  }
+
  private:
   void keep_syncing(const std::stop_token& stop) {
     std::condition_variable_any timer;
@@ -134,6 +139,7 @@ class SqliteStore final : public Store {
     return write_format_version(database_);
   }
 
+  std::mutex turn_;
   std::mutex mutex_;  // guards all but checkpointer_ and log_, which only syncer_ uses
   int log_pages_ = 0;
   bool unsynced_ = true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,6 +27,9 @@ class Store {
   virtual Result<> erase(std::string_view key) = 0;
   virtual Result<std::optional<std::string>> get(std::string_view key) = 0;
   virtual Result<std::vector<Entry>> scan(std::string_view prefix) = 0;
+
+  // Runs `work` while no other does, in any process that shares the store. It must not nest.
+  virtual Result<> exclusively(const std::function<Result<>()>& work) = 0;
 };
 
 // Makes the database if needed. Refuses one written in a newer format.

@@ -33,17 +33,22 @@ struct ProjectUsage {
   }
 };
 
+// By project.
+using Usages = std::map<std::string, ProjectUsage>;
+
 struct ProjectInfo {
   std::string name;
   std::vector<Right> rights;  // the most that its principals, and those within it, have
   Quota quota;
-  ProjectUsage usage;  // with the projects within it
+  ProjectUsage usage;              // with the projects within it
+  std::vector<std::string> pools;  // of nodes, where it runs; empty: those of the project around it
 
   static void fields(auto& self, auto&& visit) {
     visit("name", self.name);
     visit("rights", self.rights);
     visit("quota", self.quota);
     visit("usage", self.usage);
+    visit("pools", self.pools);
   }
 };
 
@@ -51,10 +56,12 @@ struct ProjectInfo {
 struct ProjectRequest {
   std::optional<std::vector<Right>> rights;  // a new one gets the caller's
   std::optional<Quota> quota;
+  std::optional<std::vector<std::string>> pools;  // the operator's to set
 
   static void fields(auto& self, auto&& visit) {
     visit("rights", self.rights);
     visit("quota", self.quota);
+    visit("pools", self.pools);
   }
 };
 

@@ -35,9 +35,10 @@ struct JobInfo {
   std::string name;
   std::map<std::string, int64_t> sandboxes;  // by state, but for the removed
   std::optional<LeaseState> lease;
-  std::optional<double> stops_at;  // Unix seconds, once its lease has lapsed
-  int64_t workers = 0;             // that have yet to give a result
-  int64_t results = 0;             // that have yet to be acknowledged
+  std::optional<double> stops_at;       // Unix seconds, once its lease has lapsed
+  int64_t workers = 0;                  // that have yet to give a result
+  int64_t results = 0;                  // that have yet to be acknowledged
+  std::vector<std::string> unanswered;  // the nodes that these counts lack
 
   static void fields(auto& self, auto&& visit) {
     visit("name", self.name);
@@ -46,6 +47,7 @@ struct JobInfo {
     visit("stops_at", self.stops_at);
     visit("workers", self.workers);
     visit("results", self.results);
+    visit("unanswered", self.unanswered);
   }
 };
 
@@ -76,7 +78,7 @@ struct WorkerRequest {
 
 // How a worker ended: its program's `result`, or the `error` that took its place.
 struct RolloutResult {
-  int64_t cursor = 0;  // from 1, in the order in which they ended
+  int64_t cursor = 0;  // grows, in the order in which they ended
   std::string worker;
   std::vector<std::string> sandboxes;  // those that it made
   double ended_at = 0;

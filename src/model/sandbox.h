@@ -52,6 +52,7 @@ struct SandboxSpec {
   std::optional<GpuRequest> gpus;
   BackendKind backend = BackendKind::container;
   std::optional<FullVmSpec> fullvm;
+  StringMap node_labels;  // in a cluster, its node must have all of these
 
   static void fields(auto& self, auto&& visit) {
     visit("container_image", self.container_image);
@@ -80,6 +81,21 @@ struct SandboxSpec {
     visit("gpus", self.gpus);
     visit("backend", self.backend);
     visit("fullvm", self.fullvm);
+    visit("node_labels", self.node_labels);
+  }
+};
+
+// An API server's terms for a create that other nodes could take. A node that refuses it, as
+// overloaded, refuses that key and turn again, so that it is safe to go elsewhere.
+struct Offer {
+  int64_t turn = 0;
+  double patience = 0;        // seconds to wait for room
+  bool only_repeats = false;  // it is refused unless its key has made sandboxes here
+
+  static void fields(auto& self, auto&& visit) {
+    visit("turn", self.turn);
+    visit("patience", self.patience);
+    visit("only_repeats", self.only_repeats);
   }
 };
 
@@ -90,6 +106,7 @@ struct CreateRequest {
   double timeout = 120;                   // seconds, for admission and the ready check together
   std::optional<std::string> request_id;  // the caller's name for this call, to cancel it by
   std::optional<std::string> key;         // a repeat gives the same sandboxes
+  std::optional<Offer> offer;             // not a field, since no client may set it
 
   static void fields(auto& self, auto&& visit) {
     visit("spec", self.spec);
@@ -189,14 +206,35 @@ struct SandboxFilter {
   StringMap labels;
   std::optional<SandboxState> state;  // unset: all but the removed
   bool with_usage = false;
+  // With a limit, it gives that many at most, by id, of those above `after`.
+  std::optional<int64_t> limit;
+  std::string after;
 
   static void fields(auto& self, auto&& visit) {
     visit("job", self.job);
     visit("labels", self.labels);
     visit("state", self.state);
     visit("with_usage", self.with_usage);
+    visit("limit", self.limit);
+    visit("after", self.after);
   }
 };
+
+struct SandboxPage {
+  std::vector<SandboxInfo> items;
+  std::optional<std::string> next;      // to pass as `after`, unless it is the last
+  std::vector<std::string> unanswered;  // the nodes whose sandboxes it lacks
+
+  static void fields(auto& self, auto&& visit) {
+    visit("items", self.items);
+    visit("next", self.next);
+    visit("unanswered", self.unanswered);
+  }
+};
+
+// A sandbox's id is random digits, and then its node's id.
+inline constexpr size_t sandbox_random_digits = 24;
+inline constexpr size_t node_id_digits = 8;
 
 struct StopRequest {
   std::optional<double> keep_for;  // seconds to keep the disk

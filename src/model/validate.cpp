@@ -40,6 +40,11 @@ Result<> check_spec(const SandboxSpec& spec) {
     if (name.contains('=')) return invalid_request(concat("label ", quote(name), " contains '='"));
     DSEC_TRY(check_text(concat("label ", quote(name)), value, 4 * KiB));
   }
+  DSEC_TRY(in_range("the number of node_labels", spec.node_labels.size(), 0, 64));
+  for (const auto& [name, value] : spec.node_labels) {
+    DSEC_TRY(validate_name("a node label's name", name));
+    DSEC_TRY(check_text(concat("node label ", quote(name)), value, 256));
+  }
   if (spec.entrypoint && !spec.main_command.empty()) {
     return invalid_request("give entrypoint or main_command, not both");
   }

@@ -102,7 +102,8 @@ Task<> Creator::end_grader(std::string id) {
 
 Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& order) {
   const CreateRequest& request = order.request;
-  const Attempt attempt = {.deadline = after_seconds(request.timeout)};
+  const Attempt attempt = {.deadline = after_seconds(request.timeout),
+                           .patience = request.offer ? request.offer->patience : request.timeout};
   const Name id_name(caller.project, request.request_id.value_or(""));
   const Name key_name(caller.project, request.key.value_or(""));
 
@@ -114,17 +115,18 @@ Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& 
     if (!ended) co_return overloaded("the create with this key was still under way at the timeout");
     lock.lock();
   }
+  auto listed = by_request_id_.end();
   if (request.request_id) {
     if (std::erase(cancelled_early_, id_name) > 0) co_return create_cancelled();
-    if (!by_request_id_.emplace(id_name, attempt).second) {
+    if (!request.offer && by_request_id_.contains(id_name))
       co_return invalid_request(concat("the request_id ", quote(id_name.second), " is in use"));
-    }
+    listed = by_request_id_.emplace(id_name, attempt);
   }
   if (request.key) by_key_.emplace(key_name, attempt);
   lock.unlock();
   const Defer leave([&] {
     const std::lock_guard again(mutex_);
-    by_request_id_.erase(id_name);
+    if (request.request_id) by_request_id_.erase(listed);
     by_key_.erase(key_name);
     attempt.abandoned.set();
     attempt.over.set();
@@ -134,7 +136,19 @@ Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& 
     DSEC_CO_ASSIGN(std::optional<Infos> earlier, co_await find_earlier(caller, order));
     if (earlier) co_return std::move(*earlier);
   }
+  if (request.offer) co_return co_await consider_offer(caller, order, *request.offer, attempt);
   co_return co_await make_within_quota(caller, order, attempt);
+}
+
+Task<Result<Creator::Infos>> Creator::consider_offer(const Caller& caller, const Order& order,
+                                                     const Offer& offer, const Attempt& attempt) {
+  const std::optional<std::string>& key = order.request.key;
+  const Name name(caller.project, key.value_or(""));
+  Result<Infos> made = overloaded("the node has passed this create on");
+  if (!offer.only_repeats && !refusals_.covers(name, offer.turn))
+    made = co_await make_within_quota(caller, order, attempt);
+  if (key && !made && made.error().code == ErrorCode::overloaded) refusals_.add(name, offer.turn);
+  co_return made;
 }
 
 Task<Result<std::optional<Creator::Infos>>> Creator::find_earlier(const Caller& caller,
@@ -166,7 +180,7 @@ Task<Result<std::vector<gpu::Lease>>> Creator::await_gpus(const SandboxSpec& spe
                                                           const Attempt& attempt) {
   if (!spec.gpus) co_return std::vector<gpu::Lease>();
   const std::function<bool()> is_wanted = [&] { return !attempt.abandoned.is_set(); };
-  co_return co_await gpus_.acquire(*spec.gpus, count, gpu::Holder::sandbox, attempt.deadline,
+  co_return co_await gpus_.acquire(*spec.gpus, count, gpu::Holder::sandbox, attempt.room_by(),
                                    is_wanted);
 }
 
@@ -178,7 +192,7 @@ Task<Result<Plan>> Creator::plan_create(const Caller& caller, const CreateReques
   DSEC_CO_ASSIGN(plan.gpus, co_await await_gpus(request.spec, request.count, attempt));
   const Admission::Demand demand = {request.count, request.spec.memory_limit_mb,
                                     tenant_of(caller.project)};
-  DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.deadline, attempt.wake));
+  DSEC_CO_TRY(co_await admission_.acquire(demand, attempt.room_by(), attempt.wake));
   co_return plan;
 }
 
@@ -266,8 +280,10 @@ Task<Result<Creator::Infos>> Creator::make_within_quota(const Caller& caller, co
     spec = parent->record().info.spec;
   }
   Quotas& quotas = lifecycle_.quotas();
-  DSEC_CO_ASSIGN(const Deadline start,
-                 quotas.reserve(caller.project, spec, order.request.count, attempt.deadline));
+  // In a cluster, an API server has checked the others with fresher counts.
+  const bool counts_other_nodes = caller.is_worker() || (!order.request.offer && !order.parent);
+  DSEC_CO_ASSIGN(const Deadline start, quotas.reserve(caller.project, spec, order.request.count,
+                                                      attempt.deadline, counts_other_nodes));
   Defer give_back([&] {
     if (!attempt.launched.is_set()) quotas.refund_turn(caller.project, order.request.count);
     quotas.release(caller.project, spec, order.request.count);
@@ -347,7 +363,7 @@ Record Creator::record_for(const Caller& caller, const Order& order, const Plan&
                    .mounted_at = plan.health.mounted_at,
                    .snapshots = digests_of(plan.stack.snapshots),
                    .baseline = digests_of(plan.stack.baseline),
-                   .info = {.id = random_hex(24) + node_,
+                   .info = {.id = random_hex(sandbox_random_digits) + node_,
                             .node = node_,
                             .backend = std::string(name_of(plan.launch.spec.backend)),
                             .state = SandboxState::running,
@@ -364,23 +380,23 @@ Record Creator::record_for(const Caller& caller, const Order& order, const Plan&
 Task<Result<>> Creator::cancel(const Caller& caller, const std::string& request_id) {
   DSEC_CO_TRY(validate_name("request_id", request_id));
   const Name name(caller.project, key_for(caller, request_id).value_or(""));
-  std::optional<Attempt> attempt;
+  std::vector<Attempt> attempts;
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = by_request_id_.find(name); found != by_request_id_.end()) {
-      attempt = found->second;
-    } else {
+    for (auto [at, end] = by_request_id_.equal_range(name); at != end; ++at)
+      attempts.push_back(at->second);
+    if (attempts.empty()) {
       // The create travels on another connection, and may be overtaken.
       cancelled_early_.push_back(name);
       if (cancelled_early_.size() > most_early_cancels) cancelled_early_.pop_front();
     }
   }
-  if (attempt) {
-    attempt->abandoned.set();
-    attempt->pinned.set();
-    attempt->wake.set();
-    co_await attempt->over.wait();
+  for (const Attempt& attempt : attempts) {
+    attempt.abandoned.set();
+    attempt.pinned.set();
+    attempt.wake.set();
   }
+  for (const Attempt& attempt : attempts) co_await attempt.over.wait();
 
   // It may have finished first, with its reply unread.
   std::vector<SandboxPtr> made = lifecycle_.registry().all();

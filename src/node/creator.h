@@ -7,6 +7,7 @@
 #include "node/lifecycle.h"
 #include "node/network.h"
 #include "node/plan.h"
+#include "node/refusals.h"
 #include "node/snapshots.h"
 
 namespace dsec::node {
@@ -71,15 +72,20 @@ class Creator {
   // An order under way.
   struct Attempt {
     Deadline deadline;
-    Event pinned;     // ends the wait for the images
-    Event wake;       // ends the wait for admission
-    Event abandoned;  // cancelled, failed, or over
+    double patience = 0;  // seconds for which it waits for a GPU, and then for a place
+    Event pinned;         // ends the wait for the images
+    Event wake;           // ends the wait for admission
+    Event abandoned;      // cancelled, failed, or over
     Event launched;
     Event over;
+
+    Deadline room_by() const { return std::min(deadline, after_seconds(patience)); }
   };
   using Name = std::pair<std::string, std::string>;  // a project and a request id or key
 
   Task<Result<Infos>> attend(const Caller& caller, const Order& order);
+  Task<Result<Infos>> consider_offer(const Caller& caller, const Order& order, const Offer& offer,
+                                     const Attempt& attempt);
   Task<Result<std::optional<Infos>>> find_earlier(const Caller& caller, const Order& order);
 
   Task<Result<std::vector<gpu::Lease>>> await_gpus(const SandboxSpec& spec, int64_t count,
@@ -117,9 +123,10 @@ class Creator {
                       SIZE_MAX};
 
   std::mutex mutex_;
-  std::map<Name, Attempt> by_request_id_;
+  std::multimap<Name, Attempt> by_request_id_;  // a cluster sends each of a group by itself
   std::map<Name, Attempt> by_key_;
   std::deque<Name> cancelled_early_;
+  Refusals refusals_;
 };
 
 }  // namespace dsec::node

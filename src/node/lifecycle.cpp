@@ -156,15 +156,27 @@ Task<Result<std::vector<SandboxInfo>>> Lifecycle::list(const Caller& caller,
     if (filter.state == SandboxState::removed) {
       DSEC_ASSIGN(records, records_.list_ended());
     } else {
-      for (const SandboxPtr& sandbox : registry_.all()) records.push_back(sandbox->record());
+      for (const SandboxPtr& sandbox : registry_.all()) {
+        if (sandbox->is_visible_to(caller)) records.push_back(sandbox->record());
+      }
+    }
+    std::vector<Record*> wanted;
+    for (Record& record : records) {
+      if (caller.may_see(record.project, record.info.spec.job) && record.info.id > filter.after &&
+          matches(filter, record.info))
+        wanted.push_back(&record);
+    }
+    if (filter.limit) {
+      std::ranges::sort(wanted, {},
+                        [](const Record* each) -> std::string_view { return each->info.id; });
+      wanted.resize(std::min(wanted.size(), static_cast<size_t>(*filter.limit)));
+    } else {
+      std::ranges::sort(wanted, {}, [](const Record* each) { return each->info.created_at; });
     }
     std::vector<SandboxInfo> found;
-    for (Record& record : records) {
-      if (!caller.may_see(record.project, record.info.spec.job) || !matches(filter, record.info))
-        continue;
-      found.push_back(filter.with_usage ? with_usage(std::move(record)) : std::move(record.info));
-    }
-    std::ranges::sort(found, {}, &SandboxInfo::created_at);
+    found.reserve(wanted.size());
+    for (Record* record : wanted)
+      found.push_back(filter.with_usage ? with_usage(std::move(*record)) : std::move(record->info));
     return found;
   };
   co_return co_await chores_.run(collect);

@@ -48,7 +48,8 @@ class LocalRollouts final : public Rollouts {
 
   Task<Result<>> take_lease(const Caller& caller, Id job, const LeaseRequest& request) override {
     DSEC_CO_ASSIGN(const JobName name, job_of(caller, job));
-    co_return co_await leases_.take(name, request);
+    const StampedLease lease = {request, unix_seconds()};
+    co_return co_await leases_.take(name, lease);
   }
 
   Task<Result<>> renew_lease(const Caller& caller, Id job, Id holder) override {

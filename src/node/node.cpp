@@ -9,6 +9,7 @@
 #include "node/grading/grading.h"
 #include "node/guest_streams.h"
 #include "node/local_desktops.h"
+#include "node/local_member.h"
 #include "node/local_rollouts.h"
 
 namespace dsec::node {
@@ -50,7 +51,9 @@ class LocalNode final : public Node {
         leases_(loops, lifecycle_, store_),
         workers_(loops, lifecycle_, commands_, trajectories_, store_),
         governor_(options.density, options.state_dir, backend, lifecycle_, admission_),
-        rollouts_(local_rollouts(lifecycle_, trajectories_, leases_, workers_)) {}
+        rollouts_(local_rollouts(lifecycle_, trajectories_, leases_, workers_)),
+        member_(local_member(
+            {*this, lifecycle_, records, leases_, workers_, gpus_, options.vm_bundle})) {}
 
   Result<> recover(const Options& options, backends::Backend& backend) {
     DSEC_TRY(leases_.load());
@@ -76,6 +79,7 @@ class LocalNode final : public Node {
   Rollouts& rollouts() override { return *rollouts_; }
   Desktops& desktops() override { return desktops_; }
   LocalFnCalls& fncalls() override { return *fncalls_; }
+  Member& member() override { return *member_; }
 
   void shut_down() override {
     fncalls_->shut_down();
@@ -305,6 +309,7 @@ class LocalNode final : public Node {
   Workers workers_;
   Governor governor_;
   std::unique_ptr<Rollouts> rollouts_;
+  std::unique_ptr<Member> member_;
   std::unique_ptr<LocalFnCalls> fncalls_;
 };
 

@@ -14,6 +14,7 @@
 
 namespace dsec {
 class Desktops;
+class Member;
 class Quotas;
 class Rollouts;
 }  // namespace dsec
@@ -32,6 +33,7 @@ class Node : public Sandboxes, public Admin {
     DensitySettings density;
     FnCallSettings fncall;
     gpu::Settings gpu;
+    std::string vm_bundle;
   };
 
   // Adopts what the previous server left. The arguments must last until the loops have stopped.
@@ -42,6 +44,7 @@ class Node : public Sandboxes, public Admin {
   virtual Rollouts& rollouts() = 0;
   virtual Desktops& desktops() = 0;
   virtual LocalFnCalls& fncalls() = 0;
+  virtual Member& member() = 0;
 
   // Blocking, after the loops have stopped. Sandboxes run on.
   virtual void shut_down() = 0;

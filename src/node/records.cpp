@@ -56,7 +56,7 @@ void mark_ended(Record& record, EndReason reason) {
 Result<std::string> Records::node_id() {
   DSEC_ASSIGN(const std::optional<std::string> stored, store_.get("node/id"));
   if (stored) return *stored;
-  std::string id = random_hex(8);
+  std::string id = random_hex(node_id_digits);
   DSEC_TRY(store_.put("node/id", id));
   return id;
 }
@@ -119,6 +119,12 @@ Result<std::optional<Group>> Records::find_key(const std::string& project, const
   DSEC_ASSIGN(const std::optional<std::string> text, store_.get(group_key(project, key)));
   if (!text) return std::nullopt;
   return parse_stored<Group>(*text);
+}
+
+Result<> Records::forget_keys() {
+  DSEC_ASSIGN(const std::vector<meta::Entry> keys, store_.scan("node/keys/"));
+  for (const meta::Entry& each : keys) DSEC_TRY(store_.erase(each.key));
+  return {};
 }
 
 Result<> Records::prune(double now) {

@@ -80,6 +80,7 @@ class Records {
   Result<std::optional<Record>> find(const std::string& id);
   Result<std::vector<Record>> list_ended();
   Result<std::optional<Group>> find_key(const std::string& project, const std::string& key);
+  Result<> forget_keys();
 
   // Forgets sandboxes that ended over a day before `now`.
   Result<> prune(double now);

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "auth/quotas.h"
 #include "base/text.h"
 
 namespace dsec::node {
@@ -26,7 +27,8 @@ std::string_view explanation(EndReason reason) {
     case EndReason::wrecked:
       return "its guest broke the protocol or stopped answering, or its machine turned itself off";
     case EndReason::evicted:
-      return "it was killed from the host, or its layers can no longer be read";
+      return "it was killed from the host, its node was drained, or its layers can no longer be "
+             "read";
     case EndReason::kernel_panic:
       return "its kernel panicked; its info has the console's log";
     case EndReason::node_lost:
@@ -54,6 +56,11 @@ Sandbox::Sandbox(Record record, LayerStack stack, layers::Catalog& catalog,
       is_paused_(record.paused_at.has_value()),
       record_(std::move(record)),
       stack_(std::move(stack)) {}
+
+void Sandbox::count_in(ProjectUsage& usage) const {
+  const std::lock_guard lock(mutex_);
+  dsec::count_in(usage, record_.info.spec, 1);
+}
 
 Record Sandbox::record() const {
   const std::lock_guard lock(mutex_);

@@ -7,7 +7,7 @@
 
 #include "async/event.h"
 #include "gpu/allocator.h"
-#include "model/caller.h"
+#include "model/access.h"
 #include "node/layer_health.h"
 #include "node/layer_stack.h"
 #include "node/records.h"
@@ -31,6 +31,7 @@ class Sandbox {
   SandboxState state() const;
   const LayerHealth& health() const { return health_; }
   Record record() const;
+  void count_in(ProjectUsage& usage) const;
   // Changes the record in memory, and gives the result. `Lifecycle::amend` also stores it.
   Result<Record> amend(const std::function<void(Record&)>& change);
   // Fails as `check_running` does, unless only the disk is kept.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "async/task.h"
@@ -7,9 +8,10 @@
 
 namespace dsec {
 
-class AuditLog;
+namespace meta {
+class Store;
+}
 class Directory;
-class Images;
 class Quotas;
 class WorkerPool;
 
@@ -44,8 +46,12 @@ class Access {
   virtual Task<Result<AuditPage>> audit_log(const Caller& caller, int64_t after) = 0;
 };
 
-// `worker` has one thread. All of these must last until the event loops stop.
-std::unique_ptr<Access> local_access(Directory& directory, AuditLog& log, const Quotas& quotas,
-                                     Images& images, WorkerPool& worker);
+// Whether the caller's project has images, or imports under way.
+using HasImages = std::function<Task<Result<bool>>(const Caller&)>;
+
+// `store` is the directory's, and `worker` has one thread. All of these must last until the event
+// loops stop.
+std::unique_ptr<Access> local_access(meta::Store& store, Directory& directory, const Quotas& quotas,
+                                     HasImages has_images, WorkerPool& worker);
 
 }  // namespace dsec

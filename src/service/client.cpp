@@ -1,5 +1,6 @@
 #include "service/client.h"
 
+#include "model/cluster.h"
 #include "model/fncall.h"
 #include "service/access.h"
 #include "service/desktops.h"
@@ -47,14 +48,27 @@ Images& Client::images() { return *parts_->images; }
 Access& Client::access() { return *parts_->access; }
 Admin& Client::admin() { return parts_->admin; }
 
+Task<Result<std::vector<NodeInfo>>> Client::nodes() {
+  return parts_->remote.fetch_items<NodeInfo>("GET", {.segments = {"nodes"}});
+}
+
+Task<Result<>> Client::act_on_node(const std::string& node, NodeAction action) {
+  const Remote& remote = parts_->remote;
+  if (action == NodeAction::remove) return remote.perform("DELETE", {.segments = {"nodes", node}});
+  if (action == NodeAction::evict)
+    return remote.perform("POST", {.segments = {"nodes", node, "evict"}});
+  return remote.perform(action == NodeAction::cordon ? "PUT" : "DELETE",
+                        {.segments = {"nodes", node, "cordon"}});
+}
+
 Task<Result<std::string>> Client::run_code_url() {
+  http::Target target = {.segments = {"run-code-path"}};
+  DSEC_CO_ASSIGN(const auto found,
+                 co_await parts_->remote.fetch<RunCodePath>("GET", std::move(target)));
   std::string url = parts_->remote.url();
   if (url.starts_with("unix:"))
     co_return invalid_request("these clients need TCP: set DSEC_URL to an http:// address");
   if (url.ends_with('/')) url.pop_back();
-  http::Target target = {.segments = {"run-code-path"}};
-  DSEC_CO_ASSIGN(const auto found,
-                 co_await parts_->remote.fetch<RunCodePath>("GET", std::move(target)));
   co_return url + found.path;
 }
 

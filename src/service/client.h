@@ -14,17 +14,21 @@ namespace dsec {
 class Access;
 class Desktops;
 class Rollouts;
+struct NodeInfo;
+enum class NodeAction : uint8_t;
 
 struct Endpoint {
-  std::string url;  // "http://HOST:PORT" or "unix:PATH"
+  std::string url;  // "http[s]://HOST:PORT" or "unix:PATH"; several have commas between them
   std::string token;
+  std::string ca_file;  // empty: the system's
 };
 
 // $DSEC_STATE_DIR, or /var/lib/dsec.
 std::string default_state_dir();
 
 // $DSEC_URL and $DSEC_TOKEN, else server.url and admin.token in the state directory. The token
-// file is used only for the URL that server.url names. $DSEC_PROJECT says which project to act in.
+// file is used only for the URL that server.url names. $DSEC_PROJECT says which project to act in,
+// and $DSEC_CA_FILE whom to trust.
 Result<Endpoint> find_endpoint(const std::string& state_dir = default_state_dir());
 
 // The service interfaces over the native API. It connects on demand, from any event loop or
@@ -45,6 +49,10 @@ class Client {
   Images& images();
   Admin& admin();
   Access& access();
+
+  Task<Result<std::vector<NodeInfo>>> nodes();
+  // `node` is an id or a name.
+  Task<Result<>> act_on_node(const std::string& node, NodeAction action);
 
   // The URL at which SandboxFusion's clients need no token.
   Task<Result<std::string>> run_code_url();

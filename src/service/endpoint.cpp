@@ -55,6 +55,7 @@ std::string default_state_dir() {
 
 Result<Endpoint> find_endpoint(const std::string& state_dir) {
   DSEC_ASSIGN(Endpoint endpoint, find_server(state_dir));
+  endpoint.ca_file = environment("DSEC_CA_FILE");
   if (const std::string project = environment("DSEC_PROJECT");
       !project.empty() && !endpoint.token.starts_with("worker.")) {
     DSEC_TRY(validate_project_name(project));

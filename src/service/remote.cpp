@@ -1,6 +1,8 @@
 #include "service/remote.h"
 
+#include "base/text.h"
 #include "http/errors.h"
+#include "http/tls.h"
 
 namespace dsec {
 namespace {
@@ -15,13 +17,29 @@ Task<Result<>> check_success(http::ClientCall& call, http::Response& head) {
 
 }  // namespace
 
+Remote::Remote(Endpoint endpoint) : endpoint_(std::move(endpoint)) {
+  for (const std::string_view url : split(endpoint_.url, ',')) urls_.emplace_back(trim(url));
+  if (endpoint_.url.starts_with("unix:")) urls_ = {endpoint_.url};
+  if (endpoint_.url.contains("https://"))
+    tls_ = http::Tls::for_calling({.authority = endpoint_.ca_file});
+}
+
 Task<Result<std::unique_ptr<http::ClientCall>>> Remote::connect(std::string method,
                                                                 http::Target target) const {
-  http::Request request = {
+  DSEC_CO_TRY(tls_);
+  const http::Request request = {
       .method = std::move(method),
       .target = "/v1" + http::format_target(target),
       .headers = {{"Authorization", "Bearer " + endpoint_.token}, {"TE", "trailers"}}};
-  return http::ClientCall::connect(endpoint_.url, std::move(request));
+  Result<std::unique_ptr<http::ClientCall>> call;
+  const size_t first = in_use_;
+  for (size_t step = 0; step < urls_.size(); ++step) {
+    const size_t index = (first + step) % urls_.size();
+    call = co_await http::ClientCall::connect(urls_[index], request, tls_->get());
+    if (call) in_use_ = index;
+    if (call || !call.error().retryable) break;
+  }
+  co_return call;
 }
 
 Task<Result<std::unique_ptr<http::ClientCall>>> Remote::open(std::string method,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -15,9 +16,10 @@ namespace dsec {
 // its error.
 class Remote {
  public:
-  explicit Remote(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+  explicit Remote(Endpoint endpoint);
 
-  const std::string& url() const { return endpoint_.url; }
+  // The one that answered last.
+  const std::string& url() const { return urls_[in_use_]; }
 
   // Gives the call, to read the reply's body from.
   Task<Result<std::unique_ptr<http::ClientCall>>> open(std::string method, http::Target target,
@@ -64,6 +66,9 @@ class Remote {
                                                           http::Target target) const;
 
   Endpoint endpoint_;
+  std::vector<std::string> urls_;
+  mutable std::atomic<size_t> in_use_ = 0;
+  Result<std::shared_ptr<const http::Tls>> tls_;
 };
 
 std::unique_ptr<Sandboxes> remote_sandboxes(const Remote& remote);

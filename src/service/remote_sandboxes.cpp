@@ -1,6 +1,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "model/event_log.h"
 #include "model/grading.h"
@@ -59,7 +60,13 @@ class RemoteSandboxes final : public Sandboxes {
     for (const auto& [name, value] : filter.labels) {
       target.query.push_back({"label", concat(name, "=", value)});
     }
-    return remote_.fetch_items<SandboxInfo>("GET", std::move(target));
+    if (filter.limit) target.query.push_back({"limit", concat(*filter.limit)});
+    if (!filter.after.empty()) target.query.push_back({"after", filter.after});
+    DSEC_CO_ASSIGN(SandboxPage page, co_await remote_.fetch<SandboxPage>("GET", std::move(target)));
+    if (!page.unanswered.empty())
+      log_warning("the list lacks the sandboxes of nodes that did not answer: " +
+                  quote(join(page.unanswered, ", ")));
+    co_return std::move(page.items);
   }
 
   Task<Result<>> stop(const Caller& /*caller*/, Id sandbox, const StopRequest& request) override {

@@ -51,7 +51,7 @@ class Sandboxes {
   virtual Task<Result<>> cancel_create(const Caller& caller, Id request_id) = 0;
   // Answers for an ended sandbox too.
   virtual Task<Result<SandboxInfo>> info(const Caller& caller, Id sandbox) = 0;
-  // Oldest first.
+  // Oldest first, unless the filter has a limit.
   virtual Task<Result<std::vector<SandboxInfo>>> list(const Caller& caller,
                                                       const SandboxFilter& filter) = 0;
   // Returns once nothing of it is left. Succeeds if it has ended.

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from support.behind_api import NodeBehindApi
 from support.cold_node import cold_nodes, node, origin  # noqa: F401
 from support.mock_server import MockServer
 from support.server import Server
@@ -21,7 +22,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def server():
     """Shared by the whole run. A test that restarts or configures one uses `make_server`."""
-    shared = Server(network={"endpoints": {"model": {"within": ["127.0.0.1/32:9"]}}})
+    kind = NodeBehindApi if os.environ.get("DSEC_TEST_CLUSTER") == "1" else Server
+    shared = kind(network={"endpoints": {"model": {"within": ["127.0.0.1/32:9"]}}})
     try:
         yield shared.start()
     finally:

@@ -104,7 +104,7 @@ def victim(server, tmp_path):
     operator.images.wait_batch(batch)
     names = {"id": sandbox.id, "process": sandbox.spawn(["sleep", "900"]).id, "name": "private"}
     names |= {"job": "theirs", "batch": batch, "port": 80, "request_id": "any", "token": token.id}
-    names |= {"project": tenant.name, "principal": token.principal}
+    names |= {"project": tenant.name, "principal": token.principal, "node": "any"}
     yield tenant, names
     assert sandbox.info().state == "running" and sandbox.read_file("/file") == b"private"
     assert [process.running for process in sandbox.processes()] == [True]
@@ -120,7 +120,9 @@ def test_no_route_reaches_another_project(server, team, victim):
     tenant, names = victim
     token = team.token().secret
     for (method, path), reply in walk(server, token, names).items():
-        of_theirs = re.search(r"\{(id|batch|project|principal|token)\}|/(images|exports)/\{", path)
+        of_theirs = re.search(
+            r"\{(id|batch|project|principal|token|node)\}|/(images|exports)/\{", path
+        )
         takes_theirs = method == "POST" and re.search(
             r"/(sandboxes|fncalls|tags|audits|scrubs|images|imports|tokens|gc|workers)$", path
         )

@@ -130,7 +130,7 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
                 check_exactly(json.loads(line), schema)
         return reply
 
-    for path in ("/v1/health", "/v1/openapi.yaml", "/v1/status"):
+    for path in ("/v1/health", "/v1/openapi.yaml", "/v1/status", "/v1/nodes"):
         call("GET", path)
     names.update(project="described", principal="described:someone")
     call("GET", "/v1/identity")
@@ -249,4 +249,8 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
     error = openapi()["components"]["responses"]["Error"]["content"]["application/json"]
     check_exactly(gone.json, error["schema"])
 
+    for method, path in ROUTES:
+        if "{node}" in path:  # test_cluster.py has their successes.
+            assert "node" in api.call(method, filled(path)).json["error"]["message"]
+            tried.add((method, path))
     assert tried == {key for key, each in ROUTES.items() if "101" not in each["responses"]}

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "api/cluster/routes.h"
+#include "api/native/authentication.h"
 #include "api/native/routes.h"
 #include "api/sandbox_fusion/run_code.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "http/errors.h"
-#include "service/rollouts.h"
 
 namespace dsec::api {
 namespace {
@@ -33,14 +33,21 @@ struct Pattern {
   }
 };
 
+Task<Result<>> refuse_on_a_node(Call& call) {
+  return call.reply_done(
+      invalid_request("this is a node of a cluster: call one of its API servers"));
+}
+
 class Router {
  public:
   explicit Router(const Services& services) : services_(services) {
     for (const auto routes :
          {process_routes, fncall_routes, sandbox_routes, snapshot_routes, guard_routes,
           history_routes, job_routes, file_routes, port_routes, desktop_routes, image_routes,
-          import_routes, build_routes, access_routes, service_routes}) {
-      for (const Route& route : routes()) {
+          import_routes, build_routes, access_routes, node_routes, service_routes}) {
+      for (Route& route : routes()) {
+        if (services.front != nullptr) route.serve = cluster_handler_of(route);
+        if (services.access == nullptr && is_for_access(route)) route.serve = refuse_on_a_node;
         patterns_.push_back({route, split(route.path.substr(1), '/')});
       }
     }
@@ -48,13 +55,7 @@ class Router {
 
   Task<> operator()(http::Exchange& exchange) const {
     const Result<> served = co_await serve(exchange);
-    if (served || exchange.has_replied()) co_return;
-    const Error& error = served.error();
-    if (error.code == ErrorCode::platform_fault && error.cause == Cause::platform) {
-      log_warning(concat("a ", exchange.request().method, " call failed: ", quote(error.message)));
-    }
-    const http::Response response = http::error_response(error);
-    co_await exchange.reply(response);
+    if (!served) co_await reply_with_error(exchange, served.error());
   }
 
  private:
@@ -64,10 +65,13 @@ class Router {
       co_return co_await proxy_to_port(services_, exchange);
     }
     DSEC_CO_ASSIGN(http::Target target, http::parse_target(request.target));
+    const CredentialCheck bearer = [&] { return check_bearer(services_, request); };
     if (sandbox_fusion::is_run_code(target)) {
       const std::optional<std::string> secret = sandbox_fusion::secret_in(target);
-      DSEC_CO_ASSIGN(const Caller caller, secret ? services_.authenticator.check_run_code(*secret)
-                                                 : authenticate(request));
+      const CredentialCheck check = [&] {
+        return secret ? services_.authenticator.check_run_code(*secret) : bearer();
+      };
+      DSEC_CO_ASSIGN(const Caller caller, co_await identify(services_, check));
       DSEC_CO_TRY(caller.check(Right::run, "/run_code"));
       co_await sandbox_fusion::serve_run_code(services_, exchange, caller);
       co_return Result<>();
@@ -77,7 +81,7 @@ class Router {
     });
     Caller caller;
     if (found == patterns_.end() || found->route.needs_token) {
-      DSEC_CO_ASSIGN(caller, authenticate(request));
+      DSEC_CO_ASSIGN(caller, co_await identify(services_, bearer));
     }
     if (found == patterns_.end()) co_return co_await refuse_unrouted(exchange, target);
     if (found->route.needs_token) DSEC_CO_TRY(check_may_use(caller, found->route));
@@ -88,18 +92,6 @@ class Router {
                  .query = Query(std::move(target.query))};
     DSEC_CO_TRY(call.query.check_known(found->route.parameters));
     co_return co_await found->route.serve(call);
-  }
-
-  Result<Caller> authenticate(const http::Request& request) const {
-    constexpr std::string_view scheme = "Bearer ";
-    const std::string_view value = http::find_header(request.headers, "Authorization").value_or("");
-    if (!http::equal_ignoring_case(value.substr(0, scheme.size()), scheme)) {
-      return unauthenticated("this call needs the header 'Authorization: Bearer TOKEN'");
-    }
-    DSEC_ASSIGN(Caller caller,
-                services_.authenticator.check_token(trim(value.substr(scheme.size()))));
-    if (caller.is_worker()) DSEC_TRY(services_.rollouts->check_worker(caller));
-    return caller;
   }
 
   Task<Result<>> refuse_unrouted(http::Exchange& exchange, const http::Target& target) const {

@@ -12,16 +12,23 @@ namespace dsec {
 class Access;
 class Desktops;
 class FnCalls;
+class Member;
 class Rollouts;
 }  // namespace dsec
 
+namespace dsec::cluster {
+class Front;
+class Replica;
+}  // namespace dsec::cluster
+
 namespace dsec::api {
 
-// All of these must last until the event loops stop.
+// All of these must last until the event loops stop. An API server has a `front` in the place of
+// what belongs to a node.
 struct Services {
-  Sandboxes& sandboxes;
-  Images& images;
-  Admin& admin;
+  Sandboxes* sandboxes = nullptr;
+  Images* images = nullptr;
+  Admin* admin = nullptr;
   const Authenticator& authenticator;
   WorkerPool& json_workers;  // parse and print large JSON; one or two threads are enough
   WorkerPool& build_workers;
@@ -30,7 +37,13 @@ struct Services {
   Rollouts* rollouts = nullptr;   // of `sandboxes`; trajectories and jobs need it
   FnCalls* fncalls = nullptr;
   Desktops* desktops = nullptr;  // of `sandboxes`
-  Access* access = nullptr;
+  Access* access = nullptr;      // a cluster's node has none
+  Member* member = nullptr;
+  cluster::Replica* replica = nullptr;  // in a cluster
+  cluster::Front* front = nullptr;
+  std::string version;
+  // For a node's own listener, where others would get round the cluster's quotas and pools.
+  bool serves_only_workers_and_operator = false;
 };
 
 // The /v1 routes of docs/openapi.yaml.

@@ -36,8 +36,8 @@ Task<Result<>> build(Call& call) {
   const dockerfile::OnProgress report = [&](const BuildProgress& progress) {
     return reply.report(progress);
   };
-  const dockerfile::Workshop workshop = {.sandboxes = call.services.sandboxes,
-                                         .images = call.services.images,
+  const dockerfile::Workshop workshop = {.sandboxes = *call.services.sandboxes,
+                                         .images = *call.services.images,
                                          .workers = call.services.build_workers,
                                          .scratch_dir = call.services.scratch_dir};
   const Result<ImageInfo> image =

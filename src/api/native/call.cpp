@@ -1,8 +1,20 @@
 #include "api/native/call.h"
 
+#include "base/log.h"
+#include "base/text.h"
 #include "http/errors.h"
 
 namespace dsec::api {
+
+Task<> reply_with_error(http::Exchange& exchange, const Error& error) {
+  if (exchange.has_replied()) co_return;
+  // The watcher speaks of a node's outage once, and not for each call.
+  if (error.code == ErrorCode::platform_fault && error.cause == Cause::platform &&
+      !http::is_outage(error))
+    log_warning(concat("a ", exchange.request().method, " call failed: ", quote(error.message)));
+  const http::Response response = http::error_response(error);
+  co_await exchange.reply(response);
+}
 
 Task<Result<std::string>> Call::read_json_text() {
   return http::read_whole(exchange, exchange.stated_body_size(), max_json_body_bytes);

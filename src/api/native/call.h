@@ -36,6 +36,9 @@ size_t estimate_json_size(const T& value) {
   return size;
 }
 
+// Unless a reply has begun. Logs a fault of this server.
+Task<> reply_with_error(http::Exchange& exchange, const Error& error);
+
 // One request that has been matched to a route.
 struct Call {
   const Services& services;
@@ -50,6 +53,11 @@ struct Call {
   template <class T>
   Task<Result<T>> read_json(json::Unknown unknown = json::Unknown::refuse) {
     DSEC_CO_ASSIGN(const std::string text, co_await read_json_text());
+    co_return co_await parse_json<T>(text, unknown);
+  }
+
+  template <class T>
+  Task<Result<T>> parse_json(std::string_view text, json::Unknown unknown) {
     auto parse = [&] { return json::parse<T>(text, unknown); };
     if (text.size() <= max_json_bytes_on_loop) co_return parse();
     co_return co_await services.json_workers.run(parse);

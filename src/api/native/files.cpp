@@ -16,52 +16,52 @@ Result<FileRequest> request_in(const Query& query) {
 
 Task<Result<>> read(Call& call) {
   DSEC_CO_ASSIGN(const FileRequest request, request_in(call.query));
-  auto content = co_await call.services.sandboxes.read_file(call.caller, call.sandbox(), request);
+  auto content = co_await call.services.sandboxes->read_file(call.caller, call.sandbox(), request);
   co_return co_await call.reply_stream("application/octet-stream", std::move(content));
 }
 
 Task<Result<>> write(Call& call) {
   DSEC_CO_ASSIGN(const FileRequest request, request_in(call.query));
-  auto done = co_await call.services.sandboxes.write_file(call.caller, call.sandbox(), request,
-                                                          call.exchange);
+  auto done = co_await call.services.sandboxes->write_file(call.caller, call.sandbox(), request,
+                                                           call.exchange);
   co_return co_await call.reply_done(std::move(done));
 }
 
 Task<Result<>> remove(Call& call) {
   DSEC_CO_ASSIGN(const FileRequest request, request_in(call.query));
-  auto done = co_await call.services.sandboxes.remove(call.caller, call.sandbox(), request);
+  auto done = co_await call.services.sandboxes->remove(call.caller, call.sandbox(), request);
   co_return co_await call.reply_done(std::move(done));
 }
 
 Task<Result<>> stat(Call& call) {
   DSEC_CO_ASSIGN(const FileRequest request, request_in(call.query));
-  auto found = co_await call.services.sandboxes.stat(call.caller, call.sandbox(), request);
+  auto found = co_await call.services.sandboxes->stat(call.caller, call.sandbox(), request);
   co_return co_await call.reply_json(std::move(found));
 }
 
 Task<Result<>> list(Call& call) {
   DSEC_CO_ASSIGN(const FileRequest request, request_in(call.query));
-  auto found = co_await call.services.sandboxes.list_dir(call.caller, call.sandbox(), request);
+  auto found = co_await call.services.sandboxes->list_dir(call.caller, call.sandbox(), request);
   co_return co_await call.reply_items(std::move(found));
 }
 
 Task<Result<>> move(Call& call) {
   DSEC_CO_ASSIGN(FileRequest request, request_in(call.query));
   DSEC_CO_ASSIGN(request.destination, call.query.required("destination"));
-  auto done = co_await call.services.sandboxes.move(call.caller, call.sandbox(), request);
+  auto done = co_await call.services.sandboxes->move(call.caller, call.sandbox(), request);
   co_return co_await call.reply_done(std::move(done));
 }
 
 Task<Result<>> download(Call& call) {
   DSEC_CO_ASSIGN(const FileRequest request, request_in(call.query));
-  auto tar = co_await call.services.sandboxes.download(call.caller, call.sandbox(), request);
+  auto tar = co_await call.services.sandboxes->download(call.caller, call.sandbox(), request);
   co_return co_await call.reply_stream("application/x-tar", std::move(tar));
 }
 
 Task<Result<>> upload(Call& call) {
   DSEC_CO_ASSIGN(const FileRequest request, request_in(call.query));
   auto done =
-      co_await call.services.sandboxes.upload(call.caller, call.sandbox(), request, call.exchange);
+      co_await call.services.sandboxes->upload(call.caller, call.sandbox(), request, call.exchange);
   co_return co_await call.reply_done(std::move(done));
 }
 

@@ -5,28 +5,28 @@ namespace dsec::api {
 namespace {
 
 Task<Result<>> list(Call& call) {
-  auto found = co_await call.services.images.list(call.caller);
+  auto found = co_await call.services.images->list(call.caller);
   co_return co_await call.reply_items(std::move(found));
 }
 
 Task<Result<>> inspect(Call& call) {
-  auto found = co_await call.services.images.inspect(call.caller, call.arguments.at(0));
+  auto found = co_await call.services.images->inspect(call.caller, call.arguments.at(0));
   co_return co_await call.reply_json(std::move(found));
 }
 
 Task<Result<>> remove(Call& call) {
-  auto done = co_await call.services.images.remove(call.caller, call.arguments.at(0));
+  auto done = co_await call.services.images->remove(call.caller, call.arguments.at(0));
   co_return co_await call.reply_done(std::move(done));
 }
 
 Task<Result<>> tag(Call& call) {
   DSEC_CO_ASSIGN(const auto request, co_await call.read_json<TagRequest>());
-  auto image = co_await call.services.images.tag(call.caller, request);
+  auto image = co_await call.services.images->tag(call.caller, request);
   co_return co_await call.reply_json(std::move(image), 201);
 }
 
 Task<Result<>> export_archive(Call& call) {
-  auto tar = co_await call.services.images.export_archive(call.caller, call.arguments.at(0));
+  auto tar = co_await call.services.images->export_archive(call.caller, call.arguments.at(0));
   co_return co_await call.reply_stream("application/x-tar", std::move(tar));
 }
 
@@ -46,7 +46,7 @@ Task<Result<>> scrub(Call& call) {
 
 Task<Result<>> collect_garbage(Call& call) {
   DSEC_CO_ASSIGN(const auto request, co_await call.read_json<GcRequest>());
-  auto report = co_await call.services.images.collect_garbage(call.caller, request);
+  auto report = co_await call.services.images->collect_garbage(call.caller, request);
   co_return co_await call.reply_json(std::move(report));
 }
 

@@ -10,7 +10,7 @@ Task<Result<ImageInfo>> import_as_asked(Call& call, const WithScrub<ImportReques
   ImportRequest request = body.request;
   const leaks::MakeImage import = [&](const std::string& name) {
     request.name = name;
-    return call.services.images.import(call.caller, request, report);
+    return call.services.images->import(call.caller, request, report);
   };
   if (!body.scrub) co_return co_await import(body.request.name);
   const bool takes_reference = request.name.empty() && request.source.starts_with("docker://");
@@ -33,24 +33,24 @@ Task<Result<>> import_image(Call& call) {
 
 Task<Result<>> start_batch(Call& call) {
   DSEC_CO_ASSIGN(const auto request, co_await call.read_json<ImportBatchRequest>());
-  auto batch = co_await call.services.images.start_batch(call.caller, request);
+  auto batch = co_await call.services.images->start_batch(call.caller, request);
   co_return co_await call.reply_json(std::move(batch), 202);
 }
 
 Task<Result<>> list_batches(Call& call) {
-  auto found = co_await call.services.images.list_batches(call.caller);
+  auto found = co_await call.services.images->list_batches(call.caller);
   co_return co_await call.reply_items(std::move(found));
 }
 
 Task<Result<>> follow_batch(Call& call) {
   DSEC_CO_ASSIGN(const std::optional<int64_t> after, call.query.whole_number("after"));
-  auto batch = co_await call.services.images.follow_batch(call.caller, call.arguments.at(0),
-                                                          after.value_or(0));
+  auto batch = co_await call.services.images->follow_batch(call.caller, call.arguments.at(0),
+                                                           after.value_or(0));
   co_return co_await call.reply_json(std::move(batch));
 }
 
 Task<Result<>> cancel_batch(Call& call) {
-  auto done = co_await call.services.images.cancel_batch(call.caller, call.arguments.at(0));
+  auto done = co_await call.services.images->cancel_batch(call.caller, call.arguments.at(0));
   co_return co_await call.reply_done(std::move(done));
 }
 

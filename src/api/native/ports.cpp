@@ -1,5 +1,8 @@
+#include "api/cluster/routes.h"
+#include "api/native/authentication.h"
 #include "api/native/routes.h"
 #include "base/text.h"
+#include "cluster/protocol.h"
 #include "http/proxy.h"
 #include "http/together.h"
 #include "http/websocket.h"
@@ -80,14 +83,14 @@ Task<Result<>> tunnel(Call& call) {
   DSEC_CO_ASSIGN(const int64_t number, parse_port(call.arguments.at(1)));
   DSEC_CO_TRY(WebSocket::check_handshake(call.exchange));
   DSEC_CO_ASSIGN(const auto port,
-                 co_await call.services.sandboxes.connect(call.caller, call.sandbox(), number));
+                 co_await call.services.sandboxes->connect(call.caller, call.sandbox(), number));
   co_return co_await serve_tunnel(call, *port);
 }
 
 Task<Result<>> sign_path(Call& call) {
   DSEC_CO_ASSIGN(const int64_t port, parse_port(call.arguments.at(1)));
   DSEC_CO_ASSIGN(const SandboxInfo sandbox,
-                 co_await call.services.sandboxes.info(call.caller, call.sandbox()));
+                 co_await call.services.sandboxes->info(call.caller, call.sandbox()));
   if (const auto reason = sandbox.end_reason) {
     co_return sandbox_gone(concat("sandbox ", sandbox.id, " has ended: ", name_of(*reason)),
                            *reason);
@@ -98,11 +101,13 @@ Task<Result<>> sign_path(Call& call) {
   co_return co_await call.reply_json(std::move(reply));
 }
 
-// A client that puts DSec's token on every request must not hand it to the sandbox.
+// A client that puts DSec's token on every request must not hand it to the sandbox, nor an API
+// server its pass.
 http::Headers without_tokens(http::Headers headers, const Authenticator& authenticator) {
   std::erase_if(headers, [&](const http::Header& header) {
     const std::string_view value = header.value;
-    return authenticator.is_token(value.substr(value.find_last_of(" \t") + 1));
+    return http::equal_ignoring_case(header.name, cluster::pass_header) ||
+           authenticator.is_token(value.substr(value.find_last_of(" \t") + 1));
   });
   return headers;
 }
@@ -123,14 +128,19 @@ Task<Result<>> proxy_to_port(const Services& services, http::Exchange& exchange)
   if (parts.size() < 3) co_return unauthenticated("a proxy path needs its signature");
   const std::string sandbox(parts[0]);
   DSEC_CO_ASSIGN(const int64_t port, parse_port(parts[1]));
-  DSEC_CO_ASSIGN(const Caller caller, services.authenticator.check_port(sandbox, port, parts[2]));
+  const CredentialCheck check = [&] {
+    return services.authenticator.check_port(sandbox, port, parts[2]);
+  };
+  DSEC_CO_ASSIGN(const Caller caller, co_await identify(services, check));
+  if (services.front != nullptr)
+    co_return co_await tunnel_to_node_of(*services.front, sandbox, exchange);
 
   const std::string_view prefix(target.data(), parts[2].data() + parts[2].size());
   const std::string_view rest = target.substr(prefix.size());
   http::Request inner = {.method = request.method,
                          .target = concat(rest.starts_with('/') ? "" : "/", rest),
                          .headers = without_tokens(request.headers, services.authenticator)};
-  DSEC_CO_ASSIGN(const auto server, co_await services.sandboxes.connect(caller, sandbox, port));
+  DSEC_CO_ASSIGN(const auto server, co_await services.sandboxes->connect(caller, sandbox, port));
   co_await http::proxy(exchange, std::move(inner), *server, prefix);
   co_return Result<>();
 }

@@ -15,7 +15,7 @@ constexpr double unwatched_seconds = 1;
 constexpr OutputCursor past_all_output = {INT64_MAX, INT64_MAX};
 
 Task<Result<>> reply_with_result(Call& call) {
-  auto result = co_await call.services.sandboxes.wait(call.caller, call.sandbox(), call.process());
+  auto result = co_await call.services.sandboxes->wait(call.caller, call.sandbox(), call.process());
   co_return co_await call.reply_json(std::move(result));
 }
 
@@ -71,8 +71,8 @@ class WatchedWait {
 }  // namespace
 
 Task<Result<>> wait_for_process(Call& call) {
-  auto ending = co_await call.services.sandboxes.follow(call.caller, call.sandbox(), call.process(),
-                                                        past_all_output);
+  auto ending = co_await call.services.sandboxes->follow(call.caller, call.sandbox(),
+                                                         call.process(), past_all_output);
   // What cannot be followed has ended or is unknown, and `wait` says which at once.
   if (!ending) co_return co_await reply_with_result(call);
   WatchedWait wait(call, std::move(*ending));

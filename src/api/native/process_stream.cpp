@@ -62,7 +62,7 @@ class ProcessStream {
     DSEC_CO_ASSIGN(const auto control, json::parse<protocol::StreamControl>(message.data));
     if (control.resize) {
       DSEC_CO_TRY(validate(*control.resize));
-      DSEC_CO_TRY(platform_faults_only(co_await call_.services.sandboxes.resize(
+      DSEC_CO_TRY(platform_faults_only(co_await call_.services.sandboxes->resize(
           call_.caller, call_.sandbox(), call_.process(), *control.resize)));
     }
     if (control.close_stdin) co_return co_await feed("", true);
@@ -70,7 +70,7 @@ class ProcessStream {
   }
 
   Task<Result<>> feed(std::string_view bytes, bool close) {
-    co_return platform_faults_only(co_await call_.services.sandboxes.feed(
+    co_return platform_faults_only(co_await call_.services.sandboxes->feed(
         call_.caller, call_.sandbox(), call_.process(), bytes, close));
   }
 
@@ -102,8 +102,8 @@ Task<Result<>> stream_process(Call& call) {
   DSEC_CO_ASSIGN(const auto stderr_offset, call.query.whole_number("stderr_offset"));
   const OutputCursor cursor = {stdout_offset.value_or(0), stderr_offset.value_or(0)};
   DSEC_CO_TRY(WebSocket::check_handshake(call.exchange));
-  DSEC_CO_ASSIGN(auto output, co_await call.services.sandboxes.follow(call.caller, call.sandbox(),
-                                                                      call.process(), cursor));
+  DSEC_CO_ASSIGN(auto output, co_await call.services.sandboxes->follow(call.caller, call.sandbox(),
+                                                                       call.process(), cursor));
   DSEC_CO_ASSIGN(const auto socket, co_await WebSocket::accept(call.exchange));
   ProcessStream stream(call, *socket, std::move(output));
   co_await stream.run();

@@ -5,18 +5,18 @@ namespace {
 
 Task<Result<>> exec(Call& call) {
   DSEC_CO_ASSIGN(const auto spec, co_await call.read_json<CommandSpec>());
-  auto result = co_await call.services.sandboxes.run(call.caller, call.sandbox(), spec);
+  auto result = co_await call.services.sandboxes->run(call.caller, call.sandbox(), spec);
   co_return co_await call.reply_json(std::move(result));
 }
 
 Task<Result<>> spawn(Call& call) {
   DSEC_CO_ASSIGN(const auto spec, co_await call.read_json<CommandSpec>());
-  auto process = co_await call.services.sandboxes.spawn(call.caller, call.sandbox(), spec);
+  auto process = co_await call.services.sandboxes->spawn(call.caller, call.sandbox(), spec);
   co_return co_await call.reply_json(std::move(process), 201);
 }
 
 Task<Result<>> list(Call& call) {
-  auto found = co_await call.services.sandboxes.processes(call.caller, call.sandbox());
+  auto found = co_await call.services.sandboxes->processes(call.caller, call.sandbox());
   co_return co_await call.reply_items(std::move(found));
 }
 
@@ -31,8 +31,8 @@ Task<Result<>> feed(Call& call) {
     // The process may have ended on what it has had, and an empty last piece should not fail then.
     if (count == 0 && has_fed && !closes) break;
     const std::string_view bytes(room.data(), count);
-    DSEC_CO_TRY(co_await call.services.sandboxes.feed(call.caller, call.sandbox(), call.process(),
-                                                      bytes, closes));
+    DSEC_CO_TRY(co_await call.services.sandboxes->feed(call.caller, call.sandbox(), call.process(),
+                                                       bytes, closes));
     has_fed = true;
   } while (!call.exchange.body_done());
   co_return co_await call.reply_done(Result<>());
@@ -40,20 +40,20 @@ Task<Result<>> feed(Call& call) {
 
 Task<Result<>> signal(Call& call) {
   DSEC_CO_ASSIGN(const auto request, co_await call.read_json<SignalRequest>());
-  auto done =
-      co_await call.services.sandboxes.signal(call.caller, call.sandbox(), call.process(), request);
+  auto done = co_await call.services.sandboxes->signal(call.caller, call.sandbox(), call.process(),
+                                                       request);
   co_return co_await call.reply_done(std::move(done));
 }
 
 Task<Result<>> resize(Call& call) {
   DSEC_CO_ASSIGN(const auto size, co_await call.read_json<TerminalSize>());
   auto done =
-      co_await call.services.sandboxes.resize(call.caller, call.sandbox(), call.process(), size);
+      co_await call.services.sandboxes->resize(call.caller, call.sandbox(), call.process(), size);
   co_return co_await call.reply_done(std::move(done));
 }
 
 Task<Result<>> kill(Call& call) {
-  auto done = co_await call.services.sandboxes.kill(call.caller, call.sandbox(), call.process());
+  auto done = co_await call.services.sandboxes->kill(call.caller, call.sandbox(), call.process());
   co_return co_await call.reply_done(std::move(done));
 }
 

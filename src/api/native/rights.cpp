@@ -31,6 +31,10 @@ bool is_under(const Route& route, std::span<const std::string_view> roots) {
 
 }  // namespace
 
+bool is_for_access(const Route& route) {
+  return route.path == "/v1/identity" || is_under(route, for_access);
+}
+
 Result<> check_may_use(const Caller& caller, const Route& route) {
   const bool makes_image = is_under(route, for_images) || route.path.ends_with("/pack");
   // The node keeps a worker to its job's sandboxes.

@@ -12,7 +12,8 @@ struct Route {
   std::string_view path;  // as in docs/openapi.yaml
 
   // Replies, or returns the error to reply with.
-  Task<Result<>> (*serve)(Call& call);
+  using Serve = Task<Result<>> (*)(Call& call);
+  Serve serve;
 
   std::vector<std::string_view> parameters;  // of the query; any other is refused
   bool needs_token = true;
@@ -33,6 +34,12 @@ std::vector<Route> import_routes();
 std::vector<Route> build_routes();
 std::vector<Route> fncall_routes();
 std::vector<Route> access_routes();
+std::vector<Route> node_routes();
+
+Result<SandboxFilter> sandbox_filter_in(const Query& query);
+
+// Whether `Access` serves it.
+bool is_for_access(const Route& route);
 
 // Whether the caller may use the route at all. Its service checks what depends on the request.
 Result<> check_may_use(const Caller& caller, const Route& route);

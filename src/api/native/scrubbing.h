@@ -6,7 +6,7 @@
 namespace dsec::api {
 
 inline leaks::Workshop workshop_for(const Call& call) {
-  return {call.services.sandboxes, call.services.images, call.services.layers, call.caller};
+  return {*call.services.sandboxes, *call.services.images, call.services.layers, call.caller};
 }
 
 template <class Request>

@@ -13,7 +13,7 @@ Task<Result<>> openapi(Call& call) {
 }
 
 Task<Result<>> status(Call& call) {
-  auto found = co_await call.services.admin.status(call.caller);
+  auto found = co_await call.services.admin->status(call.caller);
   co_return co_await call.reply_json(std::move(found));
 }
 

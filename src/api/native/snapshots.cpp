@@ -9,13 +9,13 @@ Task<Result<>> pack(Call& call) {
   PackRequest request = body.request;
   const leaks::MakeImage pack_as = [&](const std::string& name) {
     request.name = name;
-    return call.services.sandboxes.pack_diff(call.caller, call.sandbox(), request);
+    return call.services.sandboxes->pack_diff(call.caller, call.sandbox(), request);
   };
   const leaks::Workshop workshop = workshop_for(call);
   Result<ImageInfo> image;
   if (body.scrub) {
     DSEC_CO_ASSIGN(const SandboxInfo info,
-                   co_await call.services.sandboxes.info(call.caller, call.sandbox()));
+                   co_await call.services.sandboxes->info(call.caller, call.sandbox()));
     image = co_await leaks::make_scrubbed(workshop, pack_as, body.request.name, body.keep,
                                           info.spec.workdir);
   } else {
@@ -28,7 +28,7 @@ Task<Result<>> set_baseline(Call& call) {
   DSEC_CO_ASSIGN(const auto body, co_await read_with_scrub<Empty>(call));
   const leaks::Workshop workshop = workshop_for(call);
   if (body.scrub) DSEC_CO_TRY(co_await leaks::scrub_in_place(workshop, call.sandbox(), body.keep));
-  auto done = co_await call.services.sandboxes.set_baseline(call.caller, call.sandbox());
+  auto done = co_await call.services.sandboxes->set_baseline(call.caller, call.sandbox());
   co_return co_await call.reply_done(std::move(done));
 }
 

@@ -1,6 +1,6 @@
 #include "api/sandbox_fusion/run_code.h"
 
-#include "api/native/call.h"
+#include "api/cluster/routes.h"
 #include "api/sandbox_fusion/messages.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -27,7 +27,16 @@ Task<Result<FnCallResult>> run_requested(Call& call) {
 Task<Result<>> answer(Call& call) {
   if (call.exchange.request().method != "POST")
     co_return co_await refuse(call, 405, "this path takes POST");
-  Result<FnCallResult> result = co_await run_requested(call);
+  Result<FnCallResult> result;
+  if (call.services.front != nullptr) {
+    const Result<> passed = co_await pass_call_on(
+        call, path_with(call.services.authenticator.sign_run_code(call.caller)));
+    if (passed || call.exchange.has_replied()) co_return passed;
+    result = Failure(passed.error());
+    result.error().retryable = true;
+  } else {
+    result = co_await run_requested(call);
+  }
   if (result) co_return co_await call.reply_json<RunCodeResponse>(response_of(std::move(*result)));
 
   const Error& error = result.error();

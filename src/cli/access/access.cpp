@@ -84,6 +84,12 @@ Result<int> run_whoami(const AccessListOptions& options) {
 Result<int> run_project_set(const ProjectSetOptions& options) {
   ProjectRequest request;
   DSEC_ASSIGN(request.rights, parse_rights(options.rights));
+  if (options.pools) {
+    request.pools.emplace();
+    for (const std::string_view pool : split(*options.pools, ',')) {
+      if (!trim(pool).empty()) request.pools->emplace_back(trim(pool));
+    }
+  }
   DSEC_ASSIGN(Client client, connect());
   if (options.sandboxes || options.cpus || options.memory || options.creates_per_second) {
     DSEC_ASSIGN(request.quota, changed_quota(client, options));
@@ -96,7 +102,7 @@ Result<int> run_project_ls(const AccessListOptions& options) {
   DSEC_ASSIGN(Client client, connect());
   DSEC_ASSIGN(const auto projects, block_on(client.access().projects(me)));
   return print_items(projects, options.json,
-                     {"NAME", "RIGHTS", "SANDBOXES", "CPUS", "MEMORY MB", "CREATES/S"},
+                     {"NAME", "RIGHTS", "SANDBOXES", "CPUS", "MEMORY MB", "CREATES/S", "POOLS"},
                      [](const ProjectInfo& project) -> Row {
                        const Quota& quota = project.quota;
                        return {project.name,
@@ -104,7 +110,8 @@ Result<int> run_project_ls(const AccessListOptions& options) {
                                share_text(project.usage.sandboxes, quota.sandboxes),
                                share_text(project.usage.cpu_cores, quota.cpu_cores),
                                share_text(project.usage.memory_mb, quota.memory_mb),
-                               quota.creates_per_second ? concat(*quota.creates_per_second) : "-"};
+                               quota.creates_per_second ? concat(*quota.creates_per_second) : "-",
+                               project.pools.empty() ? "-" : join(project.pools, ",")};
                      });
 }
 

@@ -23,6 +23,7 @@ struct ProjectSetOptions {
   std::optional<double> cpus;
   std::optional<std::string> memory;
   std::optional<double> creates_per_second;
+  std::optional<std::string> pools;
 };
 
 struct PrincipalSetOptions {

@@ -28,6 +28,8 @@ void add_project(const Syntax& dsec) {
   set.option("--cpus", "CORES", &options.cpus, "Of their CPU limits together");
   set.option("--memory", "SIZE", &options.memory, "Of their memory limits together");
   set.option("--creates-per-second", "N", &options.creates_per_second, "Of creates and forks");
+  set.option("--pools", "LIST", &options.pools,
+             "The pools of nodes where it runs; '' for those of the project around it");
   set.footer("What is not given stays as it is. A quota of -1 lifts it.");
   add_listing(project, "ls", "List projects, with what they use", run_project_ls);
   add_removal(project, "rm", "Remove an empty project, with its principals", "NAME",

@@ -11,16 +11,11 @@
 namespace dsec::cli {
 namespace {
 
-void state_dir_option(const Syntax& command, std::string* state_dir) {
-  *state_dir = default_state_dir();
-  command.option("--state-dir", "DIR", state_dir, concat("The server's state (", *state_dir, ")"));
-}
-
 void add_serve(const Syntax& dsec) {
   const auto [serve, options] = dsec.command("serve", "Run the server", run_serve);
   state_dir_option(serve, &options.state_dir);
   serve.option("--listen", "HOST:PORT|unix:PATH", &options.listen,
-               "Where to take calls; repeatable (127.0.0.1:7480)");
+               "Where to take calls; repeatable (127.0.0.1:7480; a node's port is 7481)");
   serve.option("--open-run-code", "HOST:PORT", &options.open_run_code,
                "Also serve SandboxFusion's /run_code here, to anyone; repeatable");
   serve.option("--store", "DIR|s3://BUCKET[/PREFIX]", &options.store,
@@ -28,6 +23,17 @@ void add_serve(const Syntax& dsec) {
   serve.option("--config", "FILE", &options.config, "Settings, in TOML");
   serve.option("--cgroup-parent", "PATH", &options.cgroup_parent,
                "The cgroup to hold all sandboxes (the server's own)");
+  serve.option("--tls-dir", "DIR", &options.tls_dir, "Speak TLS, with a folder from `dsec certs`");
+  serve.flag("--insecure", &options.insecure, "Allow the network beyond loopback with no TLS");
+  serve.option("--role", "api|node", &options.role, "Its part in a cluster (none: one machine)");
+  serve.option("--etcd", "URL[,URL...]", &options.etcd, "The members of the cluster's etcd");
+  serve.option("--advertise", "HOST:PORT", &options.advertise,
+               "Where API servers reach this node (where it listens)");
+  serve.option("--name", "NAME", &options.name, "This node's name (the host's)");
+  serve.option("--pool", "NAME", &options.pool, "This node's pool (default)");
+  serve.flag("--burst", &options.burst,
+             "This node takes only overflow, and has its pool's own --store");
+  serve.option("--label", "NAME=VALUE", &options.labels, "A label of this node; repeatable");
 }
 
 void add_down(const Syntax& dsec) {
@@ -62,6 +68,11 @@ void add_bench(const Syntax& dsec) {
 }
 
 }  // namespace
+
+void state_dir_option(const Syntax& command, std::string* state_dir) {
+  *state_dir = default_state_dir();
+  command.option("--state-dir", "DIR", state_dir, concat("The server's state (", *state_dir, ")"));
+}
 
 void add_server_commands(const Syntax& dsec) {
   for (const auto add : {add_serve, add_down, add_doctor, add_network, add_run_code_url, add_bench})

@@ -69,5 +69,8 @@ void add_vm_commands(const Syntax& dsec);
 void add_image_commands(const Syntax& dsec);
 void add_access_commands(const Syntax& dsec);
 void add_server_commands(const Syntax& dsec);
+void add_cluster_commands(const Syntax& dsec);
+
+void state_dir_option(const Syntax& command, std::string* state_dir);
 
 }  // namespace dsec::cli

@@ -1,5 +1,7 @@
 #include "layers/names/names.h"
 
+#include <thread>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "json/json.h"
@@ -86,9 +88,17 @@ Result<RecordPtr> Names::look_up(const std::string& project, const std::string& 
 
 Result<> Names::put(const ImageRecord& record) {
   const std::string id = id_of(record);
-  const std::lock_guard lock(lock_of(id));
+  std::unique_lock lock(lock_of(id));
+  const bool replaces = waits_out_ && store_->size_of(store_key(id)) != std::optional<uint64_t>();
   DSEC_TRY(store_->put(store_key(id), json::dump(record), IfPresent::replace));
-  return remember(id, std::make_shared<const ImageRecord>(record), "");
+  DSEC_TRY(remember(id, std::make_shared<const ImageRecord>(record), ""));
+  lock.unlock();
+  if (replaces) wait_out();
+  return {};
+}
+
+void Names::wait_out() const {
+  if (waits_out_) std::this_thread::sleep_for(std::chrono::duration<double>(name_fresh_seconds));
 }
 
 Result<bool> Names::erase(const std::string& project, const std::string& reference) {
@@ -109,6 +119,7 @@ Result<bool> Names::erase(const std::string& project, const std::string& referen
     }
     DSEC_TRY(forget(id));
   }
+  if (erased) wait_out();
   return erased;
 }
 

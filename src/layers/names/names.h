@@ -20,7 +20,9 @@ inline constexpr double name_fresh_seconds = 1;
 // A `reference` is a full name or an image's digest.
 class Names {
  public:
-  Names(ObjectStore& store, meta::Store& metadata) : store_(&store), metadata_(&metadata) {}
+  // With `waits_out`, a change of a name returns only once other nodes have stopped believing it.
+  Names(ObjectStore& store, meta::Store& metadata, bool waits_out = false)
+      : store_(&store), metadata_(&metadata), waits_out_(waits_out) {}
 
   // Call first. Needs no store.
   Result<> load();
@@ -59,6 +61,7 @@ class Names {
 
  private:
   std::vector<std::string> ids_for(const std::string& project, const std::string& reference) const;
+  void wait_out() const;
   Result<> scan();
   Result<RecordPtr> refresh(const std::string& id, const std::string& listed_version);
   Result<> share(const std::string& id);
@@ -73,6 +76,7 @@ class Names {
 
   ObjectStore* store_;
   meta::Store* metadata_;
+  bool waits_out_;
   NameTable table_;
   std::array<std::mutex, 256> locks_;
   std::atomic<size_t> local_count_ = 0;

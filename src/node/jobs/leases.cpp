@@ -16,6 +16,14 @@ Result<> check_terms(const LeaseRequest& terms) {
   return terms.grace == 0 ? Result<>() : validate_seconds("grace", terms.grace);
 }
 
+Failure no_lease(const JobName& name) {
+  return not_found(concat("the job ", quote(name.job), " has no lease any more"));
+}
+
+Failure taken_by_another(const JobName& name) {
+  return permission_denied(concat("another holder has taken the job ", quote(name.job)));
+}
+
 JobAction action_for(LeaseState state) {
   if (state == LeaseState::held) return JobAction::resume;
   return state == LeaseState::lapsed ? JobAction::pause : JobAction::stop;
@@ -86,20 +94,33 @@ Task<Result<>> Leases::save(const JobName& name) {
   co_return co_await store_.run(write);
 }
 
-Task<Result<>> Leases::take(const JobName& name, const LeaseRequest& request) {
-  DSEC_CO_TRY(check_terms(request));
-  auto try_taking = [&] {
+Result<StampedLease> Leases::terms_of(const JobName& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = leases_.find(name);
+  if (found == leases_.end() || found->second.is_released) return no_lease(name);
+  return StampedLease{found->second.stored.terms, found->second.stored.taken_at};
+}
+
+Task<Result<>> Leases::take(const JobName& name, const StampedLease& request) {
+  DSEC_CO_TRY(check_terms(request.terms));
+  auto try_taking = [&]() -> Result<bool> {
     const std::lock_guard lock(mutex_);
     Lease& lease = leases_[name];
     // Or the new holder's first sandboxes would be stopped with the old one's.
     if (lease.stored.state == LeaseState::expired) return false;
+    if (request.yields && lease.stored.taken_at > request.taken_at) return taken_by_another(name);
     lease.stored.name = name;
-    lease.stored.terms = request;
+    lease.stored.terms = request.terms;
+    lease.stored.taken_at = request.taken_at;
     lease.is_released = false;
     lease.hold();
     return true;
   };
-  while (!try_taking()) co_await sleep_until(after_seconds(lease_watch_seconds));
+  for (;;) {
+    DSEC_CO_ASSIGN(const bool is_taken, try_taking());
+    if (is_taken) break;
+    co_await sleep_until(after_seconds(lease_watch_seconds));
+  }
   co_return co_await save(name);
 }
 
@@ -108,11 +129,10 @@ Task<Result<>> Leases::renew(const JobName& name, const std::string& holder) {
   const auto found = leases_.find(name);
   if (found == leases_.end() || found->second.is_released ||
       found->second.stored.state == LeaseState::expired) {
-    co_return not_found(concat("the job ", quote(name.job), " has no lease any more"));
+    co_return no_lease(name);
   }
   Lease& lease = found->second;
-  if (lease.stored.terms.holder != holder)
-    co_return permission_denied(concat("another holder has taken the job ", quote(name.job)));
+  if (lease.stored.terms.holder != holder) co_return taken_by_another(name);
   const bool had_lapsed = lease.stored.state == LeaseState::lapsed;
   lease.hold();
   lock.unlock();
@@ -139,6 +159,16 @@ Task<Result<>> Leases::release(const JobName& name, const std::string& holder) {
     if (sandbox->begin_call()) sandbox->end_call();
   }
   co_return co_await save(name);
+}
+
+Task<Result<>> Leases::release_all() {
+  std::vector<Stored> all;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [name, lease] : leases_) all.push_back(lease.stored);
+  }
+  for (const Stored& each : all) DSEC_CO_TRY(co_await release(each.name, each.terms.holder));
+  co_return Result<>();
 }
 
 Task<> Leases::keep_watch() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/cluster.h"
 #include "node/jobs/job_actions.h"
 #include "node/rollout_store.h"
 
@@ -19,10 +20,12 @@ class Leases {
 
   bool covers(const Sandbox& sandbox) const;
   void describe(const JobName& name, JobInfo& info) const;
+  Result<StampedLease> terms_of(const JobName& name) const;
 
-  Task<Result<>> take(const JobName& name, const LeaseRequest& request);
+  Task<Result<>> take(const JobName& name, const StampedLease& request);
   Task<Result<>> renew(const JobName& name, const std::string& holder);
   Task<Result<>> release(const JobName& name, const std::string& holder);
+  Task<Result<>> release_all();
 
  private:
   struct Stored {
@@ -30,12 +33,14 @@ class Leases {
     LeaseRequest terms;
     LeaseState state = LeaseState::held;
     std::optional<double> stops_at;  // Unix seconds
+    double taken_at = 0;
 
     static void fields(auto& self, auto&& visit) {
       JobName::fields(self.name, visit);
       LeaseRequest::fields(self.terms, visit);
       visit("state", self.state);
       visit("stops_at", self.stops_at);
+      visit("taken_at", self.taken_at);
     }
   };
   struct Lease {

@@ -79,6 +79,21 @@ Result<> ResultQueue::ack(const JobName& name, int64_t cursor) {
   return {};
 }
 
+Result<int64_t> ResultQueue::cursor_at(const JobName& name, int64_t stamp) {
+  DSEC_ASSIGN(const auto cursors, store_.get<Cursors>(cursors_key(name.key())));
+  int64_t low = cursors.acked;
+  for (int64_t high = cursors.last; low < high;) {
+    const int64_t middle = (low + high + 1) / 2;
+    DSEC_ASSIGN(const auto result, store_.get<RolloutResult>(result_key(name, middle)));
+    if (stamp_of(result.ended_at) <= stamp) {
+      low = middle;
+    } else {
+      high = middle - 1;
+    }
+  }
+  return low;
+}
+
 Result<int64_t> ResultQueue::count(const JobName& name) {
   DSEC_ASSIGN(const auto cursors, store_.get<Cursors>(cursors_key(name.key())));
   return cursors.last - cursors.acked;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "model/job.h"
 #include "node/jobs/job_name.h"
 #include "node/rollout_store.h"
@@ -20,6 +22,10 @@ class ResultQueue {
   Result<std::vector<RolloutResult>> read(const JobName& name, int64_t after);
   Result<> ack(const JobName& name, int64_t cursor);
   Result<int64_t> count(const JobName& name);
+
+  // The last cursor of those that had ended by that Unix microsecond, or were acknowledged.
+  Result<int64_t> cursor_at(const JobName& name, int64_t stamp);
+  static int64_t stamp_of(double unix_time) { return std::llround(unix_time * 1e6); }
 
   // Of every job.
   Result<std::map<std::string, RolloutResult>> all();

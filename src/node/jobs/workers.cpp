@@ -25,8 +25,10 @@ Result<> Workers::load() {
   for (auto& [key, worker] : stored)
     workers_[key.substr(workers_prefix.size())] = std::move(worker);
   DSEC_ASSIGN(const auto results, queue_.all());
-  for (const auto& [key, result] : results)
+  for (const auto& [key, result] : results) {
     DSEC_TRY(amend(result.worker, [](Worker& worker) { worker.has_reported = true; }));
+    last_moment_ = std::max(last_moment_, result.ended_at);
+  }
   return {};
 }
 
@@ -123,9 +125,15 @@ Task<Result<CommandResult>> Workers::run_program(const Caller& owner, const std:
   co_return co_await commands_.wait_as_it_is(std::move(sandbox), process);
 }
 
+double Workers::next_moment() {
+  constexpr double step = 2e-6;  // so that no two round to one stamp
+  last_moment_ = std::max(unix_seconds(), last_moment_ + step);
+  return last_moment_;
+}
+
 Result<> Workers::report(const std::string& id, const Result<CommandResult>& ending) {
   const Worker worker = find(id).value_or(Worker());
-  RolloutResult result = {.worker = id, .sandboxes = worker.sandboxes, .ended_at = unix_seconds()};
+  RolloutResult result = {.worker = id, .sandboxes = worker.sandboxes, .ended_at = next_moment()};
   if (ending) {
     result.result = *ending;
   } else {
@@ -189,6 +197,27 @@ Task<Result<std::vector<RolloutResult>>> Workers::results(const JobName& name, i
 
 Task<Result<>> Workers::ack(const JobName& name, int64_t cursor) {
   auto write = [&] { return queue_.ack(name, cursor); };
+  co_return co_await store_.run(write);
+}
+
+Task<Result<StampedResults>> Workers::stamped_results(const JobName& name, int64_t after) {
+  auto read = [&]() -> Result<StampedResults> {
+    StampedResults found = {.through = ResultQueue::stamp_of(next_moment())};
+    DSEC_ASSIGN(const int64_t first, queue_.cursor_at(name, after));
+    DSEC_ASSIGN(const int64_t last, queue_.cursor_at(name, found.through));
+    DSEC_ASSIGN(found.items, queue_.read(name, first));
+    for (RolloutResult& item : found.items) item.cursor = ResultQueue::stamp_of(item.ended_at);
+    if (first + std::ssize(found.items) < last) found.through = found.items.back().cursor;
+    return found;
+  };
+  co_return co_await store_.run(read);
+}
+
+Task<Result<>> Workers::ack_stamp(const JobName& name, int64_t through) {
+  auto write = [&]() -> Result<> {
+    DSEC_ASSIGN(const int64_t cursor, queue_.cursor_at(name, through));
+    return queue_.ack(name, cursor);
+  };
   co_return co_await store_.run(write);
 }
 

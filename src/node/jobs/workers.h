@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/cluster.h"
 #include "node/commands.h"
 #include "node/jobs/result_queue.h"
 
@@ -31,6 +32,8 @@ class Workers {
 
   Task<Result<std::vector<RolloutResult>>> results(const JobName& name, int64_t after);
   Task<Result<>> ack(const JobName& name, int64_t cursor);
+  Task<Result<StampedResults>> stamped_results(const JobName& name, int64_t after);
+  Task<Result<>> ack_stamp(const JobName& name, int64_t through);
   Task<Result<>> describe(const JobName& name, JobInfo& info);
 
   // Blocking. The sandboxes of workers under way, and of results that are not acknowledged.
@@ -55,6 +58,9 @@ class Workers {
   // On the store's thread. Memory changes even if the write fails.
   Result<> amend(const std::string& id, const std::function<void(Worker&)>& change);
 
+  // On the store's thread. Unix seconds, and later each time, whatever becomes of the clock.
+  double next_moment();
+
   Task<> attend(std::string id, Worker worker);
   Task<Result<CommandResult>> run_program(const Caller& owner, const std::string& id);
   bool may_pass(const std::string& id, const Error& error) const;
@@ -67,6 +73,7 @@ class Workers {
   Trajectories& trajectories_;
   RolloutStore& store_;
   ResultQueue queue_;
+  double last_moment_ = 0;
   mutable std::mutex mutex_;
   std::map<std::string, Worker> workers_;
 };

@@ -167,7 +167,7 @@ def online_server():
         services={"docs": {"domains": ["docs.test"], "env": {"DOCS": "https://docs.test"}}},
         endpoints={"model": {"address": f"{GPU_1}:22", "within": ["10.77.1.0/24:22"]}},
     )
-    _shared.append(Server(**options, arguments=["--listen", f"0.0.0.0:{API_PORT}"]))
+    _shared.append(Server(**options, arguments=["--listen", f"0.0.0.0:{API_PORT}", "--insecure"]))
     with contextlib.closing(_shared[0]) as server:
         yield server.start()
 

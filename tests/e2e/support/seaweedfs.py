@@ -8,13 +8,13 @@ import http.client
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 import uuid
 from pathlib import Path
 
+from support.ports import reserve_port
 from support.waiting import wait_until
 
 ACCESS_KEY = "dsec-test-key"
@@ -29,14 +29,6 @@ def find_weed():
     weed = shutil.which(cached) or shutil.which("weed")
     assert weed, f"{cached} is missing: scripts/test installs it"
     return weed
-
-
-def reserve_port():
-    """While the socket is open, only a server that asks for its port by number gets it."""
-    held = socket.socket()
-    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    held.bind(("127.0.0.1", 0))
-    return held
 
 
 class SeaweedFS:

@@ -181,8 +181,8 @@ class Server:
         """It does not wait for a server that is away unless asked to, so no fault is hidden."""
         return libdsec.DSecClient(self.url, self.token, retry_seconds=retry_seconds)
 
-    def sync_client(self, retry_seconds=0):
-        return libdsec.sync.DSecClient(self.url, self.token, retry_seconds=retry_seconds)
+    def sync_client(self, retry_seconds=0, **options):
+        return libdsec.sync.DSecClient(self.url, self.token, retry_seconds=retry_seconds, **options)
 
     def cli(self, *arguments, check=True, **options):
         """Runs `dsec` against this server. Options go to `subprocess.run`; output is text."""
@@ -220,7 +220,7 @@ class Server:
         with self.sync_client() as operator:
             projects = [each.name for each in operator.access.projects() if each.usage.sandboxes]
         for project in projects:
-            with libdsec.sync.DSecClient(self.url, self.token, project=project) as client:
+            with self.sync_client(project=project) as client:
                 for sandbox in client.list():
                     sandbox.stop()
 

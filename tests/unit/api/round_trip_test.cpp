@@ -66,7 +66,7 @@ class RoundTrip : public testing::Test {
   FakeNode node_;
   WorkerPool workers_{1};
   TestServer server_{
-      api::native_handler({node_, node_, node_, authenticator_, workers_, workers_})};
+      api::native_handler({&node_, &node_, &node_, authenticator_, workers_, workers_})};
   Client client_{{server_.url(), token_}};
   Sandboxes& sandboxes_ = client_.sandboxes();
   Images& images_ = client_.images();

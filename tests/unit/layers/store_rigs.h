@@ -9,21 +9,7 @@
 // The things that stores are tested on.
 namespace dsec::layers {
 
-// A server of tests/e2e/support, which prints where it is and lives as long as this does.
-class SupportProgram {
- public:
-  SupportProgram(const std::string& module, const std::string& argument);
-  SupportProgram(const SupportProgram&) = delete;
-  SupportProgram& operator=(const SupportProgram&) = delete;
-  ~SupportProgram();
-
-  const std::string& address() const { return address_; }
-
- private:
-  pid_t pid_ = 0;
-  Fd link_;
-  std::string address_;
-};
+using test::SupportProgram;
 
 // Two hosts' mounts of a file system like 3FS. The test fails if it uses what 3FS lacks.
 class QuirkyFs {

@@ -7,7 +7,6 @@
 
 #include "base/file.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "meta/database.h"
 #include "meta/store.h"
@@ -15,8 +14,6 @@
 namespace dsec::meta {
 namespace {
 
-using namespace std::string_literals;
-using testing::ElementsAre;
 using testing::HasSubstr;
 
 class SqliteStoreTest : public testing::Test {
@@ -25,41 +22,9 @@ class SqliteStoreTest : public testing::Test {
   ~SqliteStoreTest() override { std::filesystem::remove_all(dir_); }
 
  protected:
-  static std::vector<std::string> keys(Store& store, std::string_view prefix) {
-    std::vector<std::string> found;
-    const auto entries = store.scan(prefix).value();
-    for (const Entry& entry : entries) found.push_back(entry.key);
-    return found;
-  }
-
   const std::string dir_ = testing::TempDir() + "dsec-meta-" + random_hex(12);
   const std::string path_ = dir_ + "/meta.db";
 };
-
-TEST_F(SqliteStoreTest, PutsReplacesAndErases) {
-  const auto store = open_sqlite(path_).value();
-  EXPECT_EQ(store->get("k").value(), std::nullopt);
-  ASSERT_TRUE(store->put("k", "one"));
-  ASSERT_TRUE(store->put("k", "t\0\xffo"s));
-  EXPECT_EQ(store->get("k").value(), "t\0\xffo"s);
-  ASSERT_TRUE(store->put("k", {}));
-  EXPECT_EQ(store->get("k").value(), "");
-  ASSERT_TRUE(store->erase("k"));
-  ASSERT_TRUE(store->erase("k"));
-  EXPECT_EQ(store->get("k").value(), std::nullopt);
-}
-
-TEST_F(SqliteStoreTest, ScansAPrefixInByteOrder) {
-  const auto store = open_sqlite(path_).value();
-  for (const char* key : {"a0", "a/\xff", "a/2", "a/", "a", "a%", "\xff\xff", "a/1"}) {
-    ASSERT_TRUE(store->put(key, "v"));
-  }
-  EXPECT_THAT(keys(*store, "a/"), ElementsAre("a/", "a/1", "a/2", "a/\xff"));
-  EXPECT_THAT(keys(*store, "a%"), ElementsAre("a%"));
-  EXPECT_THAT(keys(*store, "a/\xff"), ElementsAre("a/\xff"));
-  EXPECT_THAT(keys(*store, "\xff"), ElementsAre("\xff\xff"));
-  EXPECT_EQ(keys(*store, "").size(), 8);
-}
 
 TEST_F(SqliteStoreTest, AWriteSurvivesKill) {
   auto write_and_die = [&] {
@@ -68,18 +33,6 @@ TEST_F(SqliteStoreTest, AWriteSurvivesKill) {
   };
   EXPECT_EXIT(write_and_die(), testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(open_sqlite(path_).value()->get("k").value(), "kept");
-}
-
-TEST_F(SqliteStoreTest, TakesWritesFromManyThreads) {
-  const auto store = open_sqlite(path_).value();
-  std::vector<std::jthread> writers;
-  for (int writer = 0; writer < 4; ++writer) {
-    writers.emplace_back([&store, writer] {
-      for (int i = 0; i < 500; ++i) EXPECT_TRUE(store->put(concat(writer, "/", i), "v"));
-    });
-  }
-  writers.clear();
-  EXPECT_EQ(keys(*store, "").size(), 2000);
 }
 
 TEST_F(SqliteStoreTest, RewindsALongLog) {

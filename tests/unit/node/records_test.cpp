@@ -25,6 +25,7 @@ class MortalStore : public meta::Store {
     rows.erase(std::string(key));
     return {};
   }
+  Result<> exclusively(const std::function<Result<>()>& work) override { return work(); }
   Result<std::optional<std::string>> get(std::string_view key) override {
     const auto found = rows.find(key);
     return found == rows.end() ? std::nullopt : std::optional(found->second);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "api/native/api.h"
+#include "cli/config.h"
+#include "node/state_dir.h"
+
+namespace dsec::cli {
+
+// A server's sockets. Destroy it before its loops.
+class Listeners {
+ public:
+  // With `has_local`, there is also one on loopback with no TLS, for this host's clients and for
+  // rollout workers. Over TLS, a `client_name` is as for `Tls::for_serving`.
+  static Result<Listeners> bind(Loops& loops, const Config& config, bool has_local,
+                                const std::string& client_name = "");
+
+  const std::vector<std::string>& urls() const { return main_->urls(); }
+  // None is open to sandboxes, and workers find the one for them.
+  egress::Settings guarded_in(egress::Settings network) const;
+
+  // Also tells this host's clients, by server.url.
+  Result<> start(const node::StateDir& state, http::Handler main, const api::Services& services);
+  void stop(const node::StateDir& state);
+
+ private:
+  std::unique_ptr<http::Server> main_;
+  std::unique_ptr<http::Server> local_;
+  std::unique_ptr<http::Server> open_;  // for /run_code
+};
+
+}  // namespace dsec::cli

@@ -1,0 +1,188 @@
+#include "cluster/groups.h"
+
+#include "async/for_each.h"
+#include "auth/secrets.h"
+#include "base/text.h"
+#include "http/errors.h"
+
+namespace dsec::cluster {
+namespace {
+
+constexpr size_t members_at_once = 512;
+// Each member under way has copies of the spec, and the reply has one of each.
+constexpr size_t spec_bytes_at_once = 16 * MiB;
+constexpr size_t most_spec_bytes = 256 * MiB;
+constexpr double seconds_between_tries = 0.25;
+
+struct Essentials {
+  std::string id;
+  std::vector<std::string> image_digests;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("id", self.id);
+    visit("image_digests", self.image_digests);
+  }
+};
+
+Result<Essentials> essentials_of(const Made& part) {
+  DSEC_ASSIGN(auto listing, Peer::parse<Listing<Essentials>>(part.listing));
+  if (listing.items.size() != 1) return platform_fault("a node gave other than one sandbox");
+  return std::move(listing.items.front());
+}
+
+Result<> check_one_digest(const std::vector<Made>& parts) {
+  DSEC_ASSIGN(const Essentials first, essentials_of(parts.front()));
+  for (const Made& part : parts) {
+    DSEC_ASSIGN(const Essentials each, essentials_of(part));
+    if (each.image_digests != first.image_digests)
+      return overloaded("an image's name moved while the sandboxes were being made");
+  }
+  return {};
+}
+
+Task<> stop_all(const std::vector<Made>& parts, std::string_view authorization) {
+  const std::function<Task<>(size_t)> stop = [&](size_t index) -> Task<> {
+    const Result<Essentials> made = essentials_of(parts[index]);
+    if (!made) co_return;
+    const Question question = {"DELETE", "/v1/sandboxes/" + made->id, authorization};
+    best_effort(co_await parts[index].node->ask(question));
+  };
+  co_await for_each_index(parts.size(), members_at_once, stop);
+}
+
+std::string join_listings(const std::vector<Made>& parts) {
+  std::string joined = R"({"items":[)";
+  for (const Made& part : parts) {
+    const size_t begin = part.listing.find('[') + 1;
+    joined.append(part.listing, begin, part.listing.rfind(']') - begin);
+    joined += &part == &parts.back() ? "]}" : ",";
+  }
+  return joined;
+}
+
+// The record of a group's key has an odd turn while the group is being made. The next says whether
+// it is whole or was called off, so two servers that work on it cannot disagree.
+class Grouping {
+ public:
+  Grouping(Fleet& fleet, const Order& order, Reservation& reservation)
+      : fleet_(fleet), order_(order), reservation_(reservation), key_(order.request.key) {
+    if (key_) record_.emplace(fleet, order.origin, *key_);
+  }
+
+  Task<Result<std::string>> run() {
+    const size_t spec_bytes = json::dump(order_.request.spec).size();
+    DSEC_CO_TRY(check_possible(spec_bytes));
+    if (record_) {
+      DSEC_CO_TRY(co_await begin());
+      if (!group_.placement.node.empty()) co_return co_await repeat_on_one_node();
+      if (group_.placement.count != order_.request.count)
+        co_return key_used_otherwise(key_.value_or(""));
+    }
+    std::vector<Made> parts(static_cast<size_t>(order_.request.count));
+    const std::function<Task<>(size_t)> make = [&](size_t index) -> Task<> {
+      if (!outcome_) co_return;
+      Result<Made> made = co_await make_member(index);
+      if (made) parts[index] = std::move(*made);
+      if (!made && outcome_) outcome_ = Failure(made.error());
+    };
+    co_await for_each_index(parts.size(),
+                            std::clamp<size_t>(spec_bytes_at_once / spec_bytes, 1, members_at_once),
+                            make);
+    if (outcome_) outcome_ = check_one_digest(parts);
+    const Result<bool> is_whole = co_await conclude();
+    // With no word from the home, only a repeat of the key could still want them.
+    const bool is_wanted =
+        is_whole ? *is_whole : !group_.is_granted || order_.origin.attempt == Try::unknown;
+    if (outcome_ && is_whole != false) co_return join_listings(parts);
+    if (!is_wanted) co_await stop_all(parts, order_.origin.authorization);
+    DSEC_CO_TRY(outcome_);
+    co_return overloaded("another create with this key has failed, and called the group off");
+  }
+
+ private:
+  Result<> check_possible(size_t spec_bytes) const {
+    const int64_t count = order_.request.count;
+    if (spec_bytes * static_cast<size_t>(count) > most_spec_bytes)
+      return http::too_large("the spec, times the count,", most_spec_bytes);
+    const int64_t capacity = fleet_.capacity_for(order_.wish.needs).value_or(0);
+    if (order_.spills || capacity == 0 || count <= capacity) return {};
+    Failure failure = overloaded(concat(count, " sandboxes are more than the nodes' capacity of ",
+                                        capacity, " (max_sandboxes)"));
+    failure.error().retryable = false;
+    return failure;
+  }
+
+  Task<Result<>> begin() {
+    DSEC_CO_ASSIGN(const std::optional<Placement> earlier,
+                   co_await record_->search(order_.refusal.has_value()));
+    group_ = {earlier.value_or(Placement())};
+    for (int round = 0; round < 2 && group_.placement.count == 0; ++round) {
+      if (order_.refusal) co_return Failure(*order_.refusal);
+      const Placement next = {"", opening_turn() + (group_.placement.turn > 0 ? 2 : 0),
+                              order_.request.count};
+      DSEC_CO_ASSIGN(group_, co_await record_->claim(next));
+    }
+    if (group_.placement.count == 0) co_return cancelled_create();
+    co_return Result<>();
+  }
+
+  int64_t opening_turn() const {
+    return ((std::max<int64_t>(group_.placement.turn, 1) - 1) / 2 * 2) + 1;
+  }
+
+  Task<Result<bool>> conclude() {
+    if (!record_) co_return outcome_.has_value();
+    const Placement ending = {"", opening_turn() + 1, outcome_ ? order_.request.count : 0};
+    DSEC_CO_ASSIGN(const Claimed claimed, co_await record_->claim(ending));
+    co_return claimed.placement.turn == ending.turn&& claimed.placement.count > 0;
+  }
+
+  // It was made there before the node joined. That knows whether the arguments are the same.
+  Task<Result<std::string>> repeat_on_one_node() {
+    DSEC_CO_ASSIGN(const PeerPtr node, fleet_.find(group_.placement.node));
+    const std::string body = json::dump(OfferedCreate{order_.request, {.only_repeats = true}});
+    const Question question = node_question("create", order_.origin.authorization, body);
+    Result<std::string> listing = co_await node->ask(question);
+    if (listing || listing.error().code != ErrorCode::overloaded) co_return listing;
+    co_return key_used_otherwise(key_.value_or(""));
+  }
+
+  Task<Result<Made>> make_member(size_t index) {
+    Order own = order_;
+    std::optional<std::string> key;
+    if (key_) key = concat("group-", hash_of_secret(*key_), "-", opening_turn(), "-", index);
+    if (group_.is_granted && own.origin.attempt == Try::again) own.origin.attempt = Try::first;
+    for (;;) {
+      Result<Made> made = co_await place_and_create(fleet_, own, key);
+      if (made && !own.refusal) reservation_.settle(*made->node, 1);
+      if (made) co_return made;
+      if (own.refusal && made.error().message == own.refusal->message) {
+        // The quota had no room for the whole group again, but an earlier try has made only some.
+        DSEC_CO_TRY(co_await reservation_.take(1, own.deadline));
+        own.refusal.reset();
+        continue;
+      }
+      // One that may have been made must be found, to be given or stopped.
+      if (!key || !http::is_outage(made.error()) || Clock::now() >= own.deadline) co_return made;
+      if (own.origin.attempt == Try::first) own.origin.attempt = Try::again;
+      co_await sleep_until(after_seconds(seconds_between_tries));
+    }
+  }
+
+  Fleet& fleet_;
+  const Order& order_;
+  Reservation& reservation_;
+  const std::optional<std::string>& key_;
+  std::optional<KeyRecord> record_;
+  Claimed group_ = {.is_granted = true};
+  Result<> outcome_;
+};
+
+}  // namespace
+
+Task<Result<std::string>> create_group(Fleet& fleet, const Order& order, Reservation& reservation) {
+  Grouping grouping(fleet, order, reservation);
+  co_return co_await grouping.run();
+}
+
+}  // namespace dsec::cluster
