@@ -87,8 +87,8 @@ FULL = Counts(
     boots=5,
     shared_mb=500,
     idle_machines=200,
-    load_seconds=5,
-    load_rounds=5,
+    load_seconds=10,
+    load_rounds=3,
 )
 QUICK = Counts(
     creates=12,

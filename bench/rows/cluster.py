@@ -9,12 +9,14 @@ from pathlib import Path
 from bench.cluster import Cluster, open_cluster
 from bench.lab import IMAGE, Lab
 from bench.report import Row, Series
+from libdsec import Quota
 
 UNIT_NODES = 160
 LIVE_ON_A_NODE = 2500
 # Room for all that a run adds, since none of it ends.
 CAPACITY = 10_000
-CONNECTIONS = 256
+CONNECTIONS = 128
+WARM_UP_SECONDS = 10
 SEEDS = range(1, 21)
 
 
@@ -59,9 +61,9 @@ def _cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def _drive(cluster: Cluster, token: str) -> Load:
+def _drive(cluster: Cluster, token: str, seconds: int) -> Load:
     script = Path(__file__).parents[1] / "simulation/creates.lua"
-    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{cluster.lab.counts.load_seconds}s"]
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s"]
     before = _cpu_seconds(cluster.pid)
     output = subprocess.check_output(
         [*command, "--timeout=60s", "-s", str(script), cluster.url],
@@ -77,16 +79,18 @@ def _drive(cluster: Cluster, token: str) -> Load:
 
 
 def _loads(lab: Lab, nodes: int, live: int, create_seconds: float, *, tls: bool) -> list[Load]:
-    """As a principal of a project with a quota. The first round opens the connections."""
+    """As a principal of a project with a quota. The rounds before open the connections."""
     with (
         open_cluster(lab, tls=tls) as cluster,
         cluster.simulated_nodes(nodes, live, CAPACITY, create_seconds),
         cluster.blocking_client() as operator,
     ):
-        operator.access.set_project("trainer", sandboxes=10**8)
+        operator.access.set_project("trainer", quota=Quota(sandboxes=10**8))
         operator.access.set_principal("trainer:loop")
         token = operator.access.issue_token("trainer:loop").secret or ""
-        return [_drive(cluster, token) for _ in range(1 + lab.counts.load_rounds)][1:]
+        _drive(cluster, token, WARM_UP_SECONDS * (3 if tls else 1))
+        rounds = range(lab.counts.load_rounds)
+        return [_drive(cluster, token, lab.counts.load_seconds) for _ in rounds]
 
 
 async def measure_scale(lab: Lab) -> list[Row]:

@@ -126,9 +126,9 @@ void Quotas::add(std::string_view project, const ProjectUsage& usage, int64_t ti
   }
 }
 
-void Quotas::take_over(const std::string& project, const SandboxSpec& spec) {
+void Quotas::take_over(const std::string& project, const SandboxSpec& spec, int64_t count) {
   const std::lock_guard lock(mutex_);
-  add(project, spec, 1);
+  add(project, spec, count);
 }
 
 void Quotas::release(const std::string& project, const SandboxSpec& spec, int64_t count) {

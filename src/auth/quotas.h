@@ -23,8 +23,8 @@ class Quotas {
   // under the name that `graders_of` gives.
   Result<> reserve_grader(const std::string& project, const SandboxSpec& spec);
   static std::string graders_of(const std::string& project) { return "graders of " + project; }
-  // For a sandbox that exists already.
-  void take_over(const std::string& project, const SandboxSpec& spec);
+  // For sandboxes that exist already, or have been allowed elsewhere.
+  void take_over(const std::string& project, const SandboxSpec& spec, int64_t count = 1);
   void release(const std::string& project, const SandboxSpec& spec, int64_t count);
 
   ProjectUsage usage(const std::string& project) const;

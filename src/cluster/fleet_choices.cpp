@@ -157,8 +157,9 @@ Fleet::Homes Fleet::homes_of(uint64_t key) const {
       homes.earlier.push_back(before->peer);
     earliest = before;
   }
+  // Even one that is the home, since it has no record of those keys.
   for (const Entry* veteran : veterans_) {
-    if (veteran != home && !veteran->lost_at && veteran->joined_at > horizon &&
+    if (!veteran->lost_at && veteran->joined_at > horizon &&
         std::ranges::count(homes.earlier, veteran->peer) == 0)
       homes.earlier.push_back(veteran->peer);
   }

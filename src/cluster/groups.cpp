@@ -17,10 +17,12 @@ constexpr double seconds_between_tries = 0.25;
 struct Essentials {
   std::string id;
   std::vector<std::string> image_digests;
+  double created_at = 0;
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
     visit("image_digests", self.image_digests);
+    visit("created_at", self.created_at);
   }
 };
 
@@ -30,14 +32,22 @@ Result<Essentials> essentials_of(const Made& part) {
   return std::move(listing.items.front());
 }
 
-Result<> check_one_digest(const std::vector<Made>& parts) {
+// Oldest first, as a listing has them. Fails unless they are on one digest.
+Result<std::string> join_listings(const std::vector<Made>& parts) {
   DSEC_ASSIGN(const Essentials first, essentials_of(parts.front()));
+  std::multimap<double, std::string_view> by_age;
   for (const Made& part : parts) {
     DSEC_ASSIGN(const Essentials each, essentials_of(part));
     if (each.image_digests != first.image_digests)
       return overloaded("an image's name moved while the sandboxes were being made");
+    const size_t begin = part.listing.find('[') + 1;
+    by_age.emplace(each.created_at,
+                   std::string_view(part.listing).substr(begin, part.listing.rfind(']') - begin));
   }
-  return {};
+  std::string joined = R"({"items":[)";
+  for (const auto& [age, item] : by_age) joined.append(item).append(",");
+  joined.back() = ']';
+  return joined + "}";
 }
 
 Task<> stop_all(const std::vector<Made>& parts, std::string_view authorization) {
@@ -48,16 +58,6 @@ Task<> stop_all(const std::vector<Made>& parts, std::string_view authorization) 
     best_effort(co_await parts[index].node->ask(question));
   };
   co_await for_each_index(parts.size(), members_at_once, stop);
-}
-
-std::string join_listings(const std::vector<Made>& parts) {
-  std::string joined = R"({"items":[)";
-  for (const Made& part : parts) {
-    const size_t begin = part.listing.find('[') + 1;
-    joined.append(part.listing, begin, part.listing.rfind(']') - begin);
-    joined += &part == &parts.back() ? "]}" : ",";
-  }
-  return joined;
 }
 
 // The record of a group's key has an odd turn while the group is being made. The next says whether
@@ -88,12 +88,12 @@ class Grouping {
     co_await for_each_index(parts.size(),
                             std::clamp<size_t>(spec_bytes_at_once / spec_bytes, 1, members_at_once),
                             make);
-    if (outcome_) outcome_ = check_one_digest(parts);
+    if (outcome_) outcome_ = join_listings(parts);
     const Result<bool> is_whole = co_await conclude();
     // With no word from the home, only a repeat of the key could still want them.
     const bool is_wanted =
         is_whole ? *is_whole : !group_.is_granted || order_.origin.attempt == Try::unknown;
-    if (outcome_ && is_whole != false) co_return join_listings(parts);
+    if (outcome_ && is_whole != false) co_return std::move(outcome_);
     if (!is_wanted) co_await stop_all(parts, order_.origin.authorization);
     DSEC_CO_TRY(outcome_);
     co_return overloaded("another create with this key has failed, and called the group off");
@@ -175,7 +175,7 @@ class Grouping {
   const std::optional<std::string>& key_;
   std::optional<KeyRecord> record_;
   Claimed group_ = {.is_granted = true};
-  Result<> outcome_;
+  Result<std::string> outcome_;
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -23,10 +22,11 @@ class Holders {
   }
 
   void add(Standing* node, int64_t image) {
+    std::vector<Standing*>& holders = nodes_[image];
+    if (std::ranges::find(holders, node) != holders.end()) return;
+    holders.push_back(node);
     std::deque<int64_t>& held = images_[node];
-    if (std::ranges::find(held, image) != held.end()) return;
     held.push_back(image);
-    nodes_[image].push_back(node);
     if (held.size() <= images_held_by_a_node) return;
     drop(node, held.front());
     held.pop_front();
@@ -44,7 +44,7 @@ class Holders {
   }
 
   std::unordered_map<int64_t, std::vector<Standing*>> nodes_;
-  std::map<Standing*, std::deque<int64_t>> images_;  // oldest first
+  std::unordered_map<Standing*, std::deque<int64_t>> images_;  // oldest first
 };
 
 }  // namespace dsec::cluster

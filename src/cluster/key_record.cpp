@@ -60,7 +60,7 @@ Task<Result<std::optional<Placement>>> KeyRecord::search(bool at_home) {
       (!at_home && !goes_everywhere && homes_.earlier.empty()))
     co_return std::nullopt;
   std::vector<PeerPtr> peers = homes_.earlier;
-  peers.push_back(homes_.home);
+  if (std::ranges::count(peers, homes_.home) == 0) peers.push_back(homes_.home);
   const size_t needed = peers.size();
   if (goes_everywhere) {
     for (PeerPtr& peer : fleet_.peers()) {

@@ -17,7 +17,7 @@ constexpr double dial_seconds = 3;
 // A burst opens thousands at once, and each costs the server some CPU.
 constexpr double handshake_seconds = 30;
 // Well inside the server's own limit, so that a request does not race with its closing.
-constexpr double longest_rest_seconds = 120;
+constexpr double longest_rest_seconds = 500;
 constexpr size_t most_resting_on_a_loop = 256;
 
 bool is_quiet(int socket) {

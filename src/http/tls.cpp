@@ -153,7 +153,8 @@ Result<std::shared_ptr<Tls>> Tls::load(const Files& files) {
   if (context == nullptr) return platform_fault("TLS: " + last_reason());
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
-  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+  // The peer has the authority already, and OpenSSL 3.0 is slow to parse a certificate.
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   // A ticket would make a quiet connection look like one with something to read.
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

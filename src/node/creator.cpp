@@ -145,8 +145,13 @@ Task<Result<Creator::Infos>> Creator::consider_offer(const Caller& caller, const
   const std::optional<std::string>& key = order.request.key;
   const Name name(caller.project, key.value_or(""));
   Result<Infos> made = overloaded("the node has passed this create on");
-  if (!offer.only_repeats && !refusals_.covers(name, offer.turn))
-    made = co_await make_within_quota(caller, order, attempt);
+  if (!offer.only_repeats && !refusals_.covers(name, offer.turn)) {
+    // The API server has checked the quota, with the counts of all nodes.
+    Quotas& quotas = lifecycle_.quotas();
+    quotas.take_over(caller.project, order.request.spec, order.request.count);
+    made = co_await make_group(caller, order, attempt);
+    if (!made) quotas.release(caller.project, order.request.spec, order.request.count);
+  }
   if (key && !made && made.error().code == ErrorCode::overloaded) refusals_.add(name, offer.turn);
   co_return made;
 }
@@ -280,8 +285,8 @@ Task<Result<Creator::Infos>> Creator::make_within_quota(const Caller& caller, co
     spec = parent->record().info.spec;
   }
   Quotas& quotas = lifecycle_.quotas();
-  // In a cluster, an API server has checked the others with fresher counts.
-  const bool counts_other_nodes = caller.is_worker() || (!order.request.offer && !order.parent);
+  // In a cluster, an API server has checked a client's fork with fresher counts.
+  const bool counts_other_nodes = caller.is_worker() || !order.parent;
   DSEC_CO_ASSIGN(const Deadline start, quotas.reserve(caller.project, spec, order.request.count,
                                                       attempt.deadline, counts_other_nodes));
   Defer give_back([&] {

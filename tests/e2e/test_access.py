@@ -422,7 +422,7 @@ def test_the_commands(server, cli, small):
     id = run("run", "-d", "base", DSEC_TOKEN=token).strip()
     assert id not in run("ps") and id in run("ps", DSEC_PROJECT="lab")
     assert run("project", "ls", DSEC_TOKEN=token).splitlines()[1].split() == (
-        ["lab", "run,manage", "1/3", "2", "2048/4096", "-"]
+        ["lab", "run,manage", "1/3", "2", "2048/4096", "-", "-"]
     )
     (listed,) = json.loads(run("token", "ls", "--json", DSEC_PROJECT="lab"))
     assert run("whoami", DSEC_TOKEN=token).split()[5:9] == ["lab:ada", "lab", "run", listed["id"]]

@@ -47,7 +47,7 @@ def test_a_bad_create_names_its_cause_and_makes_nothing(api, body, cause):
     reply = api.call("POST", "/v1/sandboxes", body)
     assert cause in reply.refusal(400)
     assert reply.json["error"]["cause"] == "caller"
-    assert api.call("GET", "/v1/sandboxes").json == {"items": []}
+    assert api.call("GET", "/v1/sandboxes").json["items"] == []
 
 
 @pytest.mark.parametrize(

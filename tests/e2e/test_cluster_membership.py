@@ -1,6 +1,5 @@
 """Clusters that change: nodes that join, pools, bursting, and a machine that moves in."""
 
-import asyncio
 import contextlib
 import signal
 import subprocess
@@ -117,9 +116,9 @@ async def test_a_machine_moves_into_a_cluster_with_all_that_it_has(cluster, etcd
     await alone.access.set_project("team", quota=Quota(sandboxes=7))
     await alone.access.set_principal("team:agent")
     token = (await alone.access.issue_token("team:agent")).secret
-    single = await alone.run_container("small", key="single")
+    singles = [await alone.run_container("small", key=f"{number}") for number in range(12)]
     group = await alone.run_many("small", 2, key="group")
-    await single.run_shell("kept=yes")
+    await singles[0].run_shell("kept=yes")
     log = await alone.access.audit_log()
 
     settings = cluster.folder / "cluster.toml"
@@ -149,10 +148,10 @@ async def test_a_machine_moves_into_a_cluster_with_all_that_it_has(cluster, etcd
     assert await client.access.audit_log() == log
     (team,) = await cluster.client(token=token).access.projects()
     assert (team.name, team.quota.sandboxes) == ("team", 7)
-    again = await asyncio.gather(
-        client.run_container("small", key="single"), client.run_many("small", 2, key="group")
-    )
-    assert (again[0].id, [each.id for each in again[1]]) == (single.id, [e.id for e in group])
+    # Enough keys that each node is the home of some.
+    again = [await client.run_container("small", key=f"{number}") for number in range(12)]
+    again += await client.run_many("small", 2, key="group")
+    assert [each.id for each in again] == [each.id for each in (*singles, *group)]
     assert (await again[0].run_shell("echo $kept")).stdout == "yes\n"
     fresh = await client.run_container("small", node_labels={"node": newcomer.name})
     assert (await fresh.exec(["true"])).ok

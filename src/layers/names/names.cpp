@@ -46,6 +46,10 @@ Result<RecordPtr> parse_record(std::string_view key, std::string_view text) {
   return damaged(concat("cannot read the record ", quote(key), ": ", usable.error().message));
 }
 
+void wait_out_name() {
+  std::this_thread::sleep_for(std::chrono::duration<double>(name_fresh_seconds));
+}
+
 }  // namespace
 
 Result<> Names::load() {
@@ -89,16 +93,18 @@ Result<RecordPtr> Names::look_up(const std::string& project, const std::string& 
 Result<> Names::put(const ImageRecord& record) {
   const std::string id = id_of(record);
   std::unique_lock lock(lock_of(id));
-  const bool replaces = waits_out_ && store_->size_of(store_key(id)) != std::optional<uint64_t>();
+  const bool replaces = must_wait_out(record.info.name) &&
+                        store_->size_of(store_key(id)) != std::optional<uint64_t>();
   DSEC_TRY(store_->put(store_key(id), json::dump(record), IfPresent::replace));
   DSEC_TRY(remember(id, std::make_shared<const ImageRecord>(record), ""));
   lock.unlock();
-  if (replaces) wait_out();
+  if (replaces) wait_out_name();
   return {};
 }
 
-void Names::wait_out() const {
-  if (waits_out_) std::this_thread::sleep_for(std::chrono::duration<double>(name_fresh_seconds));
+// A build's own names are used on its node alone.
+bool Names::must_wait_out(std::string_view name) const {
+  return waits_out_ && !name.starts_with(build_cache_prefix);
 }
 
 Result<bool> Names::erase(const std::string& project, const std::string& reference) {
@@ -119,7 +125,7 @@ Result<bool> Names::erase(const std::string& project, const std::string& referen
     }
     DSEC_TRY(forget(id));
   }
-  if (erased) wait_out();
+  if (erased && must_wait_out(reference)) wait_out_name();
   return erased;
 }
 

@@ -61,7 +61,7 @@ class Names {
 
  private:
   std::vector<std::string> ids_for(const std::string& project, const std::string& reference) const;
-  void wait_out() const;
+  bool must_wait_out(std::string_view name) const;
   Result<> scan();
   Result<RecordPtr> refresh(const std::string& id, const std::string& listed_version);
   Result<> share(const std::string& id);
