@@ -144,6 +144,8 @@ void Quotas::exchange(const Usages& removed, const Usages& added) {
 
 void Quotas::set_other_nodes(Usages usages) {
   const std::lock_guard lock(mutex_);
+  // One that has no sandbox here is not spoken of again, and may be about to build.
+  usages.merge(other_nodes_);
   other_nodes_ = std::move(usages);
 }
 

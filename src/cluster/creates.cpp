@@ -1,5 +1,6 @@
 #include "cluster/creates.h"
 
+#include "base/defer.h"
 #include "base/text.h"
 #include "cluster/fan_out.h"
 #include "cluster/groups.h"
@@ -49,13 +50,22 @@ Task<Result<std::string>> Creates::create(const Origin& origin, CreateRequest re
   needs.gpus = gpus_in(spec.gpus);
   order.wish.image = image_mark(project, spec.container_image, spec.workspace.value_or(""));
 
+  order.bursting = &bursting_;
+  std::unique_lock lock(mutex_);
+  const auto listed = under_way_.emplace(std::pair(project, order.request.request_id.value_or("")),
+                                         order.cancelled);
+  lock.unlock();
+  const Defer unlist([&] {
+    const std::lock_guard again(mutex_);
+    under_way_.erase(listed);
+  });
+
   Reservation reservation(fleet_, watcher_, project, spec);
   const Result<> reserved = co_await reservation.take(count, deadline);
   if (!reserved) {
     if (!order.request.key || order.origin.attempt == Try::first) DSEC_CO_TRY(reserved);
     order.refusal = reserved.error();
   }
-  if (fleet_.has_burst_nodes()) order.spills = co_await bursting_.should_spill(origin, spec, needs);
 
   if (count > 1) co_return co_await create_group(fleet_, order, reservation);
   DSEC_CO_ASSIGN(Made made, co_await place_and_create(fleet_, order, order.request.key));
@@ -91,9 +101,15 @@ Task<Result<std::string>> Creates::fork(const Origin& origin, PeerPtr node,
 // Only the SDK's own keys lead from a request id to a node. Otherwise every node is told.
 Task<Result<>> Creates::cancel(const Origin& origin, const std::string& request_id) {
   DSEC_CO_TRY(validate_name("request_id", request_id));
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto [at, end] = under_way_.equal_range({origin.caller.project, request_id}); at != end;
+         ++at)
+      at->second.set();
+  }
   KeyRecord record(fleet_, origin, own_key_of(request_id));
   const Result<std::optional<Placement>> found = co_await record.search(/*at_home=*/true);
-  std::vector<PeerPtr> nodes = fleet_.peers();
+  std::vector<PeerPtr> nodes = fleet_.peers_for(origin.caller.project);
   std::optional<Placement> last = found.value_or(std::nullopt);
   // So that a create which is being refused does not move on.
   for (int tries = 0; last && last->count > 0 && tries < most_tries_to_call_off; ++tries) {

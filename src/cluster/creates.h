@@ -28,6 +28,9 @@ class Creates {
   Fleet& fleet_;
   Watcher& watcher_;
   Bursting bursting_;
+  std::mutex mutex_;
+  // By project and request id, to cancel those that have no node yet.
+  std::multimap<std::pair<std::string, std::string>, Event> under_way_;
 };
 
 }  // namespace dsec::cluster

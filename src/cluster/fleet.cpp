@@ -21,12 +21,15 @@ void move_usages(Usages& from, Usages& to) {
   from.clear();
 }
 
-bool has_tenant(const Usages& usages, const std::string& tenant) {
-  return std::ranges::any_of(usages,
-                             [&](const auto& each) { return is_within(each.first, tenant); });
-}
-
 }  // namespace
+
+bool Fleet::Entry::has_tenant(const std::string& tenant) const {
+  return std::ranges::any_of(
+      std::array{&reported, &made_before_probe, &made_since_probe}, [&](const Usages* usages) {
+        return std::ranges::any_of(*usages,
+                                   [&](const auto& each) { return is_within(each.first, tenant); });
+      });
+}
 
 Fleet::Fleet(const Settings& settings, Replica& replica, std::shared_ptr<const http::Tls> tls)
     : replica_(replica),
@@ -72,6 +75,7 @@ void Fleet::enrol(const std::string& id, const std::string& text) {
   info.labels = record->labels;
   entry.hash = hash_of({id});
   entry.joined_at = record->joined_at;
+  entry.was_lost = record->was_lost;
 }
 
 void Fleet::set_lost(Entry& entry, const std::string* text) {
@@ -95,10 +99,10 @@ void Fleet::list_again() {
   bool has_burst_nodes = false;
   for (auto& [id, entry] : entries_) {
     if (!entry.peer) continue;
-    if (entry.lost_at) {
-      if (*entry.lost_at > unix_seconds() - key_seconds) lost_.push_back(&entry);
-      continue;
-    }
+    if ((entry.lost_at || entry.was_lost) &&
+        entry.lost_at.value_or(entry.joined_at) > unix_seconds() - key_seconds)
+      lost_.push_back(&entry);
+    if (entry.lost_at) continue;
     members_.push_back(&entry);
     hashes_.push_back(entry.hash);
     has_burst_nodes = has_burst_nodes || entry.info.burst;
@@ -130,9 +134,14 @@ std::vector<PeerPtr> Fleet::peers() const {
 }
 
 std::vector<PeerPtr> Fleet::peers_of(const std::string& tenant) const {
+  return peers_where([&](const Entry& entry) { return entry.has_tenant(tenant); });
+}
+
+std::vector<PeerPtr> Fleet::peers_for(const std::string& project) const {
+  const std::vector<std::string> pools = needs_of(project).pools;
   return peers_where([&](const Entry& entry) {
-    return has_tenant(entry.reported, tenant) || has_tenant(entry.made_before_probe, tenant) ||
-           has_tenant(entry.made_since_probe, tenant);
+    return entry.answers || std::ranges::count(pools, entry.info.pool) > 0 ||
+           entry.has_tenant(tenant_of(project));
   });
 }
 

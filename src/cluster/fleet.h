@@ -24,6 +24,8 @@ class Fleet {
   std::vector<NodeInfo> describe() const;
   // Those that are not lost, by id.
   std::vector<PeerPtr> peers() const;
+  // Without those that do not answer and cannot have anything of the project.
+  std::vector<PeerPtr> peers_for(const std::string& project) const;
   std::vector<PeerPtr> peers_of(const std::string& tenant) const;  // where it has sandboxes
   // Fails as not found, or as sandbox_gone if the node is lost.
   Result<PeerPtr> find(const std::string& node) const;
@@ -34,7 +36,8 @@ class Fleet {
   // Fails if nodes may have joined that it has not heard of, for a call that must know them all.
   Result<> check_knows_all() const;
   // Of the nodes that could ever take it. Nothing while one has yet to say.
-  std::optional<int64_t> capacity_for(const Needs& needs) const;
+  std::optional<int64_t> capacity_for(const Needs& needs,
+                                      const std::vector<std::string>& excluded = {}) const;
 
   // Counts the work against the node that it gives. Fails as overloaded if none may take it now.
   struct Wish {
@@ -85,6 +88,7 @@ class Fleet {
     PeerPtr peer;  // null until it has a record
     uint64_t hash = 0;
     double joined_at = 0;
+    bool was_lost = false;
     std::optional<double> lost_at;
     std::optional<double> keys_since = 0;
     std::string run;
@@ -94,6 +98,8 @@ class Fleet {
     Usages reported;
     Usages made_before_probe;
     Usages made_since_probe;
+
+    bool has_tenant(const std::string& tenant) const;
   };
 
   void enrol(const std::string& id, const std::string& text);
@@ -113,7 +119,7 @@ class Fleet {
 
   mutable std::mutex mutex_;
   std::map<std::string, Entry, std::less<>> entries_;  // none is ever erased
-  // Those with a record that are not lost, their hashes side by side, and the lost.
+  // Those with a record that are not lost, their hashes side by side, and those whose keys went.
   std::vector<Standing*> members_;
   std::vector<uint64_t> hashes_;
   std::vector<const Entry*> lost_;

@@ -76,12 +76,14 @@ bool Fleet::has_several(const Needs& needs) const {
       members_, [&](const Standing* node) { return is_eligible(*node, needs) && ++count > 1; });
 }
 
-std::optional<int64_t> Fleet::capacity_for(const Needs& needs) const {
+std::optional<int64_t> Fleet::capacity_for(const Needs& needs,
+                                           const std::vector<std::string>& excluded) const {
   const std::lock_guard lock(mutex_);
   int64_t sum = 0;
   for (const Standing* node : members_) {
     if (node->info.backends.empty()) return std::nullopt;
-    if (is_equipped(*node, needs)) sum += node->info.capacity;
+    if (is_equipped(*node, needs) && std::ranges::count(excluded, node->info.id) == 0)
+      sum += node->info.capacity;
   }
   return sum;
 }
@@ -164,8 +166,8 @@ Fleet::Homes Fleet::homes_of(uint64_t key) const {
       homes.earlier.push_back(veteran->peer);
   }
   homes.may_be_anywhere = std::ranges::any_of(lost_, [&](const Entry* each) {
-    return !each->info.burst && each->lost_at > horizon &&
-           rank_of(key, each->hash) > rank_of(key, earliest->hash);
+    return !each->info.burst && each->lost_at.value_or(each->joined_at) > horizon &&
+           rank_of(key, each->hash) >= rank_of(key, earliest->hash);
   });
   return homes;
 }

@@ -1,5 +1,7 @@
 #include "cluster/groups.h"
 
+#include <boost/asio/this_coro.hpp>
+
 #include "async/for_each.h"
 #include "auth/secrets.h"
 #include "base/text.h"
@@ -50,12 +52,29 @@ Result<std::string> join_listings(const std::vector<Made>& parts) {
   return joined + "}";
 }
 
-Task<> stop_all(const std::vector<Made>& parts, std::string_view authorization) {
+// A node that is out of reach comes back or is given up, and then this ends.
+Task<> stop_when_it_returns(Fleet& fleet, std::string node, std::string target,
+                            std::string authorization) {
+  const Question question = {"DELETE", std::move(target), authorization};
+  for (;;) {
+    co_await sleep_until(after_seconds(1));
+    const Result<PeerPtr> peer = fleet.find(node);
+    if (!peer) co_return;
+    const Result<std::string> stopped = co_await (*peer)->ask(question);
+    if (stopped || !http::is_outage(stopped.error())) co_return;
+  }
+}
+
+Task<> stop_all(Fleet& fleet, const std::vector<Made>& parts, std::string_view authorization) {
   const std::function<Task<>(size_t)> stop = [&](size_t index) -> Task<> {
     const Result<Essentials> made = essentials_of(parts[index]);
     if (!made) co_return;
     const Question question = {"DELETE", "/v1/sandboxes/" + made->id, authorization};
-    best_effort(co_await parts[index].node->ask(question));
+    const Result<std::string> stopped = co_await parts[index].node->ask(question);
+    if (stopped || !http::is_outage(stopped.error())) co_return;
+    const Executor executor = co_await boost::asio::this_coro::executor;
+    detach(executor, stop_when_it_returns(fleet, parts[index].node->id(), question.target,
+                                          std::string(authorization)));
   };
   co_await for_each_index(parts.size(), members_at_once, stop);
 }
@@ -94,7 +113,7 @@ class Grouping {
     const bool is_wanted =
         is_whole ? *is_whole : !group_.is_granted || order_.origin.attempt == Try::unknown;
     if (outcome_ && is_whole != false) co_return std::move(outcome_);
-    if (!is_wanted) co_await stop_all(parts, order_.origin.authorization);
+    if (!is_wanted) co_await stop_all(fleet_, parts, order_.origin.authorization);
     DSEC_CO_TRY(outcome_);
     co_return overloaded("another create with this key has failed, and called the group off");
   }
@@ -105,7 +124,7 @@ class Grouping {
     if (spec_bytes * static_cast<size_t>(count) > most_spec_bytes)
       return http::too_large("the spec, times the count,", most_spec_bytes);
     const int64_t capacity = fleet_.capacity_for(order_.wish.needs).value_or(0);
-    if (order_.spills || capacity == 0 || count <= capacity) return {};
+    if (fleet_.has_burst_nodes() || capacity == 0 || count <= capacity) return {};
     Failure failure = overloaded(concat(count, " sandboxes are more than the nodes' capacity of ",
                                         capacity, " (max_sandboxes)"));
     failure.error().retryable = false;
@@ -125,6 +144,8 @@ class Grouping {
     if (group_.placement.count == 0) co_return cancelled_create();
     co_return Result<>();
   }
+
+  bool record_may_be_lost() const { return record_ && record_->may_be_lost(); }
 
   int64_t opening_turn() const {
     return ((std::max<int64_t>(group_.placement.turn, 1) - 1) / 2 * 2) + 1;
@@ -151,7 +172,8 @@ class Grouping {
     Order own = order_;
     std::optional<std::string> key;
     if (key_) key = concat("group-", hash_of_secret(*key_), "-", opening_turn(), "-", index);
-    if (group_.is_granted && own.origin.attempt == Try::again) own.origin.attempt = Try::first;
+    // The turn is in the key, so whoever was granted that knows the key to be new.
+    own.origin.attempt = group_.is_granted && !record_may_be_lost() ? Try::first : Try::again;
     for (;;) {
       Result<Made> made = co_await place_and_create(fleet_, own, key);
       if (made && !own.refusal) reservation_.settle(*made->node, 1);
@@ -164,7 +186,7 @@ class Grouping {
       }
       // One that may have been made must be found, to be given or stopped.
       if (!key || !http::is_outage(made.error()) || Clock::now() >= own.deadline) co_return made;
-      if (own.origin.attempt == Try::first) own.origin.attempt = Try::again;
+      own.origin.attempt = Try::again;
       co_await sleep_until(after_seconds(seconds_between_tries));
     }
   }

@@ -29,7 +29,8 @@ Task<Answers> JobCall::ask_nodes(std::vector<PeerPtr> peers, std::string_view na
 }
 
 Task<Result<JobInfo>> JobCall::describe(const Question& question) {
-  const Answers answers = co_await Answers::gather(fleet_.peers(), question);
+  const Answers answers =
+      co_await Answers::gather(fleet_.peers_for(origin_.caller.project), question);
   DSEC_CO_ASSIGN(const std::vector<JobInfo> parts, answers.parsed<JobInfo>());
   JobInfo sum = {.name = job_, .unanswered = answers.unanswered()};
   for (const JobInfo& part : parts) {
@@ -44,7 +45,8 @@ Task<Result<JobInfo>> JobCall::describe(const Question& question) {
 }
 
 Task<Result<JobActionResult>> JobCall::act(const Question& question) {
-  const Answers answers = co_await Answers::gather(fleet_.peers(), question);
+  const Answers answers =
+      co_await Answers::gather(fleet_.peers_for(origin_.caller.project), question);
   DSEC_CO_TRY(answers.check_all());
   DSEC_CO_ASSIGN(const auto parts, answers.parsed<JobActionResult>());
   JobActionResult sum;
@@ -59,13 +61,15 @@ Task<Result<JobActionResult>> JobCall::act(const Question& question) {
 
 Task<Result<>> JobCall::take_lease(const LeaseRequest& terms) {
   JobQuery query = {.lease = {terms, unix_seconds()}};
-  const Answers answers = co_await ask_nodes(fleet_.peers(), "take-lease", std::move(query));
+  const Answers answers =
+      co_await ask_nodes(fleet_.peers_for(origin_.caller.project), "take-lease", std::move(query));
   DSEC_CO_TRY(answers.check_answered());
   co_return check_some_answered(answers);
 }
 
 Task<Result<>> JobCall::renew_lease(const Question& question) {
-  const Answers answers = co_await Answers::gather(fleet_.peers(), question);
+  const Answers answers =
+      co_await Answers::gather(fleet_.peers_for(origin_.caller.project), question);
   DSEC_CO_TRY(check_some_answered(answers));
   PeerPtr witness;
   std::vector<PeerPtr> behind;
@@ -92,7 +96,8 @@ Task<Result<>> JobCall::renew_lease(const Question& question) {
 Task<Result<std::vector<RolloutResult>>> JobCall::results(int64_t after, WorkerPool& parsers) {
   DSEC_CO_TRY(fleet_.check_knows_all());
   JobQuery query = {.cursor = after};
-  const Answers answers = co_await ask_nodes(fleet_.peers(), "results", std::move(query));
+  const Answers answers =
+      co_await ask_nodes(fleet_.peers_for(origin_.caller.project), "results", std::move(query));
   DSEC_CO_TRY(answers.check_all());
   auto merge = [&]() -> Result<std::vector<RolloutResult>> {
     DSEC_ASSIGN(auto parts, answers.parsed<StampedResults>());
@@ -115,7 +120,8 @@ Task<Result<>> JobCall::ack(int64_t through) {
   if (through < 0 || static_cast<double>(through) / 1e6 > unix_seconds() + greatest_skew_seconds)
     co_return invalid_request(concat("the job ", quote(job_), " has given no cursor ", through));
   JobQuery query = {.cursor = through};
-  const Answers answers = co_await ask_nodes(fleet_.peers(), "ack", std::move(query));
+  const Answers answers =
+      co_await ask_nodes(fleet_.peers_for(origin_.caller.project), "ack", std::move(query));
   co_return answers.check_all();
 }
 

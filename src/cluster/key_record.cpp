@@ -53,6 +53,18 @@ Task<Result<std::optional<Placement>>> KeyRecord::ask_for_traces(std::vector<Pee
   co_return latest;
 }
 
+// Two questions, which spare most repeats one to every node.
+Task<std::optional<Placement>> KeyRecord::find_made() {
+  const std::string body = json::dump(KeyQuery{key_});
+  const Question question = node_question("trace", origin_.authorization, body);
+  const Result<KeyTrace> at_home = co_await homes_.home->fetch<KeyTrace>(question);
+  if (!at_home || !at_home->placement) co_return std::nullopt;
+  const Result<PeerPtr> node = fleet_.find(at_home->placement->node);
+  if (!node) co_return std::nullopt;
+  const Result<KeyTrace> there = co_await (*node)->fetch<KeyTrace>(question);
+  co_return there && there->has_sandboxes ? at_home->placement : std::nullopt;
+}
+
 Task<Result<std::optional<Placement>>> KeyRecord::search(bool at_home) {
   if (origin_.attempt != Try::first) DSEC_CO_TRY(fleet_.check_knows_all());
   const bool goes_everywhere = origin_.attempt == Try::again || homes_.may_be_anywhere;
@@ -63,6 +75,8 @@ Task<Result<std::optional<Placement>>> KeyRecord::search(bool at_home) {
   if (std::ranges::count(peers, homes_.home) == 0) peers.push_back(homes_.home);
   const size_t needed = peers.size();
   if (goes_everywhere) {
+    const std::optional<Placement> certain = co_await find_made();
+    if (certain) co_return certain;
     for (PeerPtr& peer : fleet_.peers()) {
       if (std::count(peers.begin(), peers.begin() + static_cast<ptrdiff_t>(needed), peer) == 0)
         peers.push_back(std::move(peer));

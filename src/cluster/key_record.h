@@ -23,9 +23,13 @@ class KeyRecord {
   // also looks there, which `claim` would do in any case.
   Task<Result<std::optional<Placement>>> search(bool at_home);
 
+  // Whether the key may have been used although no record says so.
+  bool may_be_lost() const { return homes_.may_be_anywhere && origin_.attempt != Try::first; }
+
   Task<Result<Claimed>> claim(const Placement& placement, bool only_if_unseen = false);
 
  private:
+  Task<std::optional<Placement>> find_made();
   Task<Result<std::optional<Placement>>> ask_for_traces(std::vector<PeerPtr> peers, size_t needed);
 
   Fleet& fleet_;

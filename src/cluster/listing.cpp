@@ -30,7 +30,7 @@ std::optional<std::string> node_of(std::string_view sandbox) {
 Task<Result<SandboxPage>> list_sandboxes(Fleet& fleet, const Origin& origin, http::Target target,
                                          const SandboxFilter& filter, WorkerPool& parsers) {
   SandboxPage page;
-  std::vector<PeerPtr> peers = fleet.peers();
+  std::vector<PeerPtr> peers = fleet.peers_for(origin.caller.project);
   Question question = {"GET", http::format_target(target), origin.authorization};
   if (!filter.limit) {
     DSEC_CO_TRY(co_await add_nodes(page, std::move(peers), question, parsers));

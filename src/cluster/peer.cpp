@@ -59,7 +59,11 @@ Task<Result<std::string>> Peer::ask(const Question& question, bool is_probe) {
   if (!body) co_return lost(body.error());
   if (head->status / 100 == 2) co_return body;
   head->body = std::move(*body);
-  co_return http::failure_from(*head);
+  Failure refusal = http::failure_from(*head);
+  // Its answer while it is cut off from etcd.
+  if (head->status == 502)
+    co_return http::outage(std::move(refusal.error().message), /*was_sent=*/false);
+  co_return refusal;
 }
 
 }  // namespace dsec::cluster

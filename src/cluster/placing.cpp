@@ -9,8 +9,10 @@ namespace {
 
 // So many nodes may refuse at once before the create waits in one's queue.
 constexpr int quick_offers = 4;
-// It then tries another after this, and after twice as long each time.
+// It then tries another after the first of these, and after twice as long each time, up to the
+// second.
 constexpr double first_patience_seconds = 2;
+constexpr double longest_patience_seconds = 8;
 constexpr double seconds_between_looks = 0.1;
 constexpr double shortest_timeout = 0.001;
 
@@ -24,6 +26,8 @@ class Placing {
   }
 
   Task<Result<Made>> run() {
+    if (order_.cancelled.is_set()) co_return cancelled_create();
+    if (fleet_.has_burst_nodes()) co_await consider_spilling();
     Result<PeerPtr> chosen = order_.refusal ? Failure(*order_.refusal) : choose();
     std::optional<Placement> earlier;
     if (record_) {
@@ -48,8 +52,13 @@ class Placing {
  private:
   double seconds_left() const { return -seconds_since(order_.deadline); }
 
+  Task<> consider_spilling() {
+    spills_ =
+        co_await order_.bursting->should_spill(order_.origin, order_.request.spec, wish_.needs);
+  }
+
   Result<PeerPtr> choose() {
-    if (order_.spills && offers_ < quick_offers / 2) {
+    if (spills_) {
       Fleet::Wish burst = wish_;
       burst.needs.burst = true;
       if (Result<PeerPtr> node = fleet_.place(burst)) return node;
@@ -65,10 +74,14 @@ class Placing {
   Task<Result<PeerPtr>> wait_for_node() {
     if (order_.refusal) co_return Failure(*order_.refusal);
     for (;;) {
+      if (fleet_.has_burst_nodes()) co_await consider_spilling();
+      if (order_.cancelled.is_set()) co_return cancelled_create();
       Result<PeerPtr> node = choose();
-      if (!node && impossibility_) co_return Failure(*impossibility_);
+      if (!node && impossibility_ && fleet_.capacity_for(wish_.needs, too_small_) == 0)
+        co_return Failure(*impossibility_);
       if (node || node.error().code != ErrorCode::overloaded || seconds_left() <= 0) co_return node;
-      co_await sleep_until(std::min(order_.deadline, after_seconds(seconds_between_looks)));
+      co_await order_.cancelled.wait(
+          std::min(order_.deadline, after_seconds(seconds_between_looks)));
     }
   }
 
@@ -85,15 +98,17 @@ class Placing {
 
   double patience_for(const Peer& node) const {
     if (node.is_burst()) return 0;
-    if (!fleet_.has_several(wish_.needs)) return seconds_left();
-    if (offers_ < quick_offers) return 0;
-    return std::ldexp(first_patience_seconds, std::min(offers_ - quick_offers, 20));
+    if (offers_ < quick_offers)
+      return fleet_.has_several(wish_.needs) || fleet_.has_burst_nodes() ? 0
+                                                                         : first_patience_seconds;
+    return std::min(std::ldexp(first_patience_seconds, offers_ - quick_offers),
+                    longest_patience_seconds);
   }
 
   Task<Result<Made>> offer() {
     DSEC_CO_ASSIGN(const PeerPtr node, fleet_.find(placement_.node));
     Needs needs = wish_.needs;
-    needs.burst = node->is_burst() && order_.spills;
+    needs.burst = node->is_burst() && spills_;
     Offer& terms = offered_.offer;
     terms = {
         .turn = placement_.turn,
@@ -104,6 +119,9 @@ class Placing {
     const std::string body = json::dump(offered_);
     const Question question = node_question("create", order_.origin.authorization, body);
     Result<std::string> reply = co_await node->ask(question);
+    // Its store may not be the one that was looked at.
+    if (!reply && node->is_burst() && reply.error().code == ErrorCode::not_found)
+      reply = overloaded(reply.error().message);
     if (reply) co_return Made{node, std::move(*reply)};
     if (http::is_outage(reply.error())) fleet_.note_silent(*node);
     co_return Failure(std::move(reply.error()));
@@ -140,6 +158,7 @@ class Placing {
   std::optional<KeyRecord> record_;
   Placement placement_;
   bool is_ours_ = false;  // this call chose it
+  bool spills_ = false;
   int offers_ = 0;
   Clock::time_point offered_at_;
   std::vector<std::string> too_small_;  // nodes that could never take it

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cluster/key_record.h"
+#include "cluster/bursting.h"
 
 namespace dsec::cluster {
 
@@ -10,7 +10,8 @@ struct Order {
   CreateRequest request;
   Deadline deadline;
   Fleet::Wish wish;
-  bool spills = false;  // to a burst pool, if that takes it at once
+  Bursting* bursting = nullptr;
+  Event cancelled;
   // Set if only what its key has made already may be given.
   std::optional<Error> refusal;
 };

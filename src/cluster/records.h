@@ -36,7 +36,8 @@ struct NodeRecord {
   std::string pool = default_pool;
   bool burst = false;
   StringMap labels;
-  double joined_at = 0;  // Unix seconds
+  double joined_at = 0;   // Unix seconds
+  bool was_lost = false;  // just before that, so it has forgotten its keys
 
   static void fields(auto& self, auto&& visit) {
     visit("name", self.name);
@@ -45,6 +46,7 @@ struct NodeRecord {
     visit("burst", self.burst);
     visit("labels", self.labels);
     visit("joined_at", self.joined_at);
+    visit("was_lost", self.was_lost);
   }
 };
 

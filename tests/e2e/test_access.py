@@ -116,6 +116,7 @@ def victim(server, tmp_path):
     }
 
 
+@pytest.mark.through_api
 def test_no_route_reaches_another_project(server, team, victim):
     tenant, names = victim
     token = team.token().secret
@@ -141,6 +142,7 @@ def test_no_route_reaches_another_project(server, team, victim):
         team.client(token).images.tag("private", "taken", source_project=tenant.name)
 
 
+@pytest.mark.through_api
 def test_a_token_with_no_right_only_looks(server, victim):
     tenant, names = victim
     replies = walk(server, tenant.token([]).secret, names)
@@ -372,6 +374,7 @@ def test_the_manuals_example_and_what_a_narrow_subproject_allows(server, team, d
     ada.access.revoke_token(issued.id)
 
 
+@pytest.mark.through_api
 def test_creates_wait_for_their_projects_rate(server):
     member = Tenant(server, quota=Quota(creates_per_second=2)).member()
     with pytest.raises(NotFound):

@@ -114,6 +114,7 @@ def test_a_builds_request_is_the_first_line_of_its_body(api):
     assert "first line" in api.call("POST", "/v1/builds", b"{" + b" " * 2**21).refusal(413)
 
 
+@pytest.mark.through_api
 def test_real_replies_match_the_file(api, server, small, tmp_path):
     names = {"port": 80, "request_id": "unused", "job": "any", "name": "described%2Fimage"}
     tried = set()

@@ -18,7 +18,7 @@ from support.waiting import eventually
 pytestmark = pytest.mark.release_only
 
 # Long enough that only the tests which wait for them meet them, however slow the machine.
-SETTINGS = {"silent_seconds": 3, "lost_seconds": 600}
+SETTINGS = {"silent_seconds": 5, "lost_seconds": 600}
 
 
 @pytest.fixture(scope="module")
@@ -184,6 +184,13 @@ async def test_a_node_that_is_cut_off_is_avoided_and_returns_intact(cluster, sma
 
         made = await asyncio.gather(*(client.run_container(small) for _ in range(12)))
         assert id not in {each.id[-8:] for each in made}
+        # A key of one's own needs its home, but the members of its group need none of theirs.
+        for number in range(100):
+            with contextlib.suppress(PlatformFault):
+                group = await client.run_many(small, 20, key=f"{job}{number}")
+                break
+        again = await client.run_many(small, 20, key=f"{job}{number}")
+        assert [each.id for each in again] == [each.id for each in group]
         with pytest.warns(DSecWarning, match=id):
             assert [each.id for each in await client.list(job=job)] == [each.id for each in others]
         assert id in cluster.cli("ps").stderr
@@ -214,6 +221,8 @@ async def test_a_node_that_misses_etcds_news_serves_on_but_gets_no_work(cluster,
         await inside.images.tag(small, "small", source_project="default")
         assert sandbox.id[-8:] not in {each.id[-8:] for each in await member.run_many("small", 12)}
         assert await is_intact(sandbox)
+        with pytest.warns(DSecWarning, match=sandbox.id[-8:]):
+            assert len(await member.list()) == 12
     finally:
         for host in cluster.etcd_hosts:
             host.ip(f"route del blackhole {node.host.address}")
@@ -253,6 +262,15 @@ async def test_a_dead_nodes_sandboxes_are_gone_for_good(cluster, small, job):
     there = {"key": job, "node_labels": {"node": node.name}}
     keyed = await client.run_container(small, **there)
 
+    async def keyed_elsewhere():
+        labels = {"node": cluster.nodes[0].name}
+        made = [
+            client.run_container(small, key=f"{job}-{n}", node_labels=labels) for n in range(18)
+        ]
+        return [each.id for each in await asyncio.gather(*made)]
+
+    safe = await keyed_elsewhere()
+
     with restarted_with(cluster, cluster.apis[0], lost_seconds=2):
         node.kill()
         try:
@@ -271,6 +289,7 @@ async def test_a_dead_nodes_sandboxes_are_gone_for_good(cluster, small, job):
     cluster.wait_for(node, "ready")
     assert (await doomed.info()).end_reason == "node_lost"
     assert (await client.run_container(small, **there)).id != keyed.id
+    assert await keyed_elsewhere() == safe
     assert all([await is_intact(each) for each in others])
 
 

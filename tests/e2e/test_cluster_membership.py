@@ -1,5 +1,6 @@
 """Clusters that change: nodes that join, pools, bursting, and a machine that moves in."""
 
+import asyncio
 import contextlib
 import signal
 import subprocess
@@ -11,6 +12,8 @@ from support.cluster import Cluster, Node
 from support.etcd import lone_etcd
 from support.server import BINARY, IMAGES, SMALL, Server
 from support.waiting import eventually
+
+pytestmark = pytest.mark.release_only
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +59,23 @@ async def test_keys_leases_and_endpoints_hold_as_nodes_join_and_go(cluster):
         cluster.cli("node", "rm", node.name)
     for key, sandbox in zip(keys, later, strict=True):
         assert (await client.run_container(small, key=key, node_labels=labels)).id == sandbox.id
+
+
+async def test_creates_wait_for_the_first_node_unless_they_are_cancelled(cluster):
+    cluster.start(nodes=1)
+    client, small = cluster.client(), cluster.image("small")
+    await client.nodes.cordon(cluster.nodes[0].name)
+    wanted, unwanted = (asyncio.create_task(client.run_container(small)) for _ in range(2))
+
+    async def both_wait():
+        return (await client.access.projects())[0].usage.sandboxes == 2
+
+    await eventually(both_wait, "the creates to arrive")
+    unwanted.cancel()
+    await asyncio.wait([unwanted])
+    joined = await asyncio.to_thread(cluster.add_node)
+    assert (await wanted).id.endswith(joined.id)
+    assert (await client.access.projects())[0].usage.sandboxes == 1
 
 
 async def test_pools_keep_tenants_apart(cluster):
@@ -104,9 +124,13 @@ async def test_above_four_fifths_creates_spill_if_their_images_are_synced(cluste
     for image, fields in (("differs", {}), (small, {"node_labels": {"pool": "default"}})):
         with pytest.raises(Overloaded):
             await client.run_container(image, timeout=0.3, **fields)
+    for sandbox in await client.list():
+        await sandbox.stop()
+    await client.nodes.list()
+    assert 2 <= sum(each.id.endswith(cloud.id) for each in await client.run_many(small, 12)) <= 3
     stranger = cluster.client(token=cluster.member("stranger"))
     with pytest.raises(Overloaded):
-        await stranger.run_container("small", timeout=0.3)
+        await stranger.run_many("small", 2, timeout=0.3)
 
 
 async def test_a_machine_moves_into_a_cluster_with_all_that_it_has(cluster, etcd):

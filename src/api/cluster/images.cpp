@@ -9,8 +9,8 @@ namespace {
 
 Task<Result<>> list_every_batch(Call& call) {
   const cluster::Question question = question_of(call);
-  const auto answers =
-      co_await cluster::Answers::gather(call.services.front->fleet().peers(), question);
+  const auto answers = co_await cluster::Answers::gather(
+      call.services.front->fleet().peers_for(call.caller.project), question);
   DSEC_CO_TRY(answers.check_all());
   DSEC_CO_ASSIGN(auto parts, answers.parsed<Listing<ImportBatch>>());
   Result<std::vector<ImportBatch>> all;
@@ -26,7 +26,8 @@ Task<Result<>> pass_to_node_of_batch(Call& call) {
   if (const Result<cluster::PeerPtr> likeliest = fleet.steward(call.caller.project))
     reply = co_await (*likeliest)->ask(question);
   if (!reply && reply.error().code == ErrorCode::not_found) {
-    auto answers = co_await cluster::Answers::gather(fleet.peers(), question);
+    auto answers =
+        co_await cluster::Answers::gather(fleet.peers_for(call.caller.project), question);
     std::erase_if(answers.replies, [](const auto& each) {
       return !each && each.error().code == ErrorCode::not_found;
     });

@@ -19,8 +19,8 @@ cluster::Question question_of(const Call& call) {
 
 Task<Result<>> pass_to_every_node(Call& call) {
   const cluster::Question question = question_of(call);
-  const auto answers =
-      co_await cluster::Answers::gather(call.services.front->fleet().peers(), question);
+  const auto answers = co_await cluster::Answers::gather(
+      call.services.front->fleet().peers_for(call.caller.project), question);
   co_return co_await call.reply_done(answers.check_all());
 }
 

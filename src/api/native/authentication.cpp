@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cluster/replica.h"
+#include "http/errors.h"
 #include "service/rollouts.h"
 
 namespace dsec::api {
@@ -18,10 +19,8 @@ Task<Result<Caller>> identify(const Services& services, const CredentialCheck& c
   if (is_vouched_for) {
     // An API server has accepted it, with a copy that is at least as good.
     if (caller || services.replica->is_in_touch()) co_return caller;
-    Failure behind =
-        platform_fault("a node is cut off from etcd, and does not know this token yet");
-    behind.error().retryable = true;
-    co_return behind;
+    co_return http::outage("a node is cut off from etcd, and does not know this token yet",
+                           /*was_sent=*/false);
   }
   if (!caller) co_return caller;
   DSEC_CO_TRY(services.replica->check_is_current(*caller));

@@ -52,6 +52,7 @@ Task<Result<>> Membership::keep_record(Member& member, NodeRecord wanted) {
   }
   const bool keeps_its_keys = record && !is_lost && record->burst == wanted.burst;
   wanted.joined_at = keeps_its_keys ? record->joined_at : unix_seconds();
+  wanted.was_lost = keeps_its_keys ? record->was_lost : record.has_value();
   // Even if it is unchanged, since that has the API servers look at once.
   auto write = [&]() -> Result<> {
     DSEC_TRY(replica_.store().put(concat(nodes_prefix, node_), json::dump(wanted)));

@@ -24,7 +24,8 @@ class EtcdMember:
     def __init__(self, name, url, peers, *, tls_dir=None, launcher=()):
         assert ETCD.is_file(), f"{ETCD} is missing: scripts/test installs it"
         self.url = url
-        self.folder = Path(tempfile.mkdtemp(prefix="dsec-etcd-", dir="/var/tmp"))
+        # In memory, since its syncs would wait behind what other tests write.
+        self.folder = Path(tempfile.mkdtemp(prefix="dsec-etcd-", dir="/dev/shm"))
         self.process = None
         self._command = [*launcher, ETCD, f"--name={name}", f"--data-dir={self.folder}/data"]
         self._command += [f"--listen-client-urls={url}", f"--advertise-client-urls={url}"]

@@ -14,7 +14,6 @@ class Forwarder:
 
     def __init__(self, address, target, *, near=_here, far=_here):
         self._listener = near(lambda: socket.create_server(address, backlog=1024))
-        self.port = self._listener.getsockname()[1]
         self._target, self._far = target, far
         threading.Thread(target=self._accept, daemon=True).start()
 

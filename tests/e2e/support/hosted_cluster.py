@@ -16,6 +16,7 @@ from support.cluster import Cluster, Node
 from support.etcd import EtcdMember
 from support.forwarder import Forwarder
 from support.namespaces import Namespace
+from support.ports import lasting_address
 from support.seaweedfs import BUCKET, SeaweedFS
 from support.server import BINARY
 
@@ -49,13 +50,12 @@ class ForwardedApiServer(ApiServer):
     def __init__(self, host, **config):
         super().__init__(host.launcher, listen=[f"{host.address}:7480"], **config)
         self.host = host
-        self._port, self._forwarder = 0, None
+        self._port, self._forwarder = int(lasting_address().split(":")[1]), None
 
     def wait(self):
         super().wait()
         target = (self.host.address, 7480)
         self._forwarder = Forwarder(("127.0.0.1", self._port), target, far=self.host.call)
-        self._port = self._forwarder.port
         self.url = f"https://127.0.0.1:{self._port}"
         return self
 

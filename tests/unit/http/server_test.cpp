@@ -153,10 +153,12 @@ TEST(Server, AcceptsAgainAfterRunningOutOfDescriptors) {
 }
 
 TEST(Address, ParsesUrls) {
+  EXPECT_EQ(http::parse_url("https://node").value().port, 443);
+  EXPECT_TRUE(http::parse_url("https://node:1").value().uses_tls);
   EXPECT_EQ(http::authority_of(http::parse_url("http://[::1]:7480/").value()), "[::1]:7480");
   EXPECT_EQ(http::authority_of(http::parse_url("http://node").value()), "node:80");
   EXPECT_EQ(http::parse_url("unix:/run/a:b").value().unix_path, "/run/a:b");
-  for (const char* url : {"node:80", "https://node", "http://", "http://node:80/v1"}) {
+  for (const char* url : {"node:80", "ftp://node", "http://", "http://node:80/v1"}) {
     EXPECT_FALSE(http::parse_url(url)) << url;
   }
 }

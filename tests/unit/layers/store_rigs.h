@@ -5,6 +5,7 @@
 #include "http/scratch_dir.h"
 #include "layers/scripted_server.h"
 #include "layers/store/object_store.h"
+#include "support_program.h"
 
 // The things that stores are tested on.
 namespace dsec::layers {

@@ -112,11 +112,13 @@ class FindEndpoint : public testing::Test {
 };
 
 TEST_F(FindEndpoint, PrefersTheEnvironmentToTheStateDirectory) {
-  EXPECT_THAT(find_endpoint(dir_.path).value(), testing::FieldsAre("http://127.0.0.1:1", "local"));
+  EXPECT_THAT(find_endpoint(dir_.path).value(),
+              testing::FieldsAre("http://127.0.0.1:1", "local", ""));
   setenv("DSEC_TOKEN", "given", 1);
-  EXPECT_THAT(find_endpoint(dir_.path).value(), testing::FieldsAre("http://127.0.0.1:1", "given"));
+  EXPECT_THAT(find_endpoint(dir_.path).value(),
+              testing::FieldsAre("http://127.0.0.1:1", "given", ""));
   setenv("DSEC_URL", "unix:/a", 1);
-  EXPECT_THAT(find_endpoint(dir_.path).value(), testing::FieldsAre("unix:/a", "given"));
+  EXPECT_THAT(find_endpoint(dir_.path).value(), testing::FieldsAre("unix:/a", "given", ""));
 }
 
 TEST_F(FindEndpoint, GivesTheLocalTokenToTheLocalServerOnly) {
