@@ -30,11 +30,13 @@ from ._fncall import DSecFnCallArgs, FnCallResult, RunResult
 from ._fullvm import DSecFullVMRunArgs
 from ._gpus import Gpus
 from ._grading import Change, Changes, GradeFlag, GradeResult
+from ._group import Group
 from ._images import Images
 from ._job import Job, JobActionResult, JobInfo, RolloutResult
 from ._judge import Case, CaseResult, Cases, JudgeResult
 from ._leaks import Leak
 from ._lease import Lease
+from ._mounts import Mount
 from ._network import NetworkRules, ServiceRule
 from ._nodes import NodeInfo, Nodes
 from ._process import Process
@@ -43,6 +45,7 @@ from ._results import (
     CommandResult,
     FileInfo,
     GcReport,
+    GroupMembership,
     ImageConfig,
     ImageInfo,
     ImportBatch,
@@ -57,6 +60,7 @@ from ._results import (
     SandboxUsage,
 )
 from ._sandbox import Sandbox
+from ._service import HealthCheck, Service
 from ._tcp import TcpConnection
 from ._trajectory import Step, Trajectory
 from ._worker import Worker
@@ -88,6 +92,9 @@ __all__ = [
     "Gpus",
     "GradeFlag",
     "GradeResult",
+    "Group",
+    "GroupMembership",
+    "HealthCheck",
     "Identity",
     "ImageConfig",
     "ImageInfo",
@@ -103,6 +110,7 @@ __all__ = [
     "LayerInfo",
     "Leak",
     "Lease",
+    "Mount",
     "NetworkRules",
     "NodeInfo",
     "NodeStatus",
@@ -127,6 +135,7 @@ __all__ = [
     "SandboxInfo",
     "SandboxUsage",
     "Screenshot",
+    "Service",
     "ServiceRule",
     "Step",
     "TcpConnection",

@@ -13,6 +13,7 @@ from ._arguments import COUNT, FLAG, LIST, MAPPING, NUMBER, TEXT, Types, check_n
 from ._encoding import StrPath
 from ._errors import InvalidRequest
 from ._gpus import GPU_TYPES, AnyGpus, gpus_from
+from ._mounts import Mount, mounts_from
 from ._network import AnyNetworkRules, NetworkRules, network_from
 from ._pickles import Growing
 
@@ -52,6 +53,7 @@ class DSecContainerRunArgs(Growing):
     record_trajectory: bool | None = None  # unset: it is recorded
     gpus: AnyGpus | None = None
     node_labels: Mapping[str, str] | None = None  # that its node must have; one machine ignores it
+    mounts: Sequence[Mount] | None = None
 
     def __post_init__(self) -> None:
         check_types(self, _TYPES, required="container_image")
@@ -86,6 +88,7 @@ _TYPES: Types = {
     "record_trajectory": FLAG,
     "gpus": GPU_TYPES,
     "node_labels": MAPPING,
+    "mounts": LIST,
 }
 
 
@@ -115,6 +118,8 @@ def spec_from(args: DSecContainerRunArgs | str | None, fields: Mapping[str, Any]
         spec["gpus"] = gpus
     if not args.node_labels:  # An older server would refuse the field.
         spec.pop("node_labels", None)
+    if mounts := mounts_from(spec.pop("mounts", ())):
+        spec["mounts"] = mounts
     if isinstance(args, DSecMicroVMRunArgs):
         spec["backend"] = "microvm"
     return spec

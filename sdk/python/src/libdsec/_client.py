@@ -20,6 +20,7 @@ from ._fncall import (
     fncall_result_from,
 )
 from ._fullvm import DSecFullVMRunArgs, fullvm_spec_from
+from ._group import Group, run_group
 from ._images import Images
 from ._job import Job
 from ._judge import AnyCase, Cases, Compare, JudgeResult, judge
@@ -27,6 +28,7 @@ from ._listing import list_ids
 from ._nodes import Nodes
 from ._results import NodeStatus, SandboxState, record_from
 from ._sandbox import Sandbox
+from ._service import Service
 from ._transport import DEFAULT_RETRY_SECONDS, Transport
 
 
@@ -150,6 +152,14 @@ class DSecClient:
         request = {"spec": spec, "count": count}
         ids = await create(self._transport, "/v1/sandboxes", request, timeout, key)
         return [Sandbox(self._transport, id) for id in ids]
+
+    async def run_group(self, /, services: Mapping[str, Service], timeout: float = 120) -> Group:
+        """Makes sandboxes that reach each other by these names, or raises and leaves none.
+
+        It returns once each service's command has started, in the order of their dependencies,
+        and each health check has passed. `timeout` bounds all of that.
+        """
+        return await run_group(self._transport, services, timeout)
 
     async def run_fncall(
         self,

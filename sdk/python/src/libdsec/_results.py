@@ -67,6 +67,8 @@ class ProcessInfo:
     running: bool
     outcome: Outcome | None
     exit_code: int | None
+    stdout_size: int = 0  # the bytes written so far; 0 if the sandbox is too old to say
+    stderr_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,12 @@ class SandboxUsage:
 
 
 @dataclass(frozen=True)
+class GroupMembership:
+    id: str  # the group's
+    address: str  # at which the other members reach this one
+
+
+@dataclass(frozen=True)
 class SandboxInfo:
     id: str
     node: str
@@ -111,6 +119,8 @@ class SandboxInfo:
     gpus: list[str] = field(default_factory=list)  # the names of those that it was given
     accelerator: str | None = None  # of a microVM: "kvm", or "tcg" where it is emulated
     console_log: str | None = None  # its last part, if a microVM ended by its own doing
+    group: GroupMembership | None = None
+    ends_at: float | None = field(default=None, compare=False)  # when its lifetime runs out
 
 
 @dataclass(frozen=True)
@@ -264,9 +274,23 @@ def result_from(data: dict[str, Any]) -> CommandResult:
     )
 
 
+def ending_of(result: CommandResult) -> str:
+    return {
+        "exited": f"exited with {result.exit_code}",
+        "signaled": f"was ended by signal {result.signal}",
+        "timed_out": "timed out",
+        "out_of_memory": "ran out of memory",
+    }[result.outcome]
+
+
 def sandbox_info_from(data: dict[str, Any]) -> SandboxInfo:
-    usage = data.get("usage")
-    return record_from(SandboxInfo, data, usage=usage and record_from(SandboxUsage, usage))
+    usage, group = data.get("usage"), data.get("group")
+    return record_from(
+        SandboxInfo,
+        data,
+        usage=usage and record_from(SandboxUsage, usage),
+        group=group and record_from(GroupMembership, group),
+    )
 
 
 def file_from(data: dict[str, Any]) -> FileInfo:

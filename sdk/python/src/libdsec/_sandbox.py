@@ -36,6 +36,7 @@ from ._results import (
     PauseResult,
     ProcessInfo,
     SandboxInfo,
+    ending_of,
     file_from,
     image_from,
     record_from,
@@ -403,8 +404,9 @@ class Sandbox(Desktop):
         if key is not None:
             spec["key"] = key
             return await self._transport.call("POST", route, to_json(spec), repeatable=True)
-        spec["id"] = os.urandom(8).hex()
-        spec["key"] = f"auto-{spec['id']}"
+        unique = os.urandom(8).hex()
+        spec.setdefault("id", unique)
+        spec["key"] = f"auto-{unique}"
         try:
             return await self._transport.call("POST", route, to_json(spec), keyed=True)
         except CANCELLATIONS:
@@ -436,13 +438,7 @@ def _program(
 def _checked(result: CommandResult, command: object) -> CommandResult:
     if result.ok:
         return result
-    ending = {
-        "exited": f"exited with {result.exit_code}",
-        "signaled": f"was ended by signal {result.signal}",
-        "timed_out": "timed out",
-        "out_of_memory": "ran out of memory",
-    }[result.outcome]
     tail = (result.stderr or result.stdout)[-500:]
-    error = CommandFailed(f"{command!r:.200} {ending}" + (f": {tail!r}" if tail else ""))
+    error = CommandFailed(f"{command!r:.200} {ending_of(result)}" + (f": {tail!r}" if tail else ""))
     error.result = result
     raise error

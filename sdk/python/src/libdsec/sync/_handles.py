@@ -4,10 +4,22 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Coroutine, Generator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from .. import _access, _client, _images, _job, _lease, _nodes, _process, _sandbox, _tcp, _worker
+from .. import (
+    _access,
+    _client,
+    _group,
+    _images,
+    _job,
+    _lease,
+    _nodes,
+    _process,
+    _sandbox,
+    _tcp,
+    _worker,
+)
 from .._encoding import StrPath
 from .._results import OutputChunk
 from .._transport import DEFAULT_RETRY_SECONDS
@@ -191,6 +203,33 @@ class Sandbox(_Face[_sandbox.Sandbox]):
         self.stop()
 
 
+class Group(_Face[_group.Group], Mapping[str, Sandbox]):
+    """The blocking form of `libdsec.Group`."""
+
+    stop = _blocking(_group.Group.stop)
+    pause = _blocking(_group.Group.pause)
+    resume = _blocking(_group.Group.resume)
+
+    @property
+    def id(self) -> str:
+        return self._inner.id
+
+    def __getitem__(self, name: str) -> Sandbox:
+        return Sandbox(self._inner[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._inner)
+
+    def __len__(self) -> int:
+        return len(self._inner)
+
+    def __enter__(self) -> Group:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
 class Images(_Face[_images.Images]):
     """The blocking form of `libdsec.Images`."""
 
@@ -284,6 +323,7 @@ class DSecClient(_Face[_client.DSecClient]):
     run_microvm = _blocking_as(Sandbox, _client.DSecClient.run_microvm)
     run_fullvm = _blocking_as(Sandbox, _client.DSecClient.run_fullvm)
     run_many = _blocking_as(_sandboxes, _client.DSecClient.run_many)
+    run_group = _blocking_as(Group, _client.DSecClient.run_group)
     run_fncall = _blocking(_client.DSecClient.run_fncall)
     judge = _blocking(_client.DSecClient.judge)
     run_code_url = _blocking(_client.DSecClient.run_code_url)
