@@ -1,0 +1,1 @@
+"""Adapters for other tools. Each needs the extra of its name, and `libdsec` imports none."""

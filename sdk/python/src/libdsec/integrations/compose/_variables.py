@@ -1,0 +1,91 @@
+"""`${NAME}` in values, and the files that set variables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from ..._errors import InvalidRequest
+
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_REFERENCE = re.compile(rf"\$(?:(?P<dollar>\$)|(?P<bare>{_NAME})|\{{)")
+_BRACED = re.compile(rf"({_NAME})(?:(:?)([-+?])(.*))?", re.DOTALL)
+_ASSIGNMENT = re.compile(
+    r"""[ \t]*(?:export[ \t]+)?(?P<name>[\w.\-\[\]]+)[ \t]*
+        (?:[=:][ \t]*(?:'(?P<single>[^']*)'|"(?P<double>(?:\\.|[^"\\])*)"|(?P<plain>[^\n]*)))?
+        [ \t]*(?:\#[^\n]*)?(?:\n|\Z)""",
+    re.VERBOSE | re.DOTALL,
+)
+_BLANK = re.compile(r"[ \t]*(?:#[^\n]*)?(?:\n|\Z)")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\", "$": "$$"}
+
+
+def interpolate(text: str, variables: Mapping[str, str]) -> str:
+    """An unset variable is empty, and `$$` is a dollar sign."""
+    pieces = []
+    position = 0
+    while found := _REFERENCE.search(text, position):
+        pieces.append(text[position : found.start()])
+        position = found.end()
+        if found["dollar"]:
+            pieces.append("$")
+        elif found["bare"]:
+            pieces.append(variables.get(found["bare"], ""))
+        else:
+            end = _closing_brace(text, position)
+            pieces.append(_expand(text[position:end], variables))
+            position = end + 1
+    return "".join(pieces) + text[position:]
+
+
+def _closing_brace(text: str, start: int) -> int:
+    depth = 1
+    for index in range(start, len(text)):
+        depth += {"{": 1, "}": -1}.get(text[index], 0)
+        if depth == 0:
+            return index
+    raise InvalidRequest(f"a ${{ is never closed in {text!r}")
+
+
+def _expand(expression: str, variables: Mapping[str, str]) -> str:
+    if not (parts := _BRACED.fullmatch(expression)):
+        raise InvalidRequest(f"${{{expression}}} is not a variable; write $$ for a dollar sign")
+    name, colon, operator, word = parts.groups()
+    value = variables.get(name, "")
+    is_set = bool(value) if colon else name in variables
+    if operator == "+":
+        return interpolate(word, variables) if is_set else ""
+    if is_set or operator is None:
+        return value
+    if operator == "-":
+        return interpolate(word, variables)
+    raise InvalidRequest(f"the variable {name} is required: {interpolate(word, variables)}")
+
+
+def parse_env_file(text: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """A value may use `variables` and earlier lines. A name alone is taken from `variables`."""
+    text = text.replace("\r\n", "\n")
+    found: dict[str, str] = {}
+    position = 0
+    while position < len(text):
+        if blank := _BLANK.match(text, position):
+            position = blank.end()
+            continue
+        if not (line := _ASSIGNMENT.match(text, position)):
+            number = text.count("\n", 0, position) + 1
+            raise InvalidRequest(f"line {number} is not NAME=VALUE")
+        position = line.end()
+        if (value := _value_of(line, {**found, **variables})) is not None:
+            found[line["name"]] = value
+    return found
+
+
+def _value_of(line: re.Match[str], variables: Mapping[str, str]) -> str | None:
+    if line["single"] is not None:
+        return line["single"]
+    if line["double"] is not None:
+        unescaped = re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[0]), line["double"])
+        return interpolate(unescaped, variables)
+    if line["plain"] is not None:
+        return interpolate(line["plain"].split(" #")[0].strip(), variables)
+    return variables.get(line["name"])
