@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Mapping
@@ -13,8 +14,9 @@ from ..._errors import NotFound
 from ..._network import AnyNetworkRules
 from ..._results import ImageInfo
 
-# The server has worked out the base's name, with its ARGs, and says it only in the message.
-_MISSING_BASE = re.compile(r"""no image is named ["']([^"']+)["']""")
+_PULL_SECONDS = 3600
+# The server has no registry for this name. Of a build's base, only this message gives the name.
+_NOT_LOOKED_FOR = re.compile(r"""no image is named ["']([^"']+)["']""")
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,34 @@ class Build:
 
 async def ensure_image(client: DSecClient, name: str) -> ImageInfo:
     """The image of that name, which is pulled if the store lacks it."""
-    try:
+    with contextlib.suppress(NotFound):
         return await client.images.inspect(name)
-    except NotFound:
-        if name.startswith("sha256:"):
+    if _has_host(name):
+        return await _pull(client, name)
+    # Only a create looks in the server's `default_registry`, which must come before Docker Hub.
+    try:
+        probe = await client.run_container(
+            name, _PULL_SECONDS, init_user="0", workdir="/", ttl_running_stop=60
+        )
+    except NotFound as error:
+        if not _NOT_LOOKED_FOR.search(str(error)):
             raise
-    return await pull_image(client, name)
+        return await _pull(client, name)
+    await probe.stop()
+    return await client.images.inspect(name)
 
 
-async def pull_image(client: DSecClient, name: str) -> ImageInfo:
+async def refresh_image(client: DSecClient, name: str) -> ImageInfo:
+    """Pulls it again, if the name says from where."""
+    return await (_pull if _has_host(name) else ensure_image)(client, name)
+
+
+def _has_host(name: str) -> bool:
+    first, slash, _ = name.partition("/")
+    return bool(slash) and ("." in first or ":" in first or first == "localhost")
+
+
+async def _pull(client: DSecClient, name: str) -> ImageInfo:
     return await client.images.import_source(f"docker://{name.removeprefix('docker://')}")
 
 
@@ -64,8 +85,8 @@ async def build_image(
                 network_rules=network_rules,
             )
         except NotFound as error:
-            missing = _MISSING_BASE.search(str(error))
+            missing = _NOT_LOOKED_FOR.search(str(error))
             if not missing or missing[1] in pulled:
                 raise
         pulled.add(missing[1])
-        await pull_image(client, missing[1])
+        await _pull(client, missing[1])

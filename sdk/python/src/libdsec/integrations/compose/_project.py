@@ -19,7 +19,7 @@ from ..._service import Service, plans_from
 from . import _values as read
 from ._definition import DOCKER_BRIDGE, Definition, Surroundings
 from ._documents import merge_into
-from ._images import build_image, ensure_image, pull_image
+from ._images import build_image, ensure_image, refresh_image
 from ._keys import Section
 from ._variables import parse_env_file
 from ._volumes import refuse_sharing
@@ -104,6 +104,11 @@ class Project:
             for each in checks
         )
 
+    @property
+    def images_key(self) -> str:
+        """The same for two projects that `images` would do the same for."""
+        return repr([(n, d.image, d.build, d.pull_policy) for n, d in self._definitions.items()])
+
     def leads_out(self, name: str) -> bool:
         """Whether the service is on a network that is not `internal`."""
         return not all(self._internal[each] for each in self._definitions[name].networks)
@@ -172,7 +177,9 @@ class Project:
 async def _fetch(client: DSecClient, name: str, definition: Definition) -> ImageInfo:
     if definition.pull_policy == "never":
         return await client.images.inspect(name)
-    return await (pull_image if definition.pull_policy == "always" else ensure_image)(client, name)
+    return await (refresh_image if definition.pull_policy == "always" else ensure_image)(
+        client, name
+    )
 
 
 def _internal_by_network(networks: Section) -> dict[str, bool]:
