@@ -337,6 +337,47 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{id}/lifetime:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    put:
+      operationId: setLifetime
+      summary: Say how much longer it may run, whether that is more or less than before
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/LifetimeRequest"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/main:
+    parameters:
+      - $ref: "#/components/parameters/Sandbox"
+    post:
+      operationId: startMain
+      summary: Start the main command of a sandbox with `spec.main`. Succeeds if it is running
+      responses:
+        "200":
+          description: The sandbox.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SandboxInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: awaitMain
+      summary: Wait for the main command to start or exit
+      description: Answers for an ended sandbox too, leaves a paused one paused, and measures no usage.
+      parameters:
+        - name: phase
+          in: query
+          description: |
+            Twice `main.run`, less one while it runs. The reply waits until the phase is another or
+            the sandbox has gone, for up to 20 seconds.
+          schema: {type: integer, minimum: 0}
+      responses:
+        "200":
+          description: The sandbox.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SandboxInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{id}/pause:
     parameters:
       - $ref: "#/components/parameters/Sandbox"
@@ -460,6 +501,14 @@ paths:
     parameters:
       - $ref: "#/components/parameters/Sandbox"
       - $ref: "#/components/parameters/Process"
+    get:
+      operationId: getProcess
+      summary: Describe one process
+      responses:
+        "200":
+          description: The process.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ProcessInfo"}}}
+        default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: killProcess
       summary: Kill a process and its whole tree
@@ -639,6 +688,11 @@ paths:
     get:
       operationId: download
       summary: Get a file or a tree as a tar
+      parameters:
+        - name: name
+          in: query
+          description: For the first entry. With it, a symbolic link at the path is given as it is.
+          schema: {type: string}
       responses:
         "200":
           description: |
@@ -831,6 +885,42 @@ paths:
         "200":
           description: The path.
           content: {application/json: {schema: {type: object, properties: {path: {type: string}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/docker-proofs/{key}:
+    parameters:
+      - name: key
+        in: path
+        required: true
+        description: The SHA-256 of a P-256 public key's point, in hex.
+        schema: {type: string}
+    get:
+      operationId: getDockerProof
+      summary: What makes Docker's API take the holder of that key for the caller
+      description: A certificate of the key carries it as its one name, the URI `dsec:PROOF`.
+      responses:
+        "200":
+          description: The proof.
+          content: {application/json: {schema: {type: object, properties: {proof: {type: string}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/loads:
+    post:
+      operationId: loadImages
+      summary: Import every image in the output of `docker save`, under the names that it gives
+      description: One with no name gets one that begins with `untagged/`. The limit is 256 GiB.
+      requestBody:
+        required: true
+        content: {application/x-tar: {}}
+      responses:
+        "201":
+          description: An item for each name.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/ImageInfo"}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/images:
@@ -1494,7 +1584,61 @@ components:
           $ref: "#/components/schemas/Strings"
           description: The create returns once this exits with 0.
         record_trajectory: {type: boolean, default: true}
+        mounts: {type: array, items: {$ref: "#/components/schemas/BindMount"}}
+        group: {oneOf: [{$ref: "#/components/schemas/GroupSpec"}, {type: "null"}]}
+        main: {oneOf: [{$ref: "#/components/schemas/MainOptions"}, {type: "null"}]}
+        pause_at_lifetime:
+          type: [number, "null"]
+          description: At `max_lifetime` it is paused and not ended, and then has this many seconds more.
         gpus: {oneOf: [{$ref: "#/components/schemas/GpuRequest"}, {type: "null"}]}
+
+    BindMount:
+      type: object
+      properties:
+        source: {type: string, description: "On the node, within one of its `bind_dirs`."}
+        target: {type: string}
+        writable: {type: boolean, default: false}
+
+    GroupSpec:
+      type: object
+      description: The members of a group are on one node, reach each other by name, and end together.
+      properties:
+        beside: {type: [string, "null"], description: "Any member's id. If null, it founds a group."}
+        names: {$ref: "#/components/schemas/Strings"}
+        networks: {$ref: "#/components/schemas/Strings", description: 'If empty, "default".'}
+
+    GroupPlace:
+      type: object
+      properties:
+        id: {type: string}
+        address: {type: string}
+
+    MainOptions:
+      type: object
+      description: |
+        Makes `main_command` run as a Docker container's does: it waits to be started, every other
+        process ends with it, and it can be started again. Its runs are the processes "main",
+        "main-2" and so on, and the next of those can be followed before it starts.
+      properties:
+        terminal: {oneOf: [{$ref: "#/components/schemas/TerminalSize"}, {type: "null"}]}
+        open_stdin: {type: boolean, default: false}
+        remove_on_exit: {type: boolean, default: false}
+
+    MainProcess:
+      type: object
+      properties:
+        run: {type: integer, description: 0 until it is first started.}
+        running: {type: boolean}
+        started_at: {type: number, description: Unix seconds.}
+        ended_at: {type: [number, "null"]}
+        outcome: {enum: [exited, signaled, timed_out, out_of_memory, null]}
+        exit_code: {type: [integer, "null"]}
+        error: {oneOf: [{$ref: "#/components/schemas/Error"}, {type: "null"}]}
+
+    LifetimeRequest:
+      type: object
+      properties:
+        seconds: {type: number, description: From now.}
 
     FullVmSpec:
       type: object
@@ -1723,6 +1867,11 @@ components:
         console_log:
           type: [string, "null"]
           description: Its last 16 KiB, if a VM ended by its own doing.
+        ends_at:
+          type: [number, "null"]
+          description: When its lifetime is over, unless it is paused meanwhile.
+        group: {oneOf: [{$ref: "#/components/schemas/GroupPlace"}, {type: "null"}]}
+        main: {oneOf: [{$ref: "#/components/schemas/MainProcess"}, {type: "null"}]}
 
     SandboxUsage:
       type: object
@@ -1847,7 +1996,7 @@ components:
       type: object
       description: |
         Has `argv` or `script`. `cwd`, `env`, `user` and `stdin` go with `argv` only.
-        `open_stdin`, `lossless` and `terminal` are for a spawned process.
+        `open_stdin`, `lossless`, `terminal`, `held` and `watch` are for a spawned process.
       properties:
         argv: {$ref: "#/components/schemas/Strings"}
         script: {type: [string, "null"]}
@@ -1870,6 +2019,14 @@ components:
         terminal:
           description: Its input is always open, and all of its output is stdout.
           oneOf: [{$ref: "#/components/schemas/TerminalSize"}, {type: "null"}]
+        held:
+          type: boolean
+          default: false
+          description: It starts when it is first followed or waited for. Up to 256 can be held.
+        watch:
+          type: [object, "null"]
+          description: For E2B's API. The guest reports changes to the directory `cwd`, and runs no program.
+          properties: {recursive: {type: boolean, default: false}}
 
     CommandResult:
       type: object
@@ -1896,7 +2053,9 @@ components:
       type: object
       properties:
         id: {type: string}
-        pid: {type: integer, description: Inside the sandbox.}
+        pid: {type: integer, description: Inside the sandbox. 0 while it is held.}
+        stdout_size: {type: integer, description: So far.}
+        stderr_size: {type: integer}
         argv: {$ref: "#/components/schemas/Strings"}
         terminal: {type: boolean}
         running: {type: boolean}

@@ -17,6 +17,7 @@ constexpr size_t shortest_token = 16;
 
 // A worker's token is this, its sandbox's id, its job's name in hex and a signature, with dots.
 constexpr std::string_view worker_prefix = "worker.";
+constexpr std::string_view door_prefix = "door.";
 constexpr std::string_view not_a_token = "the token is not valid";
 
 std::optional<std::string> from_hex(std::string_view digits) {
@@ -91,6 +92,7 @@ Result<Caller> Authenticator::check_token(std::string_view token) const {
   }
   if (token.starts_with(token_start))
     return unauthenticated("the token is not valid, has expired or has been revoked");
+  if (token.starts_with(door_prefix)) return check_for("a door", token.substr(door_prefix.size()));
   return check_worker_token(token);
 }
 
@@ -159,6 +161,21 @@ Result<Caller> Authenticator::check_run_code(std::string_view signature) const {
   DSEC_ASSIGN(Caller signer,
               check_signed("run-code-v1", signature, "the secret in the URL is not valid"));
   return delegate_of(std::move(signer), "anyone");
+}
+
+std::string Authenticator::sign_for(const Caller& signer, std::string_view purpose) const {
+  return sign(signer, concat("purpose-v1 ", purpose));
+}
+
+Result<Caller> Authenticator::check_for(std::string_view purpose,
+                                        std::string_view signature) const {
+  DSEC_ASSIGN(Caller signer, check_signed(concat("purpose-v1 ", purpose), signature, not_a_token));
+  std::string principal = signer.principal;
+  return delegate_of(std::move(signer), std::move(principal));
+}
+
+std::string Authenticator::door_token(const Caller& caller) const {
+  return concat(door_prefix, sign_for(caller, "a door"));
 }
 
 Caller Authenticator::anyone() {

@@ -28,7 +28,7 @@ class Authenticator {
   // Whether it has the secret of one, whatever has become of that token's rights.
   bool is_token(std::string_view text) const;
 
-  // What these three sign holds for as long as the signer's token and the admin token do, and never
+  // What these sign holds for as long as the signer's token and the admin token do, and never
   // allows more than the signer may do at that time.
 
   // A token for a rollout worker. `Rollouts::check_worker` says whether it still holds.
@@ -43,6 +43,15 @@ class Authenticator {
   // A credential for SandboxFusion's route alone, for clients that send no header.
   std::string sign_run_code(const Caller& signer) const;
   Result<Caller> check_run_code(std::string_view signature) const;
+
+  // A credential for whatever `purpose` says, which the one who checks it must hold it to. A worker
+  // must not be given one, since it would not be kept to its job.
+  std::string sign_for(const Caller& signer, std::string_view purpose) const;
+  Result<Caller> check_for(std::string_view purpose, std::string_view signature) const;
+
+  // The token with which a front door calls the native API for a caller who came with no token. It
+  // must not leave the servers.
+  std::string door_token(const Caller& caller) const;
 
   // Whom a listener serves that the operator has left open.
   static Caller anyone();

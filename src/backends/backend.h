@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "egress/access.h"
 #include "gpu/access.h"
+#include "jail/host_mounts.h"
 #include "layers/catalog.h"
 #include "model/pause.h"
 #include "model/sandbox.h"
@@ -35,6 +36,7 @@ struct Launch {
   Deadline deadline = never;  // for work that has not begun
   egress::Access access;
   gpu::Access gpus;
+  std::vector<jail::HostMount> mounts;
   bool is_grader = false;  // so its guest must be beyond the reach of what runs there
   Origin origin;           // if it is to be a copy of that, whose guest needs no start-up
 };

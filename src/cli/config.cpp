@@ -164,6 +164,7 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "registry_mirrors") return read_value(node, config.registry_mirrors);
   if (name == "insecure_registries") return read_value(node, config.insecure_registries);
   if (name == "fncall") return read_record(node, config.fncall);
+  if (name == "bind_dirs") return read_record(node, config.bind_dirs);
   if (name == "gpu") return read_record(node, config.gpu);
   if (name == "vm") return read_record(node, config.vm);
   if (name == "cluster") return read_record(node, config.cluster);

@@ -35,6 +35,8 @@ struct Config {
   node::DensitySettings density;
   bool ksm = false;
 
+  node::BindDirs bind_dirs;
+
   int64_t cache_limit_mb = 0;         // 0: a share of the state directory's disk
   int64_t store_timeout = 60;         // seconds for which a read of a layer is retried
   int64_t store_settle_seconds = -1;  // for how long the store may show old state; -1: by its kind

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/text.h"
+#include "cluster/listing.h"
 #include "http/errors.h"
 
 namespace dsec::cluster {
@@ -53,11 +55,24 @@ class Placing {
   double seconds_left() const { return -seconds_since(order_.deadline); }
 
   Task<> consider_spilling() {
-    spills_ =
-        co_await order_.bursting->should_spill(order_.origin, order_.request.spec, wish_.needs);
+    // A burst node may lack the other members' images, and has other directories.
+    const SandboxSpec& spec = order_.request.spec;
+    if (spec.group || !spec.mounts.empty()) co_return;
+    spills_ = co_await order_.bursting->should_spill(order_.origin, spec, wish_.needs);
+  }
+
+  std::optional<std::string> companion() const {
+    const std::optional<GroupSpec>& group = order_.request.spec.group;
+    return group ? group->beside : std::nullopt;
   }
 
   Result<PeerPtr> choose() {
+    if (const std::optional<std::string> beside = companion()) {
+      Result<PeerPtr> node = fleet_.find(node_of(*beside).value_or(""));
+      if (!node && node.error().code == ErrorCode::not_found)
+        return not_found("no sandbox " + quote(*beside));
+      return node;
+    }
     if (spills_) {
       Fleet::Wish burst = wish_;
       burst.needs.burst = true;
@@ -133,6 +148,7 @@ class Placing {
     const bool is_unsent = http::was_never_sent(error) && is_ours_;
     if (!is_refusal && !is_unsent && error.reason != EndReason::node_lost) co_return Failure(error);
     if (order_.refusal) co_return Failure(*order_.refusal);
+    if (companion() && !(is_refusal && error.retryable)) co_return Failure(error);
     // A node that was asked to wait and did not has a full queue.
     const bool is_queue_full = is_refusal && is_ours_ && error.retryable &&
                                seconds_since(offered_at_) < offered_.offer.patience / 2;

@@ -32,6 +32,8 @@ Result<std::shared_ptr<Spool>> Spool::make(const Options& options) {
   return spool;
 }
 
+std::string Spool::path() const { return path_of(file_.get()); }
+
 Result<Extent> Spool::grow(uint64_t size) {
   if (size > limit_ - size_) {
     return invalid_request(

@@ -33,6 +33,8 @@ class Spool {
   Result<std::string_view> take(Extent& extent, std::span<char> buffer) const;
   Result<std::string> read(Extent extent) const;
 
+  // Names it, in this process.
+  std::string path() const;
   Extent whole() const { return {0, size_}; }
 
  private:

@@ -8,15 +8,17 @@ namespace dsec::egress {
 struct Access {
   NetworkRules rules;
   std::string job;  // from `job_key`; it says whose endpoints count
+  StringMap peers;  // the addresses of its group, by plain name
 
   static void fields(auto& self, auto&& visit) {
     visit("rules", self.rules);
     visit("job", self.job);
+    visit("peers", self.peers);
   }
 
   bool is_blank() const {
     return rules.services.empty() && rules.domains.empty() && rules.cidrs.empty() &&
-           !rules.internet;
+           !rules.internet && peers.empty();
   }
 };
 

@@ -15,6 +15,7 @@
 #include "egress/policy/policy.h"
 #include "egress/process.h"
 #include "egress/trap/layout.h"
+#include "egress/trap/peer_links.h"
 #include "egress/trap/trap.h"
 #include "events/journal.h"
 
@@ -110,7 +111,29 @@ class SupervisedGateway final : public Gateway {
 
   Result<> update(const std::string& cell, const std::function<Access()>& current) override {
     const std::lock_guard turn(updating_);
-    return grant(cell, current());
+    Access access = current();
+    access.peers = access_of(cell).peers;
+    return grant(cell, access);
+  }
+
+  Result<> link(const Member& newcomer, const std::vector<Member>& neighbours) override {
+    if (!usable_) return with_context(usable_.error(), "this host cannot give sandboxes a network");
+    LinkEnd own = {.number = newcomer.number};
+    DSEC_ASSIGN(own.network_namespace, open_namespace_(newcomer.cell));
+    DSEC_TRY(give_group_address(own));
+    for (const Member& neighbour : neighbours) {
+      LinkEnd other = {.number = neighbour.number};
+      DSEC_ASSIGN(other.network_namespace, open_namespace_(neighbour.cell));
+      DSEC_TRY(link_members(own, other));
+    }
+    return {};
+  }
+
+  Result<> name_peers(const std::string& cell, const StringMap& peers) override {
+    const std::lock_guard turn(updating_);
+    Access access = access_of(cell);
+    access.peers = peers;
+    return grant(cell, access);
   }
 
   Result<> point(const std::string& job, const std::string& endpoint,
@@ -176,6 +199,12 @@ class SupervisedGateway final : public Gateway {
     if (!is_new && !cells_.contains(cell)) return false;
     cells_[cell] = access;
     return true;
+  }
+
+  Access access_of(const std::string& cell) {
+    const std::lock_guard lock(mutex_);
+    const auto found = cells_.find(cell);
+    return found != cells_.end() ? found->second : Access();
   }
 
   std::map<std::string, Access> all_cells() {
@@ -300,6 +329,8 @@ Result<std::unique_ptr<Gateway>> Gateway::open(Options options, const jail::Cgro
   DSEC_TRY(gateway->connect());
   return gateway;
 }
+
+std::string group_address(uint8_t number) { return Ip::v4(group_network + number).text(); }
 
 std::string resolver_configuration() {
   return concat("nameserver ", Ip::v4(resolver_address).text(), "\n");

@@ -46,6 +46,15 @@ class Gateway {
   virtual Result<> point(const std::string& job, const std::string& endpoint,
                          const std::optional<std::string>& address) = 0;
 
+  // A member of a group, with the last byte of its address.
+  struct Member {
+    std::string cell;
+    uint8_t number = 0;
+  };
+  virtual Result<> link(const Member& newcomer, const std::vector<Member>& neighbours) = 0;
+  // The names that a member can look up.
+  virtual Result<> name_peers(const std::string& cell, const StringMap& peers) = 0;
+
   // Returns once the journal has all that the cell has tried so far.
   virtual void flush_events(const std::string& cell) = 0;
   virtual void detach(const std::string& cell) = 0;
@@ -53,6 +62,8 @@ class Gateway {
   // Takes over the previous server's cells, and lets go of any others that it left.
   virtual Result<> adopt(const std::map<std::string, Access>& cells) = 0;
 };
+
+std::string group_address(uint8_t number);
 
 // What /etc/resolv.conf must say.
 std::string resolver_configuration();

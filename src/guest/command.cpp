@@ -138,7 +138,7 @@ void Command::finish(Result<CommandResult> result) {
   for (const CallPtr& call : std::exchange(waiters_, {})) call->answer(report(true));
   for (const CallPtr& call : capture_.take_followers()) call->answer(report(false));
   for (const CallPtr& call : std::exchange(killers_, {})) call->answer(Result<>());
-  kill_tree_ = nullptr;
+  start_held_ = kill_tree_ = nullptr;
   timer_.cancel();
   capture_.close();
   input_.close();
@@ -159,13 +159,20 @@ void Command::wait(const CallPtr& call) {
   if (is_finished()) return call->answer(report(true));
   std::erase_if(waiters_, [](const CallPtr& waiter) { return !waiter->is_open(); });
   waiters_.push_back(call);
+  release();
+}
+
+void Command::release() {
+  if (is_held()) std::exchange(start_held_, nullptr)();
+}
+
+Result<> Command::check_has_output() const {
+  return output_forgotten_ ? output_was_forgotten() : Result<>();
 }
 
 void Command::follow(const CallPtr& call, OutputCursor cursor) {
-  if (output_forgotten_) return call->fail(output_was_forgotten());
-  call->send(wire::FrameType::ok);
   capture_.add_follower(call, cursor);
-  if (!is_finished()) return;
+  if (!is_finished()) return release();
   capture_.take_followers();
   call->answer(report(false));
 }
@@ -190,8 +197,9 @@ Result<> Command::signal(int number) const {
   return {};
 }
 
-Result<> Command::resize(TerminalSize size) const {
+Result<> Command::resize(TerminalSize size) {
   if (!spec_.terminal) return invalid_request("the process has no terminal");
+  if (is_held()) spec_.terminal = size;
   if (!terminal_.is_open()) return {};
   const winsize window = {.ws_row = static_cast<uint16_t>(size.rows),
                           .ws_col = static_cast<uint16_t>(size.cols)};
@@ -205,6 +213,10 @@ Result<ProcessInfo> Command::info() const {
                       .argv = spec_.argv,
                       .terminal = spec_.terminal.has_value(),
                       .running = !result_};
+  CommandResult sizes;
+  capture_.describe(sizes, false);
+  info.stdout_size = sizes.stdout_size;
+  info.stderr_size = sizes.stderr_size;
   if (result_ && *result_) {
     info.outcome = (*result_)->outcome;
     info.exit_code = (*result_)->exit_code;

@@ -33,6 +33,9 @@ class Command : public std::enable_shared_from_this<Command> {
   void set_terminal(Fd master) { terminal_ = std::move(master); }
   // The timeout bounds this wait too, or a script that never ends would hang all later callers.
   void wait_behind(const std::string& id);
+  // `start` is called when it is first followed or waited for.
+  void hold(Poller::Handler start) { start_held_ = std::move(start); }
+  bool is_held() const { return start_held_ != nullptr; }
   // Starts the clocks. `kill_tree` must lead to `end` once all the processes are gone.
   void prepare();
   void begin(pid_t pid, Fd out, Fd err, Poller::Handler kill_tree);
@@ -42,11 +45,14 @@ class Command : public std::enable_shared_from_this<Command> {
 
   // For calls from the node.
   void wait(const CallPtr& call);
+  // For a call that has had its `ok`.
   void follow(const CallPtr& call, OutputCursor cursor);
+  Result<> check_has_output() const;
   void feed(const CallPtr& call, std::string bytes, bool then_close);
   void kill(const CallPtr& call);
+  void interrupt();
   Result<> signal(int number) const;
-  Result<> resize(TerminalSize size) const;
+  Result<> resize(TerminalSize size);
   Result<ProcessInfo> info() const;
 
   size_t bytes_held() const { return capture_.bytes_held(); }
@@ -54,13 +60,14 @@ class Command : public std::enable_shared_from_this<Command> {
 
  private:
   Result<CommandResult> judge(const Ending& ending) const;
-  void interrupt();
+  void release();
   void finish(Result<CommandResult> result);
   Result<wire::CommandReport> report(bool with_output) const;
 
   Context context_;
   CommandSpec spec_;
   Poller::Handler on_finished_;
+  Poller::Handler start_held_;
   Poller::Handler kill_tree_;
   Capture capture_;
   InputFeed input_;

@@ -15,6 +15,7 @@ constexpr size_t most_kept_commands = 4096;
 constexpr size_t most_kept_bytes = 32 * MiB;
 constexpr size_t most_early_kills = 4096;
 constexpr size_t most_shells = 1024;
+constexpr size_t most_held = 256;
 
 size_t fingerprint_of(CommandSpec spec, bool spawned) {
   spec.id.reset();
@@ -40,14 +41,36 @@ Result<CommandPtr> CommandTable::start(CommandSpec spec, bool spawned) {
   }
   DSEC_ASSIGN(Shell* const shell, spec.script ? shell_for(spec.session) : nullptr);
 
-  const bool counts_as_busy = id != main_process_id && !spec.terminal;
-  busy_ += static_cast<size_t>(counts_as_busy);
   if (spec.key) ids_by_key_.emplace(*spec.key, id);
   auto command =
       std::make_shared<Command>(context_, std::move(spec), [this, id] { on_finished(id); });
-  entries_.emplace(id, Entry{command, spawned, counts_as_busy, fingerprint, started_++});
-  shell != nullptr ? shell->submit(command) : run_program(context_, command);
+  entries_.emplace(id, Entry{command, spawned, fingerprint, started_++});
+  while (auto early = early_followers_.extract(id)) command->follow(early.mapped(), {});
+  command->spec().held ? hold(id) : launch(id, shell);
   return command;
+}
+
+void CommandTable::launch(const std::string& id, Shell* shell) {
+  Entry& entry = entries_.at(id);
+  const CommandPtr command = entry.command;
+  const CommandSpec& spec = command->spec();
+  entry.counts_as_busy = !is_main_process(id) && !spec.terminal && !spec.watch;
+  busy_ += static_cast<size_t>(entry.counts_as_busy);
+  shell != nullptr ? shell->submit(command) : run_program(context_, command);
+}
+
+void CommandTable::hold(const std::string& id) {
+  entries_.at(id).command->hold([this, id] { launch(id, nullptr); });
+  std::erase_if(held_, [&](const std::string& other) {
+    const auto found = entries_.find(other);
+    return found == entries_.end() || !found->second.command->is_held();
+  });
+  held_.push_back(id);
+  if (held_.size() <= most_held) return;
+  entries_.at(held_.front())
+      .command->fail(quota_exceeded(concat("the process was never started, and ", most_held,
+                                           " later ones are held"))
+                         .error());
 }
 
 Result<Shell*> CommandTable::shell_for(const std::string& session) {
@@ -66,8 +89,8 @@ void CommandTable::on_finished(const std::string& id) {
     --busy_;
     last_finish_ = Clock::now();
   }
-  // One that never started leaves its key free for another try.
-  const bool started = entry.command->info().has_value();
+  // One that never started leaves its key free for another try, unless its spawn has succeeded.
+  const bool started = entry.command->info().has_value() || entry.command->spec().held;
   if (!started || (!entry.spawned && !entry.command->spec().key)) return drop(id);
 
   Kept& kept = kept_with(entry);
@@ -114,6 +137,31 @@ Result<CommandPtr> CommandTable::find(const std::string& id) const {
   if (found == entries_.end())
     return not_found(concat("no process ", quote(id), " in the sandbox"));
   return found->second.command;
+}
+
+Result<> CommandTable::follow(const CallPtr& call, const wire::ProcessRequest& request) {
+  if (request.awaits_start && !entries_.contains(request.id)) {
+    std::erase_if(early_followers_, [](const auto& early) { return !early.second->is_open(); });
+    early_followers_.emplace(request.id, call);
+    call->send(wire::FrameType::ok);
+    return {};
+  }
+  DSEC_ASSIGN(const CommandPtr command, find(request.id));
+  DSEC_TRY(command->check_has_output());
+  call->send(wire::FrameType::ok);
+  command->follow(call, request.cursor);
+  return {};
+}
+
+bool CommandTable::kill_all() {
+  std::vector<CommandPtr> running;
+  for (const auto& [id, entry] : entries_) {
+    if (!entry.command->is_finished()) running.push_back(entry.command);
+  }
+  for (const CommandPtr& command : running) {
+    if (!command->is_finished()) command->interrupt();
+  }
+  return context_.workload.kill_leftovers() || !running.empty();
 }
 
 void CommandTable::kill(const CallPtr& call, const std::string& id) {

@@ -6,6 +6,7 @@
 
 #include "guest/command.h"
 #include "guest/shell.h"
+#include "wire/messages.h"
 
 namespace dsec::guest {
 
@@ -22,10 +23,13 @@ class CommandTable {
   void forget(const std::string& id);
 
   Result<CommandPtr> find(const std::string& id) const;
+  Result<> follow(const CallPtr& call, const wire::ProcessRequest& request);
   void kill(const CallPtr& call, const std::string& id);
+  // True while any is still dying.
+  bool kill_all();
   Listing<ProcessInfo> list_spawned() const;
 
-  // The entrypoint and terminals do not count: they run for as long as they are let.
+  // The entrypoint, terminals and watches do not count: they run for as long as they are let.
   bool is_busy() const { return busy_ > 0; }
   Clock::time_point last_finish() const { return last_finish_; }
 
@@ -33,9 +37,9 @@ class CommandTable {
   struct Entry {
     CommandPtr command;
     bool spawned;
-    bool counts_as_busy;
     size_t fingerprint;
     uint64_t order;
+    bool counts_as_busy = false;
   };
 
   // Ended commands, oldest first.
@@ -47,6 +51,8 @@ class CommandTable {
 
   Kept& kept_with(const Entry& entry);
   Result<Shell*> shell_for(const std::string& session);
+  void launch(const std::string& id, Shell* shell);
+  void hold(const std::string& id);
   void on_finished(const std::string& id);
   void drop(const std::string& id);
 
@@ -57,6 +63,8 @@ class CommandTable {
   Kept wanted_;
   Kept just_in_case_;  // runs that the SDK keyed unasked, which must not push those out
   std::deque<std::string> killed_early_;
+  std::multimap<std::string, CallPtr> early_followers_;
+  std::deque<std::string> held_;
   size_t busy_ = 0;
   uint64_t started_ = 0;
   Clock::time_point last_finish_;

@@ -66,9 +66,13 @@ Result<> Dispatcher::dispatch(const CallPtr& call, const wire::Frame& request) {
     case FrameType::processes:
       call->answer(Result<Listing<ProcessInfo>>(commands_.list_spawned()));
       return {};
+    case FrameType::kill_all:
+      call->answer(Result<wire::Survivors>(wire::Survivors{commands_.kill_all()}));
+      return {};
     case FrameType::run:
     case FrameType::spawn:
       return start_command(call, request);
+    case FrameType::process:
     case FrameType::wait:
     case FrameType::follow:
     case FrameType::feed:
@@ -109,11 +113,16 @@ Result<> Dispatcher::act_on_process(const CallPtr& call, const wire::Frame& requ
     commands_.kill(call, process.id);
     return {};
   }
+  if (request.type == FrameType::follow) return commands_.follow(call, process);
   DSEC_ASSIGN(const CommandPtr command, commands_.find(process.id));
   if (request.type == FrameType::wait) {
     command->wait(call);
-  } else if (request.type == FrameType::follow) {
-    command->follow(call, process.cursor);
+  } else if (request.type == FrameType::process) {
+    Result<ProcessInfo> info = command->info();
+    // That it could not start is not to be taken for there being no such process.
+    if (!info && info.error().code == ErrorCode::not_found)
+      info.error().code = ErrorCode::invalid_request;
+    call->answer(info);
   } else if (request.type == FrameType::feed) {
     command->feed(call, std::move(process.input.data), process.close_input);
   } else if (request.type == FrameType::signal) {

@@ -30,6 +30,7 @@ Result<> start_worker(const Context& context, Call& call, const Account& account
     return 0;
   };
   const Result<pid_t> started = context.children.start(setup, body, [](const Result<int>&) {});
+  leaf->serves_call = true;
   context.workload.give_back(std::move(leaf));
   DSEC_TRY(started);
   call.close();

@@ -78,6 +78,7 @@ Result<std::unique_ptr<Leaf>> Workload::take_leaf() {
     }
     std::unique_ptr<Leaf> leaf = std::move(*spare);
     spare = spare_.erase(spare);
+    leaf->serves_call = false;
     // Some kernels kill a child that is cloned into a cgroup that was once killed.
     if (!leaf->was_killed()) return leaf;
   }
@@ -87,6 +88,16 @@ Result<std::unique_ptr<Leaf>> Workload::take_leaf() {
 void Workload::give_back(std::unique_ptr<Leaf> leaf) {
   if (!leaf || (spare_.size() >= most_spare_leaves && leaf->is_empty())) return;
   spare_.push_back(std::move(leaf));
+}
+
+bool Workload::kill_leftovers() {
+  bool found = false;
+  for (const std::unique_ptr<Leaf>& leaf : spare_) {
+    if (leaf->serves_call || leaf->is_empty()) continue;
+    leaf->kill_all();
+    found = true;
+  }
+  return found;
 }
 
 Result<> Workload::join_v1_limits() const {

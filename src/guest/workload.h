@@ -31,6 +31,8 @@ class Leaf {
   void kill_all();
   bool was_killed() const { return was_killed_; }
 
+  bool serves_call = false;  // it holds a worker, and no command
+
  private:
   std::string name_;
   Fd dir_;
@@ -59,6 +61,9 @@ class Workload {
 
   // Processes may still be in it.
   void give_back(std::unique_ptr<Leaf> leaf);
+
+  // Kills what ended commands have left running. True while any of that is still dying.
+  bool kill_leftovers();
 
   // For a new child. On cgroup v2 its leaf has already put it under the limits.
   Result<> join_v1_limits() const;

@@ -1,15 +1,26 @@
 #include "http/exchange.h"
 
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
 #include <boost/asio/this_coro.hpp>
 
 #include "http/errors.h"
 
 namespace dsec::http {
 
-Exchange::Exchange(TimedStream& stream, MessageReader& reader, const Timeouts& timeouts)
-    : stream_(stream), reader_(reader), timeouts_(timeouts), writer_(stream), raw_(*this) {}
+Exchange::Exchange(TimedStream& stream, MessageReader& reader, const Timeouts& timeouts,
+                   const Beneath& beneath)
+    : stream_(stream),
+      reader_(reader),
+      timeouts_(timeouts),
+      beneath_(beneath),
+      writer_(stream),
+      raw_(*this) {}
 
-Task<> Exchange::serve(std::unique_ptr<Duplex> stream, const Handler& handler, Timeouts timeouts) {
+Task<> Exchange::serve(std::unique_ptr<Duplex> stream, const Handler& handler, Timeouts timeouts,
+                       Beneath beneath) {
   const Executor executor = co_await boost::asio::this_coro::executor;
   TimedStream timed(executor, std::move(stream), timeouts.stall_seconds);
   MessageReader reader(timed);
@@ -17,7 +28,7 @@ Task<> Exchange::serve(std::unique_ptr<Duplex> stream, const Handler& handler, T
     timed.set_read_deadline(after_seconds(timeouts.idle_seconds));
     const bool has_request = co_await reader.wait_for_message();
     if (!has_request) co_return;
-    Exchange exchange(timed, reader, timeouts);
+    Exchange exchange(timed, reader, timeouts, beneath);
     co_await exchange.answer(handler);
     if (exchange.keep_alive_ && exchange.reply_done_) continue;
     co_await exchange.linger();
@@ -51,6 +62,17 @@ Task<> Exchange::linger() {
     const Result<size_t> count = co_await raw_.read(room);
     if (count.value_or(0) == 0) co_return;
   }
+}
+
+bool Exchange::client_has_gone() const {
+  pollfd watched = {.fd = beneath_.socket,
+                    .events = static_cast<short>(beneath_.is_unix ? 0 : POLLRDHUP)};
+  return poll(&watched, 1, 0) > 0;
+}
+
+bool Exchange::client_has_unread_bytes() const {
+  int count = 0;
+  return beneath_.is_unix && ioctl(beneath_.socket, SIOCOUTQ, &count) == 0 && count > 0;
 }
 
 Task<> Exchange::hang_up() {

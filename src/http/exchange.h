@@ -12,14 +12,23 @@
 
 namespace dsec::http {
 
+// What lies beneath a connection's stream.
+struct Beneath {
+  int socket = -1;  // the stream owns it
+  bool is_unix = false;
+  ClientKey key;
+};
+
 // One request and its reply, as a handler sees them. It is the source of the request's body, none
 // of which is asked for until the handler reads. A reply left unfinished ends the connection.
 class Exchange final : public ByteSource {
  public:
   // Gives each request on `stream` to `handler`, until the connection ends.
-  static Task<> serve(std::unique_ptr<Duplex> stream, const Handler& handler, Timeouts timeouts);
+  static Task<> serve(std::unique_ptr<Duplex> stream, const Handler& handler, Timeouts timeouts,
+                      Beneath beneath = {});
 
   const Request& request() const { return request_; }
+  const ClientKey& client_key() const { return beneath_.key; }
   std::optional<uint64_t> stated_body_size() const { return reader_.stated_body_size(); }
   bool body_done() const { return reader_.body_done(); }
 
@@ -53,6 +62,12 @@ class Exchange final : public ByteSource {
   // The same, for a handler that answers in another protocol.
   Duplex& take_over();
 
+  // Whether it has closed for good. An end of input says less: on a unix socket and within TLS a
+  // client can end that and go on reading.
+  bool client_has_gone() const;
+  // Only a unix socket can tell.
+  bool client_has_unread_bytes() const;
+
   // Sends an end, and gives the client a little time to close. A read under way ends by then.
   Task<> hang_up();
 
@@ -70,7 +85,8 @@ class Exchange final : public ByteSource {
     Exchange& exchange_;
   };
 
-  Exchange(TimedStream& stream, MessageReader& reader, const Timeouts& timeouts);
+  Exchange(TimedStream& stream, MessageReader& reader, const Timeouts& timeouts,
+           const Beneath& beneath);
 
   Task<> answer(const Handler& handler);
   Task<> linger();
@@ -78,6 +94,7 @@ class Exchange final : public ByteSource {
   TimedStream& stream_;
   MessageReader& reader_;
   const Timeouts& timeouts_;
+  const Beneath& beneath_;
   MessageWriter writer_;
   RawStream raw_;
   Request request_;

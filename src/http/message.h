@@ -29,6 +29,12 @@ struct Request {
   Headers headers;
 };
 
+// Of a client's certificate that no authority has vouched for. TLS has shown that it has the key.
+struct ClientKey {
+  std::string digest;  // SHA-256 of the public key, in hex; empty if it showed no certificate
+  std::string claim;   // the URI among its names
+};
+
 // Whoever sends a message adds the headers that frame its body.
 struct Response {
   int status = 200;

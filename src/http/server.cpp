@@ -10,7 +10,8 @@ namespace dsec::http {
 namespace {
 
 Task<> serve_connection(Executor executor, Fd connection, std::shared_ptr<const Handler> handler,
-                        Timeouts timeouts, std::shared_ptr<const Tls> tls) {
+                        Timeouts timeouts, std::shared_ptr<const Tls> tls, bool is_unix) {
+  Beneath beneath = {.socket = connection.get(), .is_unix = is_unix};
   Result<std::unique_ptr<Socket>> socket = Socket::adopt(executor, std::move(connection));
   if (!socket) {
     log_warning(socket.error().message);
@@ -22,7 +23,9 @@ Task<> serve_connection(Executor executor, Fd connection, std::shared_ptr<const 
   } else {
     stream = std::move(*socket);
   }
-  if (stream) co_await Exchange::serve(std::move(*stream), *handler, timeouts);
+  if (!stream) co_return;
+  if (tls) beneath.key = tls->client_key_of(**stream);
+  co_await Exchange::serve(std::move(*stream), *handler, timeouts, std::move(beneath));
 }
 
 bool is_tcp(const Listener& listener) { return listener.url().starts_with("http:"); }
@@ -46,9 +49,11 @@ class ListeningServer final : public Server {
     const auto shared = std::make_shared<const Handler>(std::move(handler));
     for (const auto& listener : listeners_) {
       const auto spread = [&loops = loops_, timeouts = timeouts_, shared,
+                           is_unix = !is_tcp(*listener),
                            tls = is_tcp(*listener) ? tls_ : nullptr](Fd socket) {
         const Executor executor = loops.next();
-        detach(executor, serve_connection(executor, std::move(socket), shared, timeouts, tls));
+        detach(executor,
+               serve_connection(executor, std::move(socket), shared, timeouts, tls, is_unix));
       };
       detach(loops_.next(), Listener::accept(listener, spread));
     }

@@ -1,5 +1,7 @@
 #include "http/tls.h"
 
+#include <array>
+
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -177,6 +179,47 @@ Result<std::shared_ptr<const Tls>> Tls::for_serving(const Files& files,
   X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context), client_name.data(), client_name.size());
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   return tls;
+}
+
+Result<std::shared_ptr<const Tls>> Tls::for_serving_any_key(const Files& files) {
+  DSEC_ASSIGN(std::shared_ptr<Tls> tls, load(files));
+  tls->takes_any_key_ = true;
+  SSL_CTX_set_verify(tls->context_.get(), SSL_VERIFY_PEER,
+                     [](int /*is_verified*/, X509_STORE_CTX* /*chain*/) { return 1; });
+  return tls;
+}
+
+std::string Tls::key_digest_of(const X509& certificate) {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  X509_pubkey_digest(&certificate, EVP_sha256(), digest.data(), &size);
+  return to_hex({reinterpret_cast<const char*>(digest.data()), size});
+}
+
+ClientKey Tls::client_key_of(const Duplex& accepted) const {
+  if (!takes_any_key_) return {};
+  const X509* const shown =
+      SSL_get0_peer_certificate(dynamic_cast<const TlsStream&>(accepted).session());
+  if (shown == nullptr) return {};
+  ClientKey key = {.digest = key_digest_of(*shown)};
+  // The digest leaves out the kind of key, so the same bytes must not pass for a weaker one.
+  std::array<char, 32> curve{};
+  const EVP_PKEY* const public_key = X509_get0_pubkey(shown);
+  if (public_key == nullptr ||
+      EVP_PKEY_get_group_name(public_key, curve.data(), curve.size(), nullptr) != 1 ||
+      std::string_view(curve.data()) != SN_X9_62_prime256v1)
+    return key;
+  const std::unique_ptr<GENERAL_NAMES, void (*)(GENERAL_NAMES*)> names(
+      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(shown, NID_subject_alt_name, nullptr, nullptr)),
+      GENERAL_NAMES_free);
+  if (sk_GENERAL_NAME_num(names.get()) != 1) return key;
+  int type = 0;
+  const auto* const uri = static_cast<const ASN1_STRING*>(
+      GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), 0), &type));
+  if (type == GEN_URI)
+    key.claim.assign(reinterpret_cast<const char*>(ASN1_STRING_get0_data(uri)),
+                     ASN1_STRING_length(uri));
+  return key;
 }
 
 Result<std::shared_ptr<const Tls>> Tls::for_calling(const Files& files) {

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "async/stream.h"
+#include "http/message.h"
 
 struct ssl_ctx_st;
+struct x509_st;
 
 namespace dsec::http {
 
@@ -26,6 +28,8 @@ class Tls {
   // With a `client_name`, only a client whose certificate has that name is served.
   static Result<std::shared_ptr<const Tls>> for_serving(const Files& files,
                                                         const std::string& client_name = "");
+  // It asks for a certificate and takes any, for the handler to judge.
+  static Result<std::shared_ptr<const Tls>> for_serving_any_key(const Files& files);
   // It shows a certificate if there is one.
   static Result<std::shared_ptr<const Tls>> for_calling(const Files& files);
 
@@ -36,10 +40,15 @@ class Tls {
   Task<Result<std::unique_ptr<Duplex>>> connect(std::unique_ptr<Socket> socket, std::string name,
                                                 Deadline deadline) const;
 
+  // `accepted` is what `accept` gave.
+  ClientKey client_key_of(const Duplex& accepted) const;
+  static std::string key_digest_of(const x509_st& certificate);
+
  private:
   static Result<std::shared_ptr<Tls>> load(const Files& files);
 
   std::shared_ptr<ssl_ctx_st> context_;
+  bool takes_any_key_ = false;
 };
 
 }  // namespace dsec::http

@@ -9,6 +9,15 @@ namespace dsec {
 // The process that runs a sandbox's entrypoint.
 inline constexpr std::string_view main_process_id = "main";
 
+// A main command that is started again is "main-2", and so on.
+inline std::string main_process_of_run(int64_t run) {
+  return std::string(main_process_id) + (run > 1 ? "-" + std::to_string(run) : "");
+}
+inline bool is_main_process(std::string_view id) {
+  return id == main_process_id ||
+         (id.starts_with("main-") && id.find_first_not_of("0123456789", 5) == id.npos);
+}
+
 // Docker's PATH, for an image that has none.
 inline constexpr std::string_view default_search_path =
     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -21,6 +30,12 @@ struct TerminalSize {
     visit("rows", self.rows);
     visit("cols", self.cols);
   }
+};
+
+struct WatchSpec {
+  bool recursive = false;
+
+  static void fields(auto& self, auto&& visit) { visit("recursive", self.recursive); }
 };
 
 // A program (`argv`) or a script for a lasting shell (`script`).
@@ -37,10 +52,13 @@ struct CommandSpec {
   int64_t max_output_bytes = 4 * MiB;  // for each stream
   std::optional<std::string> id;       // the caller's name for the process, to kill it by
   std::optional<std::string> key;      // a repeat joins the run or gets its result
-  // These three are for a spawned `argv`. A terminal's input is always open.
+  // The rest are for a spawned `argv`. A terminal's input is always open.
   bool open_stdin = false;
   bool lossless = false;  // the process waits rather than have unread output dropped
   std::optional<TerminalSize> terminal;
+  bool held = false;  // it starts when it is first followed or waited for
+  // In the place of a program, the guest reports changes to the directory `cwd`; `argv` is a label.
+  std::optional<WatchSpec> watch;
 
   static void fields(auto& self, auto&& visit) {
     visit("argv", self.argv);
@@ -58,6 +76,8 @@ struct CommandSpec {
     visit("open_stdin", self.open_stdin);
     visit("lossless", self.lossless);
     visit("terminal", self.terminal);
+    visit("held", self.held);
+    visit("watch", self.watch);
   }
 };
 
@@ -101,12 +121,14 @@ struct CommandResult {
 
 struct ProcessInfo {
   std::string id;
-  int64_t pid = 0;  // inside the sandbox
+  int64_t pid = 0;  // inside the sandbox; 0 while it is held
   std::vector<std::string> argv;
   bool terminal = false;
   bool running = true;
   std::optional<Outcome> outcome;
   std::optional<int64_t> exit_code;
+  int64_t stdout_size = 0;  // so far
+  int64_t stderr_size = 0;
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
@@ -116,6 +138,8 @@ struct ProcessInfo {
     visit("running", self.running);
     visit("outcome", self.outcome);
     visit("exit_code", self.exit_code);
+    visit("stdout_size", self.stdout_size);
+    visit("stderr_size", self.stderr_size);
   }
 };
 

@@ -48,7 +48,7 @@ struct FileRequest {
   std::string path;
   std::optional<std::string> user;  // unset: root's rights, and new files are the sandbox user's
   int64_t mode = 0644;              // for a write
-  std::string destination;          // for a move
+  std::string destination;          // for a move; for a download, the name of the first entry
   bool recursive = false;           // for a removal
 
   static void fields(auto& self, auto&& visit) {

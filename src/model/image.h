@@ -7,6 +7,9 @@ namespace dsec {
 // Names that begin with this are the steps of builds. `list` leaves them out, and gc drops them.
 inline constexpr std::string_view build_cache_prefix = ".build/";
 
+// An image that was loaded, built or committed with no name is given one that begins with this.
+inline constexpr std::string_view untagged_prefix = "untagged/";
+
 struct ImageConfig {
   StringMap env;
   std::string workdir;

@@ -4,6 +4,8 @@
 #include "model/fields.h"
 #include "model/fullvm.h"
 #include "model/gpu.h"
+#include "model/group.h"
+#include "model/main_process.h"
 #include "model/network.h"
 #include "model/protection.h"
 
@@ -24,6 +26,19 @@ enum class SandboxState : uint8_t { created, running, paused, stopped, removed }
 constexpr auto names_of(SandboxState /*tag*/) {
   return std::to_array<std::string_view>({"created", "running", "paused", "stopped", "removed"});
 }
+
+// A file or directory of the node, from beneath one that its operator has listed.
+struct BindMount {
+  std::string source;
+  std::string target;
+  bool writable = false;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("source", self.source);
+    visit("target", self.target);
+    visit("writable", self.writable);
+  }
+};
 
 struct SandboxSpec {
   std::string container_image;
@@ -53,6 +68,11 @@ struct SandboxSpec {
   BackendKind backend = BackendKind::container;
   std::optional<FullVmSpec> fullvm;
   StringMap node_labels;  // in a cluster, its node must have all of these
+  std::vector<BindMount> mounts;
+  std::optional<GroupSpec> group;
+  std::optional<MainOptions> main;
+  // At `max_lifetime` it is paused and not ended, and then has this many seconds more.
+  std::optional<double> pause_at_lifetime;
 
   static void fields(auto& self, auto&& visit) {
     visit("container_image", self.container_image);
@@ -82,6 +102,10 @@ struct SandboxSpec {
     visit("backend", self.backend);
     visit("fullvm", self.fullvm);
     visit("node_labels", self.node_labels);
+    visit("mounts", self.mounts);
+    visit("group", self.group);
+    visit("main", self.main);
+    visit("pause_at_lifetime", self.pause_at_lifetime);
   }
 };
 
@@ -179,6 +203,9 @@ struct SandboxInfo {
   std::vector<std::string> gpus;           // the names of those that it was given
   std::optional<std::string> accelerator;  // of a VM: "kvm", or "tcg" where it is emulated
   std::optional<std::string> console_log;  // its last part, if a VM ended by its own doing
+  std::optional<double> ends_at;  // when its lifetime is over, unless it is paused meanwhile
+  std::optional<GroupPlace> group;
+  std::optional<MainProcess> main;  // with `spec.main`
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
@@ -197,6 +224,9 @@ struct SandboxInfo {
     visit("gpus", self.gpus);
     visit("accelerator", self.accelerator);
     visit("console_log", self.console_log);
+    visit("ends_at", self.ends_at);
+    visit("group", self.group);
+    visit("main", self.main);
   }
 };
 
@@ -235,6 +265,12 @@ struct SandboxPage {
 // A sandbox's id is random digits, and then its node's id.
 inline constexpr size_t sandbox_random_digits = 24;
 inline constexpr size_t node_id_digits = 8;
+
+struct LifetimeRequest {
+  double seconds = 0;  // from now
+
+  static void fields(auto& self, auto&& visit) { visit("seconds", self.seconds); }
+};
 
 struct StopRequest {
   std::optional<double> keep_for;  // seconds to keep the disk

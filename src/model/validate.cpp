@@ -1,5 +1,7 @@
 #include "model/validate.h"
 
+#include <algorithm>
+
 #include "model/checks.h"
 
 namespace dsec {
@@ -15,7 +17,39 @@ Result<> check_limits(const SandboxSpec& spec) {
   if (spec.shm_size_mb)
     DSEC_TRY(in_range("shm_size_mb", *spec.shm_size_mb, 1, spec.memory_limit_mb));
   DSEC_TRY(check_seconds("ttl_running_stop", spec.ttl_running_stop));
+  DSEC_TRY(check_seconds("pause_at_lifetime", spec.pause_at_lifetime));
   return check_seconds("max_lifetime", spec.max_lifetime);
+}
+
+Result<> check_mounts(const SandboxSpec& spec) {
+  DSEC_TRY(in_range("the number of mounts", spec.mounts.size(), 0, 256));
+  if (!spec.mounts.empty() && spec.backend != BackendKind::container)
+    return invalid_request("a VM cannot have mounts; a container can");
+  for (const BindMount& mount : spec.mounts) {
+    for (const std::string& path : {mount.source, mount.target}) {
+      DSEC_TRY(check_path("a mount's path", path));
+      if (!path.starts_with('/') || std::ranges::count(split(path, '/'), "..") > 0)
+        return invalid_request("a mount's path must be absolute, with no '..', unlike " +
+                               quote(path));
+    }
+  }
+  return {};
+}
+
+Result<> check_membership(const GroupSpec& group) {
+  DSEC_TRY(check_name("beside", group.beside));
+  DSEC_TRY(in_range("the number of a member's names", group.names.size(), 0, 64));
+  DSEC_TRY(in_range("the number of a member's networks", group.networks.size(), 0, 64));
+  for (const std::string& name : group.names) DSEC_TRY(validate_name("a member's name", name));
+  for (const std::string& name : group.networks) DSEC_TRY(validate_name("a network", name));
+  return {};
+}
+
+Result<> check_main(const SandboxSpec& spec, const MainOptions& main) {
+  if (spec.main_command.empty() || !spec.ready_command.empty())
+    return invalid_request("main needs a main_command, and goes with no ready_command");
+  if (spec.backend == BackendKind::fullvm) return invalid_request("main is not for a full VM");
+  return main.terminal ? validate(*main.terminal) : Result<>();
 }
 
 Result<> check_spec(const SandboxSpec& spec) {
@@ -52,6 +86,9 @@ Result<> check_spec(const SandboxSpec& spec) {
   if (spec.gpus && spec.backend == BackendKind::microvm)
     return invalid_request("a microVM cannot have gpus; a container can");
   DSEC_TRY(validate_full_vm(spec));
+  DSEC_TRY(check_mounts(spec));
+  if (spec.group) DSEC_TRY(check_membership(*spec.group));
+  if (spec.main) DSEC_TRY(check_main(spec, *spec.main));
   DSEC_TRY(check_argv("main_command", spec.main_command));
   return check_argv("ready_command", spec.ready_command);
 }
@@ -73,6 +110,8 @@ Result<> validate_name(std::string_view field, std::string_view name) {
 
 Result<> validate(const CreateRequest& request) {
   DSEC_TRY(check_group(request));
+  if (request.spec.group && request.count > 1)
+    return invalid_request("each member of a group takes a create of its own");
   return check_spec(request.spec);
 }
 
@@ -89,7 +128,7 @@ Result<> validate(const CommandSpec& spec) {
   if (spec.script) {
     DSEC_TRY(check_text("script", *spec.script, 16 * MiB));
     if (spec.cwd || spec.user || !spec.env.empty() || !spec.stdin_data.data.empty() ||
-        spec.open_stdin || spec.terminal) {
+        spec.open_stdin || spec.terminal || spec.held || spec.watch) {
       return invalid_request("cwd, env, user, stdin and terminal go with argv, not with a script");
     }
   }

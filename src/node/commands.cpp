@@ -37,13 +37,21 @@ class RecordedOutput final : public OutputStream {
   std::string process_;
 };
 
+bool is_next_run(const Sandbox& sandbox, const std::string& process) {
+  if (!is_main_process(process)) return false;
+  const SandboxInfo info = sandbox.record().info;
+  return info.main && info.spec.main && process == main_process_of_run(info.main->run + 1) &&
+         (info.main->run == 0 || !info.spec.main->remove_on_exit);
+}
+
 }  // namespace
 
 Task<Result<CommandResult>> Commands::run(const Caller& caller, Id sandbox,
                                           const CommandSpec& spec) {
   DSEC_CO_TRY(validate(spec));
-  if (spec.open_stdin || spec.lossless || spec.terminal) {
-    co_return invalid_request("open_stdin, lossless and terminal are for a spawned process");
+  if (spec.open_stdin || spec.lossless || spec.terminal || spec.held || spec.watch) {
+    co_return invalid_request(
+        "open_stdin, lossless and terminal are for a spawned process, as are held and watch");
   }
   DSEC_CO_ASSIGN(StepOutcome outcome, co_await start_once(caller, sandbox, StepKind::run, spec));
   co_return std::move(outcome.result).value();
@@ -75,6 +83,14 @@ Task<Result<std::vector<ProcessInfo>>> Commands::processes(const Caller& caller,
                                    caller, sandbox, FrameType::processes, ""));
   DSEC_CO_TRY(co_await withhold_false_endings(caller, sandbox, listing.items));
   co_return std::move(listing.items);
+}
+
+Task<Result<ProcessInfo>> Commands::process(const Caller& caller, Id sandbox, Id process) {
+  const ProcessRequest request = {.id = process};
+  DSEC_CO_ASSIGN(auto info, co_await guests_.ask<ProcessInfo>(caller, sandbox, FrameType::process,
+                                                              wire::encode(request)));
+  DSEC_CO_TRY(co_await withhold_false_endings(caller, sandbox, std::span(&info, 1)));
+  co_return info;
 }
 
 // A process for which `wait` gives a platform fault is listed with no outcome and no exit code.
@@ -130,12 +146,13 @@ Task<> Commands::record_ending(const Sandbox& sandbox, Id process, CommandResult
 
 Task<Result<std::unique_ptr<OutputStream>>> Commands::follow(const Caller& caller, Id sandbox,
                                                              Id process, OutputCursor cursor) {
-  const ProcessRequest request = {.id = process, .cursor = cursor};
+  SandboxPtr found = lifecycle_.registry().find(sandbox);
+  const ProcessRequest request = {
+      .id = process, .cursor = cursor, .awaits_start = found && is_next_run(*found, process)};
   DSEC_CO_ASSIGN(
       GuestCall::Ptr call,
       co_await guests_.open_stream(caller, sandbox, FrameType::follow, wire::encode(request)));
   std::unique_ptr<OutputStream> stream = output_of(std::move(call));
-  SandboxPtr found = lifecycle_.registry().find(sandbox);
   // One who skips all output only waits for the end, and then asks for the result.
   if (!found || cursor.stdout_offset == INT64_MAX || !trajectories_.recorded(caller, sandbox))
     co_return stream;

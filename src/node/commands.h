@@ -20,6 +20,7 @@ class Commands {
   Task<Result<CommandResult>> run(const Caller& caller, Id sandbox, const CommandSpec& spec);
   Task<Result<ProcessInfo>> spawn(const Caller& caller, Id sandbox, const CommandSpec& spec);
   Task<Result<std::vector<ProcessInfo>>> processes(const Caller& caller, Id sandbox);
+  Task<Result<ProcessInfo>> process(const Caller& caller, Id sandbox, Id process);
   Task<Result<CommandResult>> wait(const Caller& caller, Id sandbox, Id process);
   // Leaves a paused sandbox paused.
   Task<Result<CommandResult>> wait_as_it_is(SandboxPtr sandbox, Id process);

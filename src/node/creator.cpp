@@ -10,6 +10,7 @@
 #include "jail/helper/protected_paths.h"
 #include "json/json.h"
 #include "model/validate.h"
+#include "node/bind_dirs.h"
 #include "node/group_start.h"
 #include "node/queued_work.h"
 
@@ -231,7 +232,7 @@ Task<Result<Plan>> Creator::plan_fork(const Caller& caller, const Order& order,
     beneath = co_await snapshots_.stack_for_forks(sandbox, attempt.deadline, attempt.abandoned);
   DSEC_CO_ASSIGN(LayerStack stack, std::move(beneath));
   // Its network rules may have changed meanwhile.
-  const SandboxSpec now = sandbox->record().info.spec;
+  const SandboxSpec now = spec_of_a_copy(sandbox->record().info.spec);
   DSEC_CO_ASSIGN(Plan plan, make_plan(order.bare ? made_bare(now) : now, std::move(stack)));
   plan.is_fork = true;
   plan.launch.origin = std::move(origin);
@@ -318,14 +319,10 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   Defer give_places_back([&] {
     admission_.release({request.count, plan.launch.spec.memory_limit_mb});
     if (order.grader) graders_.release({});
+    if (plan.group) lifecycle_.groups().give_up(*plan.group);
   });
 
-  if (plan.launch.spec.pids_limit > most_pids_) {
-    plan.launch.spec.pids_limit = most_pids_;
-    plan.warnings.push_back(
-        concat("pids_limit was lowered to ", most_pids_, ", a quarter of the host's pids"));
-  }
-  DSEC_CO_TRY(networks_.add_to(plan, caller));
+  DSEC_CO_TRY(co_await equip(caller, plan));
   attempt.launched.set();
   const LaunchTurns turns = {launches_, tenant_of(caller.project)};
   const auto started =
@@ -360,6 +357,29 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   co_return infos;
 }
 
+Task<Result<>> Creator::equip(const Caller& caller, Plan& plan) {
+  SandboxSpec& spec = plan.launch.spec;
+  if (spec.pids_limit > most_pids_) {
+    spec.pids_limit = most_pids_;
+    plan.warnings.push_back(
+        concat("pids_limit was lowered to ", most_pids_, ", a quarter of the host's pids"));
+  }
+  DSEC_CO_TRY(networks_.add_to(plan, caller));
+  DSEC_CO_ASSIGN(plan.launch.mounts, grant_mounts(bind_dirs_, caller.project, spec.mounts));
+  if (!spec.group) co_return Result<>();
+  SandboxPtr beside;
+  if (spec.group->beside) {
+    DSEC_CO_ASSIGN(beside, co_await lifecycle_.find_as_it_is(caller, *spec.group->beside));
+    DSEC_CO_TRY(beside->check_running());
+  }
+  DSEC_CO_ASSIGN(const GroupPlace place, lifecycle_.groups().take_seat(beside.get(), *spec.group));
+  plan.group = place;
+  plan.on_launch = [this, place](const std::string& cell) {
+    return networks_.join_group(place, cell);
+  };
+  co_return Result<>();
+}
+
 Record Creator::record_for(const Caller& caller, const Order& order, const Plan& plan,
                            std::string handle) const {
   Record record = {.project = (order.grader ? owner_of_graders(caller) : caller).project,
@@ -375,7 +395,10 @@ Record Creator::record_for(const Caller& caller, const Order& order, const Plan&
                             .created_at = unix_seconds(),
                             .spec = plan.launch.spec,
                             .warnings = plan.warnings,
-                            .forked_from = order.parent}};
+                            .forked_from = order.parent,
+                            .group = plan.group}};
+  if (plan.launch.spec.main) record.info.main.emplace();
+  settle_ends_at(record);
   record.info.accelerator = backend_.accelerator(record.handle);
   for (const auto& image : plan.stack.images)
     record.info.image_digests.push_back(image->info.digest);

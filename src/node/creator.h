@@ -8,6 +8,7 @@
 #include "node/network.h"
 #include "node/plan.h"
 #include "node/refusals.h"
+#include "node/settings.h"
 #include "node/snapshots.h"
 
 namespace dsec::node {
@@ -21,7 +22,7 @@ class Creator {
 
   Creator(std::string node, layers::Catalog& catalog, backends::Backend& backend, Records& records,
           Admission& admission, Lifecycle& lifecycle, Snapshots& snapshots, Networks& networks,
-          gpu::Allocator& gpus)
+          gpu::Allocator& gpus, BindDirs bind_dirs)
       : node_(std::move(node)),
         catalog_(catalog),
         backend_(backend),
@@ -31,6 +32,7 @@ class Creator {
         snapshots_(snapshots),
         networks_(networks),
         gpus_(gpus),
+        bind_dirs_(std::move(bind_dirs)),
         graders_(admission.usage().capacity, most_queued_graders),
         most_pids_(share_of_pids(backend)) {}
 
@@ -103,6 +105,8 @@ class Creator {
   Task<Result<Infos>> make_within_quota(const Caller& caller, const Order& order,
                                         const Attempt& attempt);
   Task<Result<Infos>> make_group(const Caller& caller, const Order& order, const Attempt& attempt);
+  // Adds to the plan what the node has to grant.
+  Task<Result<>> equip(const Caller& caller, Plan& plan);
   Record record_for(const Caller& caller, const Order& order, const Plan& plan,
                     std::string handle) const;
 
@@ -115,6 +119,7 @@ class Creator {
   Snapshots& snapshots_;
   Networks& networks_;
   gpu::Allocator& gpus_;
+  BindDirs bind_dirs_;
   Admission graders_;
   int64_t most_pids_;  // of one sandbox
 

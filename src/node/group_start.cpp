@@ -47,6 +47,7 @@ Task<Result<std::vector<std::string>>> start_group(backends::Backend& backend, c
     if (handle) handles[index] = *handle;
   };
   const std::function<Task<>(size_t)> start = [&](size_t index) -> Task<> {
+    if (!abandoned.is_set() && plan.on_launch) note(co_await plan.on_launch(handles[index]));
     if (!abandoned.is_set() && !plan.launch.origin)
       note(co_await start_up(backend, handles[index], plan_of(index), abandoned));
   };

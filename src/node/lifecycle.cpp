@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "async/for_each.h"
 #include "base/log.h"
 #include "base/syscall.h"
 #include "base/text.h"
@@ -15,6 +16,24 @@ bool matches(const SandboxFilter& filter, const SandboxInfo& info) {
          std::ranges::includes(info.spec.labels, filter.labels);
 }
 
+// Those that died while no server ran, and the rest of their groups.
+void mark_the_dead(std::vector<Record>& live, backends::Backend& backend) {
+  std::map<std::string, EndReason> ended_groups;
+  for (Record& record : live) {
+    SandboxInfo& info = record.info;
+    if (!info.end_reason && failed_with(backend.connect(record.handle), ECONNREFUSED)) {
+      const std::optional<backends::Demise> demise = backend.demise(record.handle);
+      if (demise) info.console_log = demise->console_log;
+      mark_ended(record, demise ? demise->reason : EndReason::node_lost);
+    }
+    if (info.group && info.end_reason) ended_groups.emplace(info.group->id, *info.end_reason);
+  }
+  for (Record& record : live) {
+    const auto ended = ended_groups.find(record.info.group.value_or(GroupPlace()).id);
+    if (ended != ended_groups.end()) mark_ended(record, ended->second);
+  }
+}
+
 }  // namespace
 
 Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_layers,
@@ -24,12 +43,8 @@ Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_lay
   std::map<std::string, backends::RootLayers> wanted;
   std::set<std::string> paused;
   std::vector<SandboxPtr> adopted;
+  mark_the_dead(live, backend_);
   for (Record& record : live) {
-    if (!record.info.end_reason && failed_with(backend_.connect(record.handle), ECONNREFUSED)) {
-      const std::optional<backends::Demise> demise = backend_.demise(record.handle);
-      if (demise) record.info.console_log = demise->console_log;
-      mark_ended(record, demise ? demise->reason : EndReason::node_lost);
-    }
     if (record.info.end_reason && !record.keep_until) {
       DSEC_TRY(records_.archive(record));
       continue;
@@ -70,7 +85,8 @@ Task<> Lifecycle::finish_stop(SandboxPtr sandbox) {
 
 void Lifecycle::enrol(const SandboxPtr& sandbox) {
   registry_.add(sandbox);
-  detach(loops_.next(), watch(sandbox));
+  detach(loops_.next(),
+         groups_.enrol(sandbox) ? watch(sandbox) : end_and_log(sandbox, EndReason::stopped));
 }
 
 Task<Result<Record>> Lifecycle::record_of(const Caller& caller, const std::string& id) {
@@ -152,19 +168,21 @@ Task<Result<SandboxPtr>> Lifecycle::find(const Caller& caller, const std::string
 Task<Result<std::vector<SandboxInfo>>> Lifecycle::list(const Caller& caller,
                                                        const SandboxFilter& filter) {
   auto collect = [&]() -> Result<std::vector<SandboxInfo>> {
+    const std::function<bool(const Record&)> is_wanted = [&](const Record& record) {
+      return caller.may_see(record.project, record.info.spec.job) &&
+             record.info.id > filter.after && matches(filter, record.info);
+    };
     std::vector<Record> records;
     if (filter.state == SandboxState::removed) {
       DSEC_ASSIGN(records, records_.list_ended());
     } else {
       for (const SandboxPtr& sandbox : registry_.all()) {
-        if (sandbox->is_visible_to(caller)) records.push_back(sandbox->record());
+        if (auto record = sandbox->record_if(is_wanted)) records.push_back(std::move(*record));
       }
     }
     std::vector<Record*> wanted;
     for (Record& record : records) {
-      if (caller.may_see(record.project, record.info.spec.job) && record.info.id > filter.after &&
-          matches(filter, record.info))
-        wanted.push_back(&record);
+      if (is_wanted(record)) wanted.push_back(&record);
     }
     if (filter.limit) {
       std::ranges::sort(wanted, {},
@@ -184,6 +202,25 @@ Task<Result<std::vector<SandboxInfo>>> Lifecycle::list(const Caller& caller,
 
 Task<Result<>> Lifecycle::end(SandboxPtr sandbox, EndReason reason,
                               std::optional<double> keep_for) {
+  const std::vector<SandboxPtr> companions = groups_.dissolve(*sandbox);
+  if (companions.empty()) co_return co_await end_alone(sandbox, reason, keep_for);
+  // The sweep gives a reason that counts only for a sandbox that has none.
+  reason = sandbox->record().info.end_reason.value_or(reason);
+  // All at once, so that none runs on to find another missing.
+  Result<> outcome;
+  const std::function<Task<>(size_t)> end_one = [&](size_t index) -> Task<> {
+    const bool is_own = index == companions.size();
+    const SandboxPtr& member = is_own ? sandbox : companions[index];
+    const std::optional<double> keeps = is_own ? keep_for : std::nullopt;
+    const Result<> ended = co_await end_alone(member, reason, keeps);
+    if (!ended) outcome = ended;
+  };
+  co_await for_each_index(companions.size() + 1, companions.size() + 1, end_one);
+  co_return outcome;
+}
+
+Task<Result<>> Lifecycle::end_alone(SandboxPtr sandbox, EndReason reason,
+                                    std::optional<double> keep_for) {
   for (;;) {
     if (sandbox->is_removed()) co_return Result<>();
     const std::optional<Event> under_way = sandbox->begin_teardown(reason, keep_for);

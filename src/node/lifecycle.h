@@ -7,6 +7,7 @@
 #include "model/caller.h"
 #include "node/admission.h"
 #include "node/density/shortages.h"
+#include "node/groups.h"
 #include "node/observer.h"
 #include "node/pauses.h"
 #include "node/records.h"
@@ -44,6 +45,7 @@ class Lifecycle {
   Task<Result<std::vector<SandboxInfo>>> list(const Caller& caller, const SandboxFilter& filter);
   const Registry& registry() const { return registry_; }
   Quotas& quotas() { return quotas_; }
+  Groups& groups() { return groups_; }
   Pauses& pauses() { return pauses_; }
   Shortages& shortages() { return shortages_; }
 
@@ -55,7 +57,8 @@ class Lifecycle {
   using Note = std::function<void(const Observer&)>;
   Task<> observe(const Note& note);
 
-  // Returns when it is removed, or with `keep_for`, when only its disk is left.
+  // Returns when it is removed, or with `keep_for`, when only its disk is left. The rest of
+  // its group ends too, and keeps nothing.
   Task<Result<>> end(SandboxPtr sandbox, EndReason reason, std::optional<double> keep_for = {});
 
   // What a caller should hear of a broken connection to the guest. Ends the sandbox if the guest is
@@ -79,6 +82,9 @@ class Lifecycle {
  private:
   Task<Result<Record>> record_of(const Caller& caller, const std::string& id);
   SandboxInfo with_usage(Record record);
+  Task<Result<>> end_alone(SandboxPtr sandbox, EndReason reason, std::optional<double> keep_for);
+  Task<> pause_and_log(SandboxPtr sandbox);
+  Task<double> idle_seconds_of_companions(const Sandbox& sandbox);
   Task<> end_and_log(SandboxPtr sandbox, EndReason reason);
   Task<Result<>> tear_down(const Record& record);
   Task<EndReason> find_cause_of_death(SandboxPtr sandbox);
@@ -96,6 +102,7 @@ class Lifecycle {
   Quotas& quotas_;
   const Observer& observer_;
   Registry registry_;
+  Groups groups_;
   Pauses pauses_;
   Shortages shortages_;
   IsLeased is_leased_;

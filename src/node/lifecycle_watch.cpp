@@ -1,5 +1,7 @@
 // How the node learns that a sandbox must end: its guest dies or misbehaves, or its time is up.
 
+#include <limits>
+
 #include "base/log.h"
 #include "base/syscall.h"
 #include "base/text.h"
@@ -94,6 +96,22 @@ Task<Error> Lifecycle::diagnose(SandboxPtr sandbox, Error error, bool by_worker)
   co_return error;
 }
 
+Task<double> Lifecycle::idle_seconds_of_companions(const Sandbox& sandbox) {
+  double least = std::numeric_limits<double>::max();
+  for (const SandboxPtr& other : groups_.companions_of(sandbox)) {
+    if (other->is_paused()) co_return 0;
+    const Result<double> idle = co_await ask_idle_seconds(*other);
+    least = std::min({least, idle.value_or(0), other->seconds_since_call()});
+  }
+  co_return least;
+}
+
+Task<> Lifecycle::pause_and_log(SandboxPtr sandbox) {
+  const Result<PauseResult> paused = co_await pauses_.pause(sandbox);
+  if (!paused && sandbox->check_running())
+    log_warning(concat("sandbox ", sandbox->id(), " at its lifetime: ", paused.error().message));
+}
+
 Task<> Lifecycle::check_on(SandboxPtr sandbox) {
   const double asked_at = unix_seconds();
   const Result<double> idle = co_await ask_idle_seconds(*sandbox);
@@ -104,7 +122,12 @@ Task<> Lifecycle::check_on(SandboxPtr sandbox) {
   } else if (!idle) {
     co_await diagnose(sandbox, idle.error(), false);
   }
-  if (sandbox->note_answer(idle.value_or(0), is_leased_(*sandbox)))
+  double idle_seconds = idle.value_or(0);
+  if (!sandbox->has_open_calls()) {
+    const double of_companions = co_await idle_seconds_of_companions(*sandbox);
+    idle_seconds = std::min(idle_seconds, of_companions);
+  }
+  if (sandbox->note_answer(idle_seconds, is_leased_(*sandbox)))
     co_await end_and_log(sandbox, EndReason::idle);
 }
 
@@ -117,6 +140,7 @@ Task<> Lifecycle::sweep() {
         log_warning(concat("sandbox ", sandbox->id(), " evicted: its layers are lost"));
         detach(loops_.next(), end_and_log(sandbox, EndReason::evicted));
       }
+      if (due == Sandbox::Due::pause) detach(loops_.next(), pause_and_log(sandbox));
       // The reason only counts for a sandbox that has none yet.
       if (due == Sandbox::Due::end)
         detach(loops_.next(), end_and_log(sandbox, EndReason::lifetime));

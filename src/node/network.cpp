@@ -75,6 +75,21 @@ Result<> Networks::add_to(Plan& plan, const Caller& caller) {
   return {};
 }
 
+Task<Result<>> Networks::join_group(const GroupPlace& place, const std::string& cell) {
+  Groups& groups = lifecycle_.groups();
+  const std::function<Result<>()> join = [&]() -> Result<> {
+    // So that no link is made to one that has yet to get its address.
+    const std::lock_guard turn(joining_);
+    DSEC_ASSIGN(Groups::Arrival arrival, groups.arrive(place, cell));
+    DSEC_TRY(backend_.gateway().link(arrival.newcomer, arrival.neighbours));
+    arrival.neighbours.push_back(arrival.newcomer);
+    for (const egress::Gateway::Member& member : arrival.neighbours)
+      DSEC_TRY(backend_.gateway().name_peers(member.cell, groups.peers_of(place.id, member.cell)));
+    return {};
+  };
+  co_return co_await off_the_loop(join);
+}
+
 Task<Result<>> Networks::set(const Caller& caller, const std::string& id,
                              const NetworkRules& rules) {
   DSEC_CO_ASSIGN(const SandboxPtr sandbox, co_await lifecycle_.find(caller, id));
@@ -142,8 +157,10 @@ Task<Result<>> Networks::off_the_loop(const std::function<Result<>()>& work) {
 Result<> Networks::recover() {
   std::map<std::string, egress::Access> cells;
   for (const SandboxPtr& sandbox : lifecycle_.registry().all()) {
-    if (sandbox->check_running())
-      cells[sandbox->handle()] = access_of(sandbox->record().info.spec, sandbox->project());
+    if (!sandbox->check_running()) continue;
+    egress::Access& access = cells[sandbox->handle()];
+    access = access_of(sandbox->record().info.spec, sandbox->project());
+    access.peers = lifecycle_.groups().peers_of(sandbox->group(), sandbox->handle());
   }
   return backend_.gateway().adopt(cells);
 }

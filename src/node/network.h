@@ -14,6 +14,9 @@ class Networks {
   // Checks the rules of `plan.launch.spec`, and adds to the plan what they need.
   Result<> add_to(Plan& plan, const Caller& caller);
 
+  // Links a new member's cell to its neighbours, and tells each the names of the others.
+  Task<Result<>> join_group(const GroupPlace& place, const std::string& cell);
+
   Task<Result<>> set(const Caller& caller, const std::string& id, const NetworkRules& rules);
   Task<Result<>> set_endpoint(const Caller& caller, const std::string& job, const std::string& name,
                               const EndpointRequest& request);
@@ -28,6 +31,7 @@ class Networks {
 
   backends::Backend& backend_;
   Lifecycle& lifecycle_;
+  std::mutex joining_;
 };
 
 }  // namespace dsec::node

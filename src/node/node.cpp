@@ -11,6 +11,7 @@
 #include "node/local_desktops.h"
 #include "node/local_member.h"
 #include "node/local_rollouts.h"
+#include "node/main_processes.h"
 
 namespace dsec::node {
 namespace {
@@ -40,12 +41,13 @@ class LocalNode final : public Node {
         lifecycle_(loops, backend, records, admission_, quotas, observer_),
         networks_(backend, lifecycle_, records),
         creator_(id_, catalog, backend, records, admission_, lifecycle_, snapshots_, networks_,
-                 gpus_),
+                 gpus_, options.bind_dirs),
         grading_({*this, catalog, backend, lifecycle_, snapshots_, private_layers_, creator_,
                   observer_.journal()}),
         trajectories_(options.state_dir, options.retention, lifecycle_, records, store_),
         guests_(lifecycle_, backend),
         commands_(lifecycle_, guests_, trajectories_),
+        mains_(loops, backend, lifecycle_, commands_),
         files_(lifecycle_, guests_, trajectories_),
         desktops_(lifecycle_, backend, trajectories_),
         leases_(loops, lifecycle_, store_),
@@ -72,6 +74,7 @@ class LocalNode final : public Node {
     DSEC_TRY(trajectories_.start(loops_, [this] { return workers_.pinned(); }));
     leases_.start();
     workers_.attend_adopted();
+    mains_.attend_adopted();
     detach(loops_.next(), commands_.collect_unfinished());
     return {};
   }
@@ -125,6 +128,23 @@ class LocalNode final : public Node {
     if (!found && found.error().code == ErrorCode::sandbox_gone) co_return Result<>();
     DSEC_CO_TRY(found);
     co_return co_await lifecycle_.end(*found, EndReason::stopped, request.keep_for);
+  }
+
+  Task<Result<>> set_lifetime(const Caller& caller, Id sandbox, LifetimeRequest request) override {
+    DSEC_CO_TRY(validate_seconds("seconds", request.seconds));
+    DSEC_CO_ASSIGN(SandboxPtr found, co_await lifecycle_.find_as_it_is(caller, sandbox));
+    const std::function<void(Record&)> change = [&](Record& record) {
+      mark_lifetime(record, request.seconds);
+    };
+    co_return co_await lifecycle_.amend(std::move(found), change);
+  }
+
+  Task<Result<SandboxInfo>> start_main(const Caller& caller, Id sandbox) override {
+    return mains_.start(caller, sandbox);
+  }
+
+  Task<Result<SandboxInfo>> await_main(const Caller& caller, Id sandbox, int64_t phase) override {
+    return mains_.await_change(caller, sandbox, phase);
   }
 
   Task<Result<PauseResult>> pause(const Caller& caller, Id sandbox) override {
@@ -208,6 +228,10 @@ class LocalNode final : public Node {
 
   Task<Result<std::vector<ProcessInfo>>> processes(const Caller& caller, Id sandbox) override {
     return commands_.processes(caller, sandbox);
+  }
+
+  Task<Result<ProcessInfo>> process(const Caller& caller, Id sandbox, Id process) override {
+    return commands_.process(caller, sandbox, process);
   }
 
   Task<Result<CommandResult>> wait(const Caller& caller, Id sandbox, Id process) override {
@@ -303,6 +327,7 @@ class LocalNode final : public Node {
   Trajectories trajectories_;
   GuestCalls guests_;
   Commands commands_;
+  MainProcesses mains_;
   Files files_;
   LocalDesktops desktops_;
   Leases leases_;

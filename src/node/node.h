@@ -34,6 +34,7 @@ class Node : public Sandboxes, public Admin {
     FnCallSettings fncall;
     gpu::Settings gpu;
     std::string vm_bundle;
+    BindDirs bind_dirs;
   };
 
   // Adopts what the previous server left. The arguments must last until the loops have stopped.

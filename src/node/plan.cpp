@@ -6,6 +6,12 @@
 
 namespace dsec::node {
 
+SandboxSpec spec_of_a_copy(SandboxSpec spec) {
+  spec.group.reset();
+  if (std::exchange(spec.main, std::nullopt)) spec.main_command.clear();
+  return spec;
+}
+
 Result<Plan> make_plan(const SandboxSpec& spec, LayerStack stack) {
   Plan plan = {.stack = std::move(stack), .launch = {.spec = spec}};
   const ImageConfig& base = plan.stack.images.at(0)->info.config;
@@ -35,7 +41,7 @@ Result<Plan> make_plan(const SandboxSpec& spec, LayerStack stack) {
       pc.firmware = needs_uefi ? Firmware::uefi : Firmware::bios;
   }
 
-  plan.main_command = spec.main_command;
+  if (!spec.main) plan.main_command = spec.main_command;
   if (spec.entrypoint) {
     plan.main_command = base.entrypoint;
     plan.main_command.insert(plan.main_command.end(), base.cmd.begin(), base.cmd.end());

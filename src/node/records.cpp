@@ -46,6 +46,18 @@ void mark_extended(Record& record, double seconds) {
   record.idle_from_age = std::max(record.idle_from_age, idle_from) + seconds;
 }
 
+void mark_lifetime(Record& record, double seconds_from_now) {
+  record.info.spec.max_lifetime = running_age(record) + seconds_from_now;
+  record.info.extended_seconds = 0;
+}
+
+void settle_ends_at(Record& record) {
+  SandboxInfo& info = record.info;
+  if (info.spec.max_lifetime)
+    info.ends_at =
+        info.created_at + record.paused_seconds + *info.spec.max_lifetime + info.extended_seconds;
+}
+
 void mark_ended(Record& record, EndReason reason) {
   if (record.info.end_reason) return;
   record.info.state = SandboxState::stopped;

@@ -96,6 +96,8 @@ class Records {
 double running_age(const Record& record);
 
 void mark_extended(Record& record, double seconds);
+void mark_lifetime(Record& record, double seconds_from_now);
+void settle_ends_at(Record& record);
 
 // Marks the record as ended for `reason`, unless it has one.
 void mark_ended(Record& record, EndReason reason);

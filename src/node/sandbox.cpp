@@ -49,13 +49,16 @@ Sandbox::Sandbox(Record record, LayerStack stack, layers::Catalog& catalog,
     : id_(record.info.id),
       project_(record.project),
       handle_(record.handle),
+      group_(record.info.group.value_or(GroupPlace()).id),
       job_(record.info.spec.job),
       request_id_(std::move(request_id)),
       health_{&catalog, stack.to_mount().images,
               record.mounted_at.value_or(record.info.created_at)},
       is_paused_(record.paused_at.has_value()),
       record_(std::move(record)),
-      stack_(std::move(stack)) {}
+      stack_(std::move(stack)) {
+  settle_ends_at(record_);
+}
 
 void Sandbox::count_in(ProjectUsage& usage) const {
   const std::lock_guard lock(mutex_);
@@ -65,6 +68,21 @@ void Sandbox::count_in(ProjectUsage& usage) const {
 Record Sandbox::record() const {
   const std::lock_guard lock(mutex_);
   return record_;
+}
+
+std::optional<Record> Sandbox::record_if(
+    const std::function<bool(const Record&)>& is_wanted) const {
+  const std::lock_guard lock(mutex_);
+  return is_wanted(record_) ? std::optional(record_) : std::nullopt;
+}
+
+Event Sandbox::next_change() {
+  const std::lock_guard lock(mutex_);
+  return change_ ? *change_ : change_.emplace();
+}
+
+void Sandbox::note_change() {
+  if (const std::optional<Event> awaited = std::exchange(change_, std::nullopt)) awaited->set();
 }
 
 void Sandbox::hold_gpus(gpu::Lease gpus) {
@@ -81,6 +99,8 @@ Result<Record> Sandbox::amend(const std::function<void(Record&)>& change) {
   const std::lock_guard lock(mutex_);
   DSEC_TRY(check_running_locked());
   change(record_);
+  settle_ends_at(record_);
+  note_change();
   return record_;
 }
 
@@ -105,6 +125,10 @@ bool Sandbox::is_kept() const {
 }
 
 bool Sandbox::lifetime_is_over() const {
+  return !record_.info.spec.pause_at_lifetime && has_reached_lifetime();
+}
+
+bool Sandbox::has_reached_lifetime() const {
   const std::optional<double>& lifetime = record_.info.spec.max_lifetime;
   return lifetime && running_age(record_) >= *lifetime + record_.info.extended_seconds;
 }
@@ -149,6 +173,16 @@ void Sandbox::end_call() {
   last_active_ = Clock::now();
 }
 
+bool Sandbox::has_open_calls() const {
+  const std::lock_guard lock(mutex_);
+  return open_calls_ > 0;
+}
+
+double Sandbox::seconds_since_call() const {
+  const std::lock_guard lock(mutex_);
+  return open_calls_ > 0 ? 0 : seconds_since(last_active_);
+}
+
 std::optional<Event> Sandbox::begin_turn() {
   const std::lock_guard lock(mutex_);
   return std::exchange(turn_, turn_.value_or(Event()));
@@ -180,6 +214,13 @@ Sandbox::Due Sandbox::due() {
   if (lifetime_is_over()) return Due::end;
   if (health_.is_lost()) return Due::evict;
   if (is_paused_) return Due::nothing;
+  if (has_reached_lifetime()) {
+    // The pause records it.
+    record_.info.extended_seconds = running_age(record_) -
+                                    record_.info.spec.max_lifetime.value_or(0) +
+                                    record_.info.spec.pause_at_lifetime.value_or(0);
+    return Due::pause;
+  }
   const bool ask =
       open_calls_ > 0 ? seconds_since(last_answer_) >= check_seconds : idle_time_is_over();
   return ask && !std::exchange(being_asked_, true) ? Due::ask_guest : Due::nothing;
@@ -218,6 +259,7 @@ void Sandbox::end_teardown(bool succeeded) {
     record_.info.state = SandboxState::removed;
     std::swap(released, stack_);
   }
+  note_change();
   if (!teardown_) return;
   teardown_->set();
   // A removed sandbox keeps the event, so that nobody begins another teardown.

@@ -26,11 +26,16 @@ class Sandbox {
   const std::string& handle() const { return handle_; }
   const std::optional<std::string>& job() const { return job_; }
   const std::optional<std::string>& request_id() const { return request_id_; }
+  const std::string& group() const { return group_; }  // empty for none
   bool was_adopted() const { return !request_id_; }
   bool is_visible_to(const Caller& caller) const { return caller.may_see(project_, job_); }
   SandboxState state() const;
   const LayerHealth& health() const { return health_; }
   Record record() const;
+  // Spares the copy of one that is not wanted.
+  std::optional<Record> record_if(const std::function<bool(const Record&)>& is_wanted) const;
+  // Set at the next change to the record.
+  Event next_change();
   void count_in(ProjectUsage& usage) const;
   // Changes the record in memory, and gives the result. `Lifecycle::amend` also stores it.
   Result<Record> amend(const std::function<void(Record&)>& change);
@@ -52,6 +57,8 @@ class Sandbox {
   // An open call keeps it from being idle.
   Result<> begin_call();
   void end_call();
+  bool has_open_calls() const;
+  double seconds_since_call() const;  // 0 while one is open
   // `never` unless it is running, with no call open.
   Clock::time_point idle_since() const;
 
@@ -74,7 +81,7 @@ class Sandbox {
   bool was_paused_since(double time) const { return is_paused_ || paused_until_ >= time; }
 
   // What the sweep should do about it now.
-  enum class Due : uint8_t { nothing, ask_guest, evict, end };
+  enum class Due : uint8_t { nothing, ask_guest, evict, pause, end };
   Due due();
   // Follows `ask_guest`. True if it has now ended as idle.
   bool note_answer(double idle_seconds, bool is_leased);
@@ -88,12 +95,15 @@ class Sandbox {
  private:
   Result<> check_running_locked() const;
   bool is_kept_locked() const;
+  bool has_reached_lifetime() const;
   bool lifetime_is_over() const;
+  void note_change();
   bool idle_time_is_over() const;
 
   std::string id_;
   std::string project_;
   std::string handle_;
+  std::string group_;
   std::optional<std::string> job_;
   std::optional<std::string> request_id_;
   LayerHealth health_;
@@ -111,6 +121,7 @@ class Sandbox {
   Clock::time_point last_answer_ = Clock::now();
   Clock::time_point last_leased_;
   bool being_asked_ = false;
+  std::optional<Event> change_;
   std::optional<Event> turn_;
   std::optional<Event> teardown_;
 };

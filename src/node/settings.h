@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cstdint>
+#include "model/fields.h"
 
-// The operator's choices. docs/trajectories.md and docs/density.md say what each means.
+// The operator's choices. docs/cli.md says what each means.
 namespace dsec::node {
 
 struct RetentionSettings {
@@ -16,5 +16,17 @@ struct DensitySettings {
   double memory_overcommit = 0;      // 0: only real use counts
   double idle_reclaim_seconds = 30;  // 0: never
 };
+
+// A directory of the host from which sandboxes may have mounts.
+struct BindDir {
+  bool writable = false;
+  std::vector<std::string> projects;  // with those within them; empty: all
+
+  static void fields(auto& self, auto&& visit) {
+    visit("writable", self.writable);
+    visit("projects", self.projects);
+  }
+};
+using BindDirs = std::map<std::string, BindDir>;
 
 }  // namespace dsec::node

@@ -4,6 +4,7 @@
 #include "model/fncall.h"
 #include "service/access.h"
 #include "service/desktops.h"
+#include "service/protocol.h"
 #include "service/remote.h"
 #include "service/rollouts.h"
 
@@ -70,6 +71,21 @@ Task<Result<std::string>> Client::run_code_url() {
     co_return invalid_request("these clients need TCP: set DSEC_URL to an http:// address");
   if (url.ends_with('/')) url.pop_back();
   co_return url + found.path;
+}
+
+Task<Result<std::string>> Client::docker_proof(std::string key_digest) {
+  http::Target target = {.segments = {"docker-proofs", std::move(key_digest)}};
+  DSEC_CO_ASSIGN(auto reply,
+                 co_await parts_->remote.fetch<protocol::Proof>("GET", std::move(target)));
+  co_return std::move(reply.proof);
+}
+
+Task<Result<std::vector<ImageInfo>>> Client::load_images(ByteSource& archive) {
+  http::Target target = {.segments = {"loads"}};
+  DSEC_CO_ASSIGN(const auto call, co_await parts_->remote.open("POST", std::move(target), archive));
+  DSEC_CO_ASSIGN(const std::string text, co_await call->read_body(Remote::max_reply_bytes));
+  DSEC_CO_ASSIGN(auto loaded, Remote::parse_reply<Listing<ImageInfo>>(text));
+  co_return std::move(loaded.items);
 }
 
 Task<Result<ImageInfo>> Client::build(const BuildRequest& request, ByteSource& context,

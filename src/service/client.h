@@ -21,6 +21,8 @@ struct Endpoint {
   std::string url;  // "http[s]://HOST:PORT" or "unix:PATH"; several have commas between them
   std::string token;
   std::string ca_file;  // empty: the system's
+  // Gives each connection in the place of `url`, for a server in this process.
+  std::function<Task<Result<std::unique_ptr<Duplex>>>()> dial;
 };
 
 // $DSEC_STATE_DIR, or /var/lib/dsec.
@@ -56,6 +58,12 @@ class Client {
 
   // The URL at which SandboxFusion's clients need no token.
   Task<Result<std::string>> run_code_url();
+
+  // What makes Docker's API take the holder of the key with this SHA-256 for the caller.
+  Task<Result<std::string>> docker_proof(std::string key_digest);
+
+  // Imports every image in the output of `docker save`.
+  Task<Result<std::vector<ImageInfo>>> load_images(ByteSource& archive);
 
   // `context` is a tar. An error from `on_progress` ends the build, as a lost connection does. It
   // is also called, with no instruction and no output, while a step is quiet.

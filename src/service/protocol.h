@@ -70,4 +70,10 @@ struct ProgressLine {
   }
 };
 
+struct Proof {
+  std::string proof;
+
+  static void fields(auto& self, auto&& visit) { visit("proof", self.proof); }
+};
+
 }  // namespace dsec::protocol

@@ -31,6 +31,10 @@ Task<Result<std::unique_ptr<http::ClientCall>>> Remote::connect(std::string meth
       .method = std::move(method),
       .target = "/v1" + http::format_target(target),
       .headers = {{"Authorization", "Bearer " + endpoint_.token}, {"TE", "trailers"}}};
+  if (endpoint_.dial) {
+    DSEC_CO_ASSIGN(std::unique_ptr<Duplex> stream, co_await endpoint_.dial());
+    co_return std::make_unique<http::ClientCall>(std::move(stream), request);
+  }
   Result<std::unique_ptr<http::ClientCall>> call;
   const size_t first = in_use_;
   for (size_t step = 0; step < urls_.size(); ++step) {

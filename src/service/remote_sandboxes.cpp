@@ -75,6 +75,22 @@ class RemoteSandboxes final : public Sandboxes {
     return remote_.perform("DELETE", std::move(target));
   }
 
+  Task<Result<>> set_lifetime(const Caller& /*caller*/, Id sandbox,
+                              LifetimeRequest request) override {
+    return remote_.perform("PUT", sandbox_target(sandbox, {"lifetime"}), json::dump(request));
+  }
+
+  Task<Result<SandboxInfo>> start_main(const Caller& /*caller*/, Id sandbox) override {
+    return remote_.fetch<SandboxInfo>("POST", sandbox_target(sandbox, {"main"}));
+  }
+
+  Task<Result<SandboxInfo>> await_main(const Caller& /*caller*/, Id sandbox,
+                                       int64_t phase) override {
+    Target target = sandbox_target(sandbox, {"main"});
+    if (phase >= 0) target.query.push_back({"phase", concat(phase)});
+    return remote_.fetch<SandboxInfo>("GET", std::move(target));
+  }
+
   Task<Result<PauseResult>> pause(const Caller& /*caller*/, Id sandbox) override {
     return remote_.fetch<PauseResult>("POST", sandbox_target(sandbox, {"pause"}));
   }
@@ -141,6 +157,10 @@ class RemoteSandboxes final : public Sandboxes {
 
   Task<Result<std::vector<ProcessInfo>>> processes(const Caller& /*caller*/, Id sandbox) override {
     return remote_.fetch_items<ProcessInfo>("GET", sandbox_target(sandbox, {"processes"}));
+  }
+
+  Task<Result<ProcessInfo>> process(const Caller& /*caller*/, Id sandbox, Id process) override {
+    return remote_.fetch<ProcessInfo>("GET", sandbox_target(sandbox, {"processes", process}));
   }
 
   Task<Result<CommandResult>> wait(const Caller& /*caller*/, Id sandbox, Id process) override {
@@ -215,7 +235,9 @@ class RemoteSandboxes final : public Sandboxes {
 
   Task<Result<std::unique_ptr<ByteSource>>> download(const Caller& /*caller*/, Id sandbox,
                                                      const FileRequest& request) override {
-    return open_download(remote_, file_target(sandbox, {"archive"}, request));
+    Target target = file_target(sandbox, {"archive"}, request);
+    if (!request.destination.empty()) target.query.push_back({"name", request.destination});
+    return open_download(remote_, std::move(target));
   }
 
   Task<Result<>> upload(const Caller& /*caller*/, Id sandbox, const FileRequest& request,

@@ -57,6 +57,15 @@ class Sandboxes {
   // Returns once nothing of it is left. Succeeds if it has ended.
   virtual Task<Result<>> stop(const Caller& caller, Id sandbox, const StopRequest& request) = 0;
 
+  virtual Task<Result<>> set_lifetime(const Caller& caller, Id sandbox,
+                                      LifetimeRequest request) = 0;
+
+  // These two are for a sandbox with `spec.main`. A start succeeds if the command is running.
+  virtual Task<Result<SandboxInfo>> start_main(const Caller& caller, Id sandbox) = 0;
+  // Returns once `main.phase()` is another, the sandbox has gone, or some seconds have passed. It
+  // leaves a paused one paused, and measures no usage.
+  virtual Task<Result<SandboxInfo>> await_main(const Caller& caller, Id sandbox, int64_t phase) = 0;
+
   // Until it is resumed, none of its timeouts run. Every call that is not answered from the node's
   // records resumes it first. Both succeed if it is in that state already.
   virtual Task<Result<PauseResult>> pause(const Caller& caller, Id sandbox) = 0;
@@ -89,7 +98,9 @@ class Sandboxes {
                                           const CommandSpec& spec) = 0;
   // The spawned processes, running and ended.
   virtual Task<Result<std::vector<ProcessInfo>>> processes(const Caller& caller, Id sandbox) = 0;
+  virtual Task<Result<ProcessInfo>> process(const Caller& caller, Id sandbox, Id process) = 0;
   virtual Task<Result<CommandResult>> wait(const Caller& caller, Id sandbox, Id process) = 0;
+  // The next run of a main command can be followed before it starts.
   virtual Task<Result<std::unique_ptr<OutputStream>>> follow(const Caller& caller, Id sandbox,
                                                              Id process, OutputCursor cursor) = 0;
   // Returns once the process's input has taken `bytes`.
@@ -114,6 +125,7 @@ class Sandboxes {
   virtual Task<Result<>> write_file(const Caller& caller, Id sandbox, const FileRequest& request,
                                     ByteSource& content) = 0;
   // A tar whose first entry, ".", is the path itself: a directory, followed by its tree, or a file.
+  // With a `destination` that entry has this name, and a symbolic link is given as it is.
   virtual Task<Result<std::unique_ptr<ByteSource>>> download(const Caller& caller, Id sandbox,
                                                              const FileRequest& request) = 0;
   // Merges a tar into the directory at the path, which it makes. A bad tar changes nothing.

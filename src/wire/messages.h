@@ -31,6 +31,8 @@ enum class FrameType : uint8_t {
   signal = 38,     // ProcessRequest -> ok
   resize = 39,     // ProcessRequest -> ok
   kill = 40,       // ProcessRequest -> ok, once the whole tree is gone
+  process = 41,    // ProcessRequest -> ok(ProcessInfo)
+  kill_all = 42,   // -> ok(Survivors); it spares only the workers of file and port calls
 
   stat = 48,        // FileRequest -> ok(FileInfo)
   list_dir = 49,    // FileRequest -> ok(Listing<FileInfo>)
@@ -100,6 +102,12 @@ struct CommandReport {
   }
 };
 
+struct Survivors {
+  bool any = false;  // are still dying
+
+  static void fields(auto& self, auto&& visit) { visit("any", self.any); }
+};
+
 struct ProcessRequest {
   std::string id;
   OutputCursor cursor;
@@ -107,6 +115,7 @@ struct ProcessRequest {
   bool close_input = false;
   int64_t signal = 0;
   TerminalSize size;
+  bool awaits_start = false;  // a follow may come before its process
 
   static void fields(auto& self, auto&& visit) {
     visit("id", self.id);
@@ -115,6 +124,7 @@ struct ProcessRequest {
     visit("close_input", self.close_input);
     visit("signal", self.signal);
     visit("size", self.size);
+    visit("awaits_start", self.awaits_start);
   }
 };
 

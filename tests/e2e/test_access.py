@@ -61,6 +61,7 @@ def walk(server, token, names):
         "pack": {"name": "taken"},
         "input": {"actions": [{"keys": "a"}]},
         "extend": {"seconds": 1},
+        "lifetime": {"seconds": 1},
         "signal": {"signal": 9},
         "lease": {"holder": "thief"},
         "workers": {"sandbox": names["id"], "command": {"argv": ["true"]}},
@@ -105,6 +106,7 @@ def victim(server, tmp_path):
     names = {"id": sandbox.id, "process": sandbox.spawn(["sleep", "900"]).id, "name": "private"}
     names |= {"job": "theirs", "batch": batch, "port": 80, "request_id": "any", "token": token.id}
     names |= {"project": tenant.name, "principal": token.principal, "node": "any"}
+    names["key"] = "0" * 64
     yield tenant, names
     assert sandbox.info().state == "running" and sandbox.read_file("/file") == b"private"
     assert [process.running for process in sandbox.processes()] == [True]
@@ -152,6 +154,7 @@ def test_a_token_with_no_right_only_looks(server, victim):
             *("status", "identity", "projects", "sandboxes", "jobs/{job}", "jobs/{job}/results"),
             *("images", "images/{name}", "imports", "imports/{batch}"),
             *(f"sandboxes/{{id}}{part}" for part in ("", "/events", "/trajectory", "/annotations")),
+            "sandboxes/{id}/main",
         )
     }
 

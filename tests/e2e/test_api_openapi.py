@@ -147,7 +147,7 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
     call("POST", "/v1/images", body={"source": str(tmp_path), "name": "described/image"})
     call("GET", "/v1/images")
     call("GET", "/v1/images/{name}")
-    call("GET", "/v1/exports/{name}")
+    assert call("POST", "/v1/loads", body=call("GET", "/v1/exports/{name}").body).json["items"]
     call("POST", "/v1/tags", body={"source": "described/image", "name": "described/image"})
     call("POST", "/v1/gc", body={"dry_run": True})
     recipe = tar_of({"Dockerfile": f"FROM {small}\nRUN echo output\n"})
@@ -182,6 +182,7 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
     call("POST", PROCESS + "/resize", body={"rows": 10})
     call("POST", PROCESS + "/signal", body={"signal": 18})
     call("GET", SANDBOX + "/processes")
+    call("GET", PROCESS)
     call("DELETE", PROCESS)
     call("GET", PROCESS + "/result")
 
@@ -208,6 +209,7 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
 
     call("POST", SANDBOX + "/pause")
     call("POST", SANDBOX + "/resume")
+    call("PUT", SANDBOX + "/lifetime", body={"seconds": 900})
     call("POST", SANDBOX + "/extend", body={"seconds": 1})
     call("PUT", SANDBOX + "/annotations/{name}", body={"any": ["value"]})
     call("GET", SANDBOX + "/annotations")
@@ -234,6 +236,13 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
     call("POST", "/v1/judge", body={"spec": program, "cases": [cases["digest"]]})
     call("DELETE", "/v1/fncalls/{request_id}")
     call("GET", "/v1/run-code-path")
+    names["key"] = "0" * 64
+    call("GET", "/v1/docker-proofs/{key}")
+
+    spec = {"container_image": small, "main_command": ["true"], "main": {}, "group": {}}
+    names["id"] = call("POST", "/v1/sandboxes", body={"spec": spec}).json["items"][0]["id"]
+    call("POST", SANDBOX + "/main")
+    assert call("GET", SANDBOX + "/main", "?phase=1").json["main"]["exit_code"] == 0
 
     spec = {"container_image": server.disk("grub"), "backend": "fullvm"}
     (machine,) = call("POST", "/v1/sandboxes", body={"spec": spec}).json["items"]

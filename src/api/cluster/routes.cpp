@@ -31,7 +31,8 @@ Route::Serve cluster_handler_of(const Route& route) {
       if (special.method == route.method && special.path == route.path) return special.serve;
     }
   }
-  if (!route.needs_token || is_for_access(route) || route.path == "/v1/run-code-path")
+  if (!route.needs_token || is_for_access(route) || route.path == "/v1/run-code-path" ||
+      route.path.starts_with("/v1/docker-proofs"))
     return route.serve;
   return route.path.starts_with("/v1/sandboxes/{id}") ? pass_to_node_of_sandbox : pass_to_steward;
 }

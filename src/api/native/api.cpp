@@ -44,7 +44,7 @@ class Router {
     for (const auto routes :
          {process_routes, fncall_routes, sandbox_routes, snapshot_routes, guard_routes,
           history_routes, job_routes, file_routes, port_routes, desktop_routes, image_routes,
-          import_routes, build_routes, access_routes, node_routes, service_routes}) {
+          import_routes, load_routes, build_routes, access_routes, node_routes, service_routes}) {
       for (Route& route : routes()) {
         if (services.front != nullptr) route.serve = cluster_handler_of(route);
         if (services.access == nullptr && is_for_access(route)) route.serve = refuse_on_a_node;

@@ -53,7 +53,9 @@ Task<Result<>> move(Call& call) {
 }
 
 Task<Result<>> download(Call& call) {
-  DSEC_CO_ASSIGN(const FileRequest request, request_in(call.query));
+  DSEC_CO_ASSIGN(FileRequest request, request_in(call.query));
+  DSEC_CO_ASSIGN(const std::optional<std::string> name, call.query.text("name"));
+  request.destination = name.value_or("");
   auto tar = co_await call.services.sandboxes->download(call.caller, call.sandbox(), request);
   co_return co_await call.reply_stream("application/x-tar", std::move(tar));
 }
@@ -75,7 +77,7 @@ std::vector<Route> file_routes() {
       {"GET", "/v1/sandboxes/{id}/files/stat", stat, {"path", "user"}},
       {"GET", "/v1/sandboxes/{id}/files/list", list, {"path", "user"}},
       {"POST", "/v1/sandboxes/{id}/files/move", move, {"path", "user", "destination"}},
-      {"GET", "/v1/sandboxes/{id}/archive", download, {"path", "user"}},
+      {"GET", "/v1/sandboxes/{id}/archive", download, {"path", "user", "name"}},
       {"PUT", "/v1/sandboxes/{id}/archive", upload, {"path", "user"}},
   };
 }

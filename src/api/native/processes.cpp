@@ -20,6 +20,12 @@ Task<Result<>> list(Call& call) {
   co_return co_await call.reply_items(std::move(found));
 }
 
+Task<Result<>> describe(Call& call) {
+  auto found =
+      co_await call.services.sandboxes->process(call.caller, call.sandbox(), call.process());
+  co_return co_await call.reply_json(std::move(found));
+}
+
 Task<Result<>> feed(Call& call) {
   DSEC_CO_ASSIGN(const bool close, call.query.flag("close"));
   const auto buffer = std::make_unique_for_overwrite<char[]>(http::piece_bytes);
@@ -64,6 +70,7 @@ std::vector<Route> process_routes() {
       {"POST", "/v1/sandboxes/{id}/exec", exec},
       {"POST", "/v1/sandboxes/{id}/processes", spawn},
       {"GET", "/v1/sandboxes/{id}/processes", list},
+      {"GET", "/v1/sandboxes/{id}/processes/{process}", describe},
       {"DELETE", "/v1/sandboxes/{id}/processes/{process}", kill},
       {"GET", "/v1/sandboxes/{id}/processes/{process}/result", wait_for_process},
       {"POST", "/v1/sandboxes/{id}/processes/{process}/stdin", feed, {"close"}},

@@ -9,7 +9,7 @@ namespace {
 
 // What any token may get. None of them reaches into a sandbox, or resumes it.
 constexpr auto views = std::to_array<std::string_view>(
-    {"/v1/status", "/v1/identity", "/v1/sandboxes", "/v1/sandboxes/{id}",
+    {"/v1/status", "/v1/identity", "/v1/sandboxes", "/v1/sandboxes/{id}", "/v1/sandboxes/{id}/main",
      "/v1/sandboxes/{id}/events", "/v1/sandboxes/{id}/trajectory", "/v1/sandboxes/{id}/annotations",
      "/v1/jobs/{job}", "/v1/jobs/{job}/results", "/v1/images", "/v1/images/{name}", "/v1/imports",
      "/v1/imports/{batch}"});
@@ -18,11 +18,11 @@ constexpr auto for_access = std::to_array<std::string_view>(
     {"/v1/projects", "/v1/principals", "/v1/tokens", "/v1/audit-log"});
 constexpr auto for_images =
     std::to_array<std::string_view>({"/v1/images", "/v1/imports", "/v1/exports", "/v1/tags",
-                                     "/v1/builds", "/v1/audits", "/v1/scrubs"});
+                                     "/v1/builds", "/v1/loads", "/v1/audits", "/v1/scrubs"});
 constexpr auto for_running = std::to_array<std::string_view>(
     {"/v1/sandboxes", "/v1/creates", "/v1/fncalls", "/v1/judge", "/v1/cases"});
 constexpr auto for_running_but_not_workers =
-    std::to_array<std::string_view>({"/v1/jobs", "/v1/run-code-path"});
+    std::to_array<std::string_view>({"/v1/jobs", "/v1/run-code-path", "/v1/docker-proofs"});
 
 bool is_under(const Route& route, std::span<const std::string_view> roots) {
   return std::ranges::any_of(roots,

@@ -31,6 +31,7 @@ std::vector<Route> port_routes();
 std::vector<Route> desktop_routes();
 std::vector<Route> image_routes();
 std::vector<Route> import_routes();
+std::vector<Route> load_routes();
 std::vector<Route> build_routes();
 std::vector<Route> fncall_routes();
 std::vector<Route> access_routes();

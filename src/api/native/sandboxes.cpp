@@ -38,6 +38,24 @@ Task<Result<>> stop(Call& call) {
   co_return co_await call.reply_done(std::move(done));
 }
 
+Task<Result<>> set_lifetime(Call& call) {
+  DSEC_CO_ASSIGN(const auto request, co_await call.read_json<LifetimeRequest>());
+  auto done = co_await call.services.sandboxes->set_lifetime(call.caller, call.sandbox(), request);
+  co_return co_await call.reply_done(std::move(done));
+}
+
+Task<Result<>> start_main(Call& call) {
+  auto started = co_await call.services.sandboxes->start_main(call.caller, call.sandbox());
+  co_return co_await call.reply_json(std::move(started));
+}
+
+Task<Result<>> await_main(Call& call) {
+  DSEC_CO_ASSIGN(const std::optional<int64_t> phase, call.query.whole_number("phase"));
+  auto found =
+      co_await call.services.sandboxes->await_main(call.caller, call.sandbox(), phase.value_or(-1));
+  co_return co_await call.reply_json(std::move(found));
+}
+
 Task<Result<>> pause_sandbox(Call& call) {
   auto result = co_await call.services.sandboxes->pause(call.caller, call.sandbox());
   co_return co_await call.reply_json(std::move(result));
@@ -90,6 +108,9 @@ std::vector<Route> sandbox_routes() {
       {"GET", "/v1/sandboxes", list, {"job", "state", "label", "usage", "limit", "after"}},
       {"GET", "/v1/sandboxes/{id}", info},
       {"DELETE", "/v1/sandboxes/{id}", stop, {"keep_for"}},
+      {"PUT", "/v1/sandboxes/{id}/lifetime", set_lifetime},
+      {"POST", "/v1/sandboxes/{id}/main", start_main},
+      {"GET", "/v1/sandboxes/{id}/main", await_main, {"phase"}},
       {"POST", "/v1/sandboxes/{id}/pause", pause_sandbox},
       {"POST", "/v1/sandboxes/{id}/resume", resume_sandbox},
       {"POST", "/v1/sandboxes/{id}/fork", fork_sandbox},

@@ -1,4 +1,6 @@
+#include "api/docker/proof.h"
 #include "api/native/routes.h"
+#include "service/protocol.h"
 
 extern "C" const char dsec_openapi_begin[];
 extern "C" const char dsec_openapi_end[];
@@ -17,6 +19,15 @@ Task<Result<>> status(Call& call) {
   co_return co_await call.reply_json(std::move(found));
 }
 
+Task<Result<>> prove_key(Call& call) {
+  const std::string& digest = call.arguments.at(0);
+  Result<protocol::Proof> reply = protocol::Proof{
+      call.services.authenticator.sign_for(call.caller, docker::purpose_of_key(digest))};
+  if (digest.size() != 64 || digest.find_first_not_of("0123456789abcdef") != std::string::npos)
+    reply = bad_parameter("key", "64 hex digits", digest);
+  return call.reply_json(std::move(reply));
+}
+
 }  // namespace
 
 std::vector<Route> service_routes() {
@@ -24,6 +35,7 @@ std::vector<Route> service_routes() {
       {"GET", "/v1/health", health, {}, /*needs_token=*/false},
       {"GET", "/v1/openapi.yaml", openapi, {}, /*needs_token=*/false},
       {"GET", "/v1/status", status},
+      {"GET", "/v1/docker-proofs/{key}", prove_key},
   };
 }
 

@@ -119,6 +119,10 @@ Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
     DSEC_ASSIGN(const Fd guest, open_of_guest(cell.name, open_pidfd));
     DSEC_TRY(gpu::inject(launch.gpus, keeper_, guest));
   }
+  if (!launch.mounts.empty()) {
+    DSEC_ASSIGN(const Fd guest, open_of_guest(cell.name, open_pidfd));
+    DSEC_TRY(jail::add_host_mounts(launch.mounts, keeper_, guest));
+  }
   if (spec.qos == Qos::latency_sensitive) {
     DSEC_ASSIGN(const std::vector<pid_t> guests, cgroups_.processes_in("guests/" + cell.name));
     for (const pid_t guest : guests) favoured_.add(guest);

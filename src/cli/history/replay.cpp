@@ -74,6 +74,7 @@ Result<SandboxSpec> spec_for_replay(const Trajectory& trajectory) {
   // The replays of a rollout's ancestors stay until the end.
   if (spec.gpus) spec.gpus->shared = true;
   spec.job.reset();
+  spec.group.reset();
   spec.labels = {{"dsec.replay", trajectory.sandbox.id}};
   spec.max_lifetime.reset();
   spec.ttl_running_stop = SandboxSpec().ttl_running_stop;

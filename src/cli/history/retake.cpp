@@ -17,7 +17,7 @@ Result<> take_step(Sandboxes& sandboxes, const std::string& id, const Step& step
                    StepOutcome& outcome) {
   const StepRequest& request = step.request;
   CommandSpec command = request.command.value_or(CommandSpec());
-  command.lossless = false;  // nobody reads the stream
+  command.held = command.lossless = false;  // nobody reads the stream
   const std::string process = request.process.value_or("");
   const FileRequest file = request.file.value_or(FileRequest());
   GradeRequest grade = request.grade.value_or(GradeRequest());

@@ -83,7 +83,8 @@ Result<> Machine::start(const Config& config, const egress::Settings& network, L
                                        .density = config.density,
                                        .fncall = config.fncall,
                                        .gpu = config.gpu,
-                                       .vm_bundle = config.vm.bundle},
+                                       .vm_bundle = config.vm.bundle,
+                                       .bind_dirs = config.bind_dirs},
                                       loops, records_, *catalog_, *backend_, quotas));
   finish_adoption();
   return {};

@@ -31,6 +31,11 @@ Result<> settle_machine(Config& config) {
   if (config.concurrent_imports == 0) {
     config.concurrent_imports = std::clamp<int64_t>(static_cast<int64_t>(core_count()) / 2, 4, 32);
   }
+  for (const auto& [path, dir] : config.bind_dirs) {
+    if (!path.starts_with('/') || !open_dir(AT_FDCWD, path))
+      return invalid_request(
+          concat("bind_dirs: ", quote(path), " is not the absolute path of a directory"));
+  }
   if (config.ksm) DSEC_TRY(check_ksm());
   DSEC_TRY(settle_fncall(config.fncall));
   return settle_network(config);

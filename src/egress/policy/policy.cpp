@@ -121,6 +121,17 @@ Result<> Policy::add_filter(const Service& service, const ServiceRule& rule) {
       concat("before must be like 2024-05-01 or 2024-05-01T12:00:00Z, not ", quote(*rule.before)));
 }
 
+void Policy::set_peers(const StringMap& addresses) {
+  for (const auto& [name, address] : addresses) {
+    if (const auto parsed = Ip::parse(address)) peers_[name] = parsed->v4_number();
+  }
+}
+
+std::optional<uint32_t> Policy::peer_named(const std::string& name) const {
+  const auto found = peers_.find(name);
+  return found != peers_.end() ? std::optional(found->second) : std::nullopt;
+}
+
 bool Policy::allows_something() const {
   return allows_some_address() || !domains_.empty() || !services_.empty() || !endpoints_.empty();
 }

@@ -64,6 +64,10 @@ class Policy {
   static Result<Policy> make(SitePtr site, const NetworkRules& rules, bool lenient,
                              const StringMap& pointed = {});
 
+  void set_peers(const StringMap& addresses);
+  // The address of a member of its group. What goes there does not pass the gateway.
+  std::optional<uint32_t> peer_named(const std::string& name) const;
+
   const Site& site() const { return *site_; }
   const SitePtr& site_ptr() const { return site_; }
 
@@ -100,6 +104,7 @@ class Policy {
   std::map<std::string, const Service*, std::less<>> services_;
   std::map<std::string, std::optional<Peer>, std::less<>> endpoints_;
   std::array<PackageFilter, 2> filters_;
+  std::map<std::string, uint32_t> peers_;
 };
 
 }  // namespace dsec::egress

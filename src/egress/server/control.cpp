@@ -99,6 +99,7 @@ Result<> Control::apply(const Cell& cell) {
   }
   Result<Policy> policy =
       Policy::make(site_, cell.access.rules, true, pointed_by(pointed_, cell.access.job));
+  if (policy) policy->set_peers(cell.access.peers);
   cell.tenant->set_policy(policy ? std::make_shared<const Policy>(std::move(*policy))
                                  : nothing_allowed_);
   return policy ? Result<>() : Failure(policy.error());

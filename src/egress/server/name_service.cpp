@@ -39,11 +39,13 @@ std::optional<std::string> answer_query(Tenant& tenant, const DnsQuery& query, R
   const std::optional<std::string> name = plain_name(query.name);
   if (name && (*name == "localhost" || name->ends_with(".localhost")))
     return query.answer(Verdict::found, INADDR_LOOPBACK);
+  const PolicyPtr policy = tenant.policy();
+  if (const auto peer = name ? policy->peer_named(*name) : std::nullopt)
+    return query.answer(Verdict::found, *peer);
   // Harmless programs ask for the names of their own addresses, and for their own name.
   if (name && (name->ends_with(".arpa") || *name == "sandbox"))
     return query.answer(Verdict::no_such_name);
 
-  const PolicyPtr policy = tenant.policy();
   const Route route =
       name ? policy->route(*name, {}) : Route{.objection = "it is not a host's name"};
   if (route.way == Way::denied) {

@@ -13,7 +13,7 @@ namespace dsec::egress {
 namespace {
 
 enum Register : uint8_t { r0, r1, r2, r3, context = 6, address, port, protocol, frame };
-enum class Label : uint8_t { tcp, assign, refuse, drop, pass };
+enum class Label : uint8_t { from_inside, not_in_group, tcp, assign, refuse, drop, pass };
 
 // Just enough of an assembler to spare the build a second compiler.
 class Assembler {
@@ -74,12 +74,29 @@ class Assembler {
 
 Assembler assemble(const Fd& sockets, const Fd& page) {
   Assembler a;
-  // The sandbox's own addresses are left to its own sockets. IPv6 has no route beyond them.
   a.op(BPF_MOV, context, r1);
   a.load(BPF_W, r2, context, offsetof(bpf_sk_lookup, family));
-  a.jump(BPF_JNE, r2, AF_INET, Label::pass);
   a.load(BPF_W, address, context, offsetof(bpf_sk_lookup, local_ip4));
   a.swap_bytes(address);
+  a.op(BPF_MOV, r3, address);
+  a.op(BPF_RSH, r3, 8);
+  // Another member of its group gets neither this one's gateway nor its loopback.
+  a.load(BPF_W, r1, context, offsetof(bpf_sk_lookup, ingress_ifindex));
+  a.jump(BPF_JEQ, r1, loopback_index, Label::from_inside);
+  a.jump(BPF_JNE, r2, AF_INET, Label::drop);
+  a.jump(BPF_JEQ, r3, group_network >> 8, Label::pass);
+  a.jump(Label::drop);
+
+  // The sandbox's own addresses are left to its own sockets. IPv6 has no route beyond them.
+  a.place(Label::from_inside);
+  a.jump(BPF_JNE, r2, AF_INET, Label::pass);
+  a.jump(BPF_JNE, r3, group_network >> 8, Label::not_in_group);
+  // Only what goes to its own address in the group comes from that too.
+  a.load(BPF_W, r2, context, offsetof(bpf_sk_lookup, remote_ip4));
+  a.swap_bytes(r2);
+  a.op(BPF_XOR, r2, address);
+  a.jump(BPF_JEQ, r2, 0, Label::pass);
+  a.place(Label::not_in_group);
   a.jump(BPF_JEQ, address, sandbox_address, Label::pass);
   a.op(BPF_MOV, r2, address);
   a.op(BPF_RSH, r2, 24);

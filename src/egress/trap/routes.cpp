@@ -4,63 +4,14 @@
 #include <linux/rtnetlink.h>
 #include <netinet/in.h>
 
-#include <cstring>
-
 #include "base/syscall.h"
 #include "egress/trap/layout.h"
+#include "egress/trap/netlink.h"
 
 namespace dsec::egress {
 namespace {
 
-constexpr uint32_t loopback_index = 1;
-constexpr int create = NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL;
-
-class Request {
- public:
-  Request(int type, int flags, const auto& body) {
-    append(nlmsghdr{.nlmsg_type = static_cast<uint16_t>(type),
-                    .nlmsg_flags = static_cast<uint16_t>(flags | NLM_F_REQUEST)});
-    append(body);
-  }
-
-  Request& with(uint16_t type, const auto& value) {
-    append(rtattr{RTA_LENGTH(sizeof value), type});
-    append(value);
-    return *this;
-  }
-
-  // Gives the type of the route in the reply, if it has one.
-  Result<int> send_on(const Fd& netlink, std::string_view what) {
-    const auto length = static_cast<uint32_t>(bytes_.size());
-    std::memcpy(bytes_.data(), &length, sizeof length);
-    DSEC_TRY(DSEC_SYS(what, send(netlink.get(), bytes_.data(), bytes_.size(), 0)));
-    struct {
-      nlmsghdr header;
-      union {
-        nlmsgerr failure;
-        rtmsg route;
-      };
-    } reply{};
-    // The kernel answers within the send.
-    DSEC_TRY(DSEC_SYS(what, recv(netlink.get(), &reply, sizeof reply, MSG_DONTWAIT)));
-    if (reply.header.nlmsg_type != NLMSG_ERROR) return reply.route.rtm_type;
-    if (reply.failure.error != 0) return system_failure(what, -reply.failure.error);
-    return RTN_UNSPEC;
-  }
-
- private:
-  void append(const auto& value) {
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-    bytes_.resize(NLMSG_ALIGN(bytes_.size()));
-  }
-
-  std::string bytes_;
-};
-
-Result<> unless_done(const Result<int>& result, int if_done) {
-  if (result || failed_with(result, if_done)) return {};
-  return Failure(result.error());
-}
+using namespace netlink;
 
 // Or the sandbox's kernel would answer a ping for any address.
 Result<> keep_other_protocols_unrouted(const Fd& netlink) {
@@ -80,10 +31,6 @@ Result<> keep_other_protocols_unrouted(const Fd& netlink) {
 }
 
 }  // namespace
-
-Result<Fd> open_netlink() {
-  return DSEC_SYS_FD("open netlink", socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
-}
 
 Result<> route_into_loopback(const Fd& netlink) {
   const uint32_t own = htonl(sandbox_address);
@@ -109,7 +56,7 @@ Result<> route_into_loopback(const Fd& netlink) {
 }
 
 Place place_of(const Peer& peer) {
-  const Result<Fd> netlink = open_netlink();
+  const Result<Fd> netlink = open_here();
   if (!netlink) return {peer, true};
   const bool is_v4 = peer.ip.is_v4();
   const rtmsg query = {.rtm_family = static_cast<uint8_t>(is_v4 ? AF_INET : AF_INET6),

@@ -5,9 +5,6 @@
 
 namespace dsec::egress {
 
-// For the network namespace that this thread is in.
-Result<Fd> open_netlink();
-
 // Gives a sandbox's loopback an address, and routes all TCP and UDP into it. Safe to repeat.
 Result<> route_into_loopback(const Fd& netlink);
 

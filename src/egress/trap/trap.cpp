@@ -2,15 +2,10 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sched.h>
 
-#include <cstdlib>
-
-#include "base/defer.h"
-#include "base/file.h"
-#include "base/log.h"
 #include "base/syscall.h"
 #include "egress/trap/layout.h"
+#include "egress/trap/netlink.h"
 #include "egress/trap/program.h"
 #include "egress/trap/routes.h"
 
@@ -62,17 +57,8 @@ Result<> start_listening(const Fd& listener) {
   return {};
 }
 
-// A socket stays in the namespace that it was made in.
-Result<> open_sockets(const Fd& network_namespace, Trap& trap, Fd& netlink) {
-  DSEC_ASSIGN(const Fd home, open_at(AT_FDCWD, "/proc/thread-self/ns/net", O_RDONLY));
-  DSEC_TRY(DSEC_SYS("enter a sandbox's network", setns(network_namespace.get(), CLONE_NEWNET)));
-  const Defer leave([&] {
-    if (setns(home.get(), CLONE_NEWNET) == 0) return;
-    // This thread's later sockets would be the sandbox's. The next server adopts the sandboxes.
-    log_error(system_failure("leave a sandbox's network", errno).error().message);
-    std::abort();
-  });
-  DSEC_ASSIGN(netlink, open_netlink());
+Result<> open_sockets(Trap& trap, Fd& routing) {
+  DSEC_ASSIGN(routing, netlink::open_here());
   DSEC_ASSIGN(trap.listener, open_socket(SOCK_STREAM));
   DSEC_ASSIGN(trap.queries, open_socket(SOCK_DGRAM));
   DSEC_ASSIGN(trap.answers, open_socket(SOCK_RAW, IPPROTO_RAW));
@@ -83,9 +69,9 @@ Result<> open_sockets(const Fd& network_namespace, Trap& trap, Fd& netlink) {
 
 Result<Trap> set_trap(const Fd& network_namespace) {
   Trap trap;
-  Fd netlink;
-  DSEC_TRY(open_sockets(network_namespace, trap, netlink));
-  DSEC_TRY(route_into_loopback(netlink));
+  Fd routing;
+  DSEC_TRY(netlink::visit(network_namespace, [&] { return open_sockets(trap, routing); }));
+  DSEC_TRY(route_into_loopback(routing));
   DSEC_TRY(start_listening(trap.listener));
   DSEC_TRY(set_option(trap.queries, IPPROTO_IP, IP_RECVORIGDSTADDR, 1));
   DSEC_TRY(bind_anywhere(trap.queries));

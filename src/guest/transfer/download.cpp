@@ -30,19 +30,29 @@ TarEntry entry_for(const struct stat& status, const std::string& name, TarType t
 
 class TreeSender {
  public:
-  TreeSender(DataSender& output, const std::string& root) : output_(output), root_(root) {}
+  TreeSender(DataSender& output, const FileRequest& request)
+      : output_(output),
+        root_(request.path),
+        top_(request.destination.empty() ? "." : request.destination) {}
 
-  Result<> send_root() {
+  Result<> send_root(bool keeps_link) {
+    if (keeps_link && !root_.ends_with('/')) {
+      DSEC_ASSIGN(const Fd parent,
+                  on_file("read", root_, open_path(AT_FDCWD, parent_of(root_), O_PATH)));
+      const std::string name = last_name_of(root_);
+      const auto own = status_at(parent.get(), name);
+      if (own && S_ISLNK(own->st_mode)) return send_member(parent.get(), name, top_, 0);
+    }
     DSEC_ASSIGN(const Fd root, on_file("read", root_, open_path(AT_FDCWD, root_, O_PATH)));
     DSEC_ASSIGN(const struct stat status, on_file("read", root_, status_of(root.get())));
-    if (S_ISDIR(status.st_mode)) return send_directory(root.get(), ".", ".", status, 0);
+    if (S_ISDIR(status.st_mode)) return send_directory(root.get(), ".", top_, status, 0);
     DSEC_ASSIGN(RegularFile file, RegularFile::open(AT_FDCWD, root_, 0, root_));
-    return file.is_generated() ? send_generated(file) : send_regular(file, ".");
+    return file.is_generated() ? send_generated(file) : send_regular(file, top_);
   }
 
  private:
   std::string shown(std::string_view member) const {
-    return child_of(root_, member.substr(std::min<size_t>(member.size(), 2)));
+    return child_of(root_, member.substr(std::min<size_t>(member.size(), top_.size() + 1)));
   }
 
   Result<> send_member(int dir, const std::string& name, const std::string& member, int depth) {
@@ -91,7 +101,7 @@ class TreeSender {
 
   Result<> send_generated(RegularFile& file) {
     std::string content(max_generated_size, '\0');
-    TarEntry entry = entry_for(file.status(), ".", TarType::file);
+    TarEntry entry = entry_for(file.status(), top_, TarType::file);
     for (size_t count = 1; count > 0; entry.size += count) {
       if (entry.size == content.size()) return file_failure("read", root_, EOVERFLOW);
       DSEC_ASSIGN(count, file.read(std::span(content).subspan(entry.size)));
@@ -113,6 +123,7 @@ class TreeSender {
 
   DataSender& output_;
   const std::string& root_;
+  std::string top_;
   std::map<std::pair<dev_t, ino_t>, std::string> linked_;
   size_t link_memory_ = 0;
 };
@@ -125,8 +136,8 @@ Result<> send_file(DataSender& output, const std::string& path) {
   return output.finish();
 }
 
-Result<> send_tar(DataSender& output, const std::string& path) {
-  DSEC_TRY(TreeSender(output, path).send_root());
+Result<> send_tar(DataSender& output, const FileRequest& request) {
+  DSEC_TRY(TreeSender(output, request).send_root(!request.destination.empty()));
   DSEC_TRY(output.write_zeros(tar_end_size));
   return output.finish();
 }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "guest/transfer/data_frames.h"
+#include "model/files.h"
 
 namespace dsec::guest {
 
@@ -13,6 +14,6 @@ Result<> send_file(DataSender& output, const std::string& path);
 // A tar of a file or a tree, whose first entry is ".". It leaves out devices, FIFOs and sockets,
 // what vanishes meanwhile, and the insides of /proc and /sys. A file keeps the size that it had
 // when it was opened: it is cut there, or filled up with zeros.
-Result<> send_tar(DataSender& output, const std::string& path);
+Result<> send_tar(DataSender& output, const FileRequest& request);
 
 }  // namespace dsec::guest

@@ -37,7 +37,7 @@ Result<> answer(wire::BlockingLink& link, FrameType type, const FileRequest& req
     case FrameType::write_file:
       return reply(link, receive_file(input, request, owner));
     case FrameType::download:
-      return send_tar(output, request.path);
+      return send_tar(output, request);
     case FrameType::upload:
       return reply(link, receive_tar(input, request.path, owner));
     default:

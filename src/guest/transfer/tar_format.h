@@ -37,7 +37,7 @@ struct TarEntry {
   uint64_t size = 0;
   timespec modified = {};
   std::string link;
-  uid_t uid = 0;  // these two are read only from an exact tar
+  uid_t uid = 0;  // these two count only in an exact tar
   gid_t gid = 0;
 };
 

@@ -61,6 +61,10 @@ TarType plain_type_of(const TarEntry& entry) {
   return entry.name.ends_with('/') ? TarType::directory : TarType::file;
 }
 
+uint32_t id_in(const std::array<char, 8>& field) {
+  return static_cast<uint32_t>(std::min<uint64_t>(number_in(field).value_or(0), UINT32_MAX));
+}
+
 }  // namespace
 
 Result<std::optional<TarEntry>> TarReader::next() {
@@ -80,8 +84,13 @@ Result<std::optional<TarEntry>> TarReader::next() {
     entry.name = overrides.name.value_or(entry.name);
     entry.link = overrides.link.value_or(entry.link);
     entry.modified = overrides.modified.value_or(entry.modified);
-    entry.uid = overrides.uid;
-    entry.gid = overrides.gid;
+    if (is_exact_) {
+      entry.uid = overrides.uid.value_or(entry.uid);
+      entry.gid = overrides.gid.value_or(entry.gid);
+      if (std::max(entry.uid, entry.gid) >= sandbox_id_count)
+        return damaged("an owner's id is out of range");
+      entry.name.erase(0, entry.name.find_first_not_of('/'));
+    }
     entry.type = overrides.sparse ? TarType::gnu_sparse_file : plain_type_of(entry);
     entry.size = entry.type == TarType::file ? overrides.size.value_or(entry.size) : 0;
     last_name_ = entry.name;
@@ -149,7 +158,9 @@ Result<TarEntry> TarReader::parse_header(std::string_view block) const {
                   .mode = static_cast<mode_t>(*mode & 07777),
                   .size = static_cast<uint64_t>(*size),
                   .modified = {.tv_sec = *modified},
-                  .link = std::string(text_in(header.link))};
+                  .link = std::string(text_in(header.link)),
+                  .uid = id_in(header.uid),
+                  .gid = id_in(header.gid)};
 }
 
 Result<> TarReader::read_extension(const TarEntry& extension, Overrides& overrides) {
@@ -191,7 +202,7 @@ Result<> TarReader::parse_pax_records(std::string_view records, Overrides& overr
       if (!overrides.modified) return damaged("a pax record has a bad time");
     } else if (is_exact_ && (key == "uid" || key == "gid")) {
       const std::optional<uint32_t> id = parse_number<uint32_t>(value);
-      if (!id || *id >= sandbox_id_count) return damaged("an owner's id is out of range");
+      if (!id) return damaged("an owner's id is out of range");
       (key == "uid" ? overrides.uid : overrides.gid) = *id;
     } else if (key.starts_with("GNU.sparse.")) {
       overrides.sparse = true;

@@ -22,7 +22,7 @@ class TarReader {
   Result<std::string_view> read_content();
 
   // Whether a global pax header has had "DSEC.exact=1", as an image build's tar does. Then each
-  // entry's pax records give its owner, and its owner and mode count even where something exists.
+  // entry's owner and mode count, even where something exists, and a name may begin with a slash.
   bool is_exact() const { return is_exact_; }
 
  private:
@@ -32,8 +32,8 @@ class TarReader {
     std::optional<std::string> link;
     std::optional<int64_t> size;
     std::optional<timespec> modified;
-    uid_t uid = 0;
-    gid_t gid = 0;
+    std::optional<uid_t> uid;
+    std::optional<gid_t> gid;
     bool sparse = false;
   };
 

@@ -4,6 +4,7 @@
 #include "jail/helper/path_walk.h"
 #include "jail/helper/protected_paths.h"
 #include "model/validate.h"
+#include "node/plan.h"
 
 namespace dsec::node {
 namespace {
@@ -70,7 +71,9 @@ CommandSpec command_for(const GradeRequest& request) {
 }
 
 SandboxSpec grader_spec_for(const GradeRequest& request, SandboxSpec of_agent) {
-  SandboxSpec spec = std::move(of_agent);
+  SandboxSpec spec = spec_of_a_copy(std::move(of_agent));
+  // The agent could go on changing what the verifier reads there.
+  std::erase_if(spec.mounts, [](const BindMount& mount) { return mount.writable; });
   spec.record_trajectory = false;
   spec.entrypoint = false;
   spec.main_command.clear();

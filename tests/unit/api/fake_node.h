@@ -55,6 +55,18 @@ class FakeNode final : public Sandboxes, public Images, public Admin {
   Task<Result<std::vector<SandboxInfo>>> list(const Caller&, const SandboxFilter& f) override {
     return answer(describe("list", f), std::vector<SandboxInfo>());
   }
+  Task<Result<>> set_lifetime(const Caller&, Id id, LifetimeRequest r) override {
+    return done(describe("set_lifetime", id, r));
+  }
+  Task<Result<SandboxInfo>> start_main(const Caller&, Id id) override {
+    return answer(describe("start_main", id), SandboxInfo{.id = id});
+  }
+  Task<Result<SandboxInfo>> await_main(const Caller&, Id id, int64_t phase) override {
+    return answer(describe("await_main", id, phase), SandboxInfo{.id = id});
+  }
+  Task<Result<ProcessInfo>> process(const Caller&, Id id, Id name) override {
+    return answer(describe("process", id, name), ProcessInfo{.id = name});
+  }
   Task<Result<>> stop(const Caller&, Id id, const StopRequest& r) override {
     return done(describe("stop", id, r));
   }

@@ -1,0 +1,93 @@
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "api/native/routes.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "dockerfile/spool.h"
+
+// Imports from the output of `docker save`, which the client sends and the server need not see.
+namespace dsec::api {
+namespace {
+
+constexpr uint64_t largest_archive = 256 * GiB;
+constexpr size_t largest_manifest = 4 * MiB;
+
+struct SavedImage {
+  std::optional<std::vector<std::string>> tags;
+
+  static void fields(auto& self, auto&& visit) { visit("RepoTags", self.tags); }
+};
+
+Result<std::string> read_manifest(const std::string& path) {
+  const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
+  archive_read_support_format_tar(reader.get());
+  for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
+                             archive_read_support_filter_xz, archive_read_support_filter_zstd})
+    support(reader.get());
+  int status = archive_read_open_filename(reader.get(), path.c_str(), 256 * KiB);
+  for (archive_entry* entry = nullptr; status >= ARCHIVE_WARN;) {
+    status = archive_read_next_header(reader.get(), &entry);
+    if (status == ARCHIVE_EOF || status < ARCHIVE_WARN) break;
+    const char* const given = archive_entry_pathname(entry);
+    const std::string_view name = given != nullptr ? given : "";
+    if (name != "manifest.json" && name != "./manifest.json") continue;
+    std::string text(largest_manifest, '\0');
+    text.resize(std::max<ssize_t>(archive_read_data(reader.get(), text.data(), text.size()), 0));
+    return text;
+  }
+  return invalid_request(
+      "the archive is not the whole output of `docker save`: it has no manifest.json");
+}
+
+Result<std::vector<ImportRequest>> imports_from(const std::string& path) {
+  DSEC_ASSIGN(const std::string manifest, read_manifest(path));
+  DSEC_ASSIGN(const auto saved,
+              json::parse<std::vector<SavedImage>>(manifest, json::Unknown::ignore));
+  const std::string source = "docker-archive:" + path;
+  std::vector<ImportRequest> imports;
+  for (const SavedImage& image : saved) {
+    const std::vector<std::string> tags = image.tags.value_or(std::vector<std::string>());
+    if (tags.empty() && saved.size() > 1)
+      return invalid_request("an image with no name can only be loaded from an archive of its own");
+    if (tags.empty()) imports.push_back({source, concat(untagged_prefix, random_hex(12))});
+    for (const std::string& tag : tags)
+      imports.push_back({saved.size() > 1 ? concat(source, ":", tag) : source, tag});
+  }
+  return imports;
+}
+
+Task<Result<>> load(Call& call) {
+  WorkerPool& workers = call.services.build_workers;
+  const dockerfile::Spool::Options options = {call.services.scratch_dir, largest_archive};
+  DSEC_CO_ASSIGN(const auto spool, dockerfile::Spool::make(options));
+  std::string piece(http::piece_bytes, '\0');
+  for (;;) {
+    DSEC_CO_ASSIGN(const size_t count, co_await call.exchange.read(piece));
+    if (count == 0) break;
+    auto keep = [&] { return spool->append(std::string_view(piece).substr(0, count)); };
+    DSEC_CO_TRY(co_await workers.run(keep));
+  }
+  auto survey = [&] { return imports_from(spool->path()); };
+  DSEC_CO_ASSIGN(const std::vector<ImportRequest> imports, co_await workers.run(survey));
+
+  // The path on the server is of our own choosing.
+  Caller reader = call.caller;
+  reader.is_operator = true;
+  const Images::OnProgress unheard = [](const ImportProgress& /*progress*/) -> Task<> {
+    co_return;
+  };
+  Result<std::vector<ImageInfo>> loaded;
+  for (const ImportRequest& request : imports) {
+    DSEC_CO_ASSIGN(ImageInfo image,
+                   co_await call.services.images->import(reader, request, unheard));
+    loaded->push_back(std::move(image));
+  }
+  co_return co_await call.reply_items(std::move(loaded), 201);
+}
+
+}  // namespace
+
+std::vector<Route> load_routes() { return {{"POST", "/v1/loads", load}}; }
+
+}  // namespace dsec::api
