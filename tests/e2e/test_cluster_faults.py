@@ -6,6 +6,7 @@ import signal
 import socket
 import ssl
 import subprocess
+import time
 import uuid
 
 import pytest
@@ -24,7 +25,10 @@ SETTINGS = {"silent_seconds": 5, "lost_seconds": 600}
 @pytest.fixture(scope="module")
 def hosts():
     with contextlib.closing(HostedCluster(**SETTINGS)) as made:
-        yield made.start(apis=2, nodes=3)
+        made.start(apis=2, nodes=3)
+        # A node that had keys within 2 s of a later one's joining is asked about them for minutes.
+        time.sleep(2.5)
+        yield made
 
 
 @pytest.fixture
