@@ -77,6 +77,7 @@ async def run_group(transport: Transport, services: Mapping[str, Service], timeo
     deadline = time.monotonic() + timeout
     plans = plans_from(services)
     specs = [spec_from(plan.args, {}) for plan in plans]
+    _share_idle_time(specs)
     made: list[Sandbox] = []
     try:
         # All exist before any command starts, so that every name resolves from the first moment.
@@ -98,6 +99,13 @@ async def run_group(transport: Transport, services: Mapping[str, Service], timeo
             await transport.undo(sandbox._route)
         raise
     return Group(membership.id, {member.plan.name: member.sandbox for member in members})
+
+
+def _share_idle_time(specs: list[dict[str, Any]]) -> None:
+    """Or else a sidecar's default would end a group whose main service asked for longer."""
+    if chosen := [spec["ttl_running_stop"] for spec in specs if "ttl_running_stop" in spec]:
+        for spec in specs:
+            spec["ttl_running_stop"] = None if None in chosen else max(chosen)
 
 
 def _membership(plan: Plan, beside: str | None) -> dict[str, Any]:
