@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# What the tests of trainers need beside tests/tools/verl.txt. Source it after tools.sh.
+
+# verl imports torch, whose wheel brings gigabytes of CUDA. Conda's build for CPUs brings none, but
+# needs its own libstdc++, which must be loaded before a wheel loads the host's.
+make_trainers() {
+  local packages=lib/python3.12/site-packages
+  printf '%s\n' "$TOOLS/torch/$packages" \
+    "import ctypes; ctypes.CDLL('$TOOLS/torch/lib/libstdc++.so.6')" >"$TOOLS/verl/$packages/torch.pth"
+  # Without bytecode, each of Ray's processes would take twice as long to import these.
+  PYTHONDONTWRITEBYTECODE='' "$TOOLS/verl/bin/python" -W ignore -c \
+    'import verl.trainer.ppo.v1; from transformers import Qwen2Config, Qwen2Tokenizer'
+  touch "$1"
+}
+
+install_trainers() {
+  install_from_conda torch python=3.12 'pytorch=2.13.0=cpu_generic*'
+  install_tool verl
+  # The stamp is inside the environment, so that it goes when that is made again.
+  cached "$TOOLS/verl/joined" "$(<"$TOOLS/torch.made.recipe")" make_trainers
+}
