@@ -168,6 +168,7 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "gpu") return read_record(node, config.gpu);
   if (name == "vm") return read_record(node, config.vm);
   if (name == "cluster") return read_record(node, config.cluster);
+  if (name == "docker") return read_record(node, config.docker);
   if (name == "network") return read_network(node, config);
   return read_node_setting(name, node, config);
 }

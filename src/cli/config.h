@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/docker/settings.h"
 #include "backends/vm/settings.h"
 #include "base/result.h"
 #include "cluster/settings.h"
@@ -51,6 +52,7 @@ struct Config {
   gpu::Settings gpu;
   backends::VmSettings vm;
   cluster::Settings cluster;
+  api::docker::Settings docker;
 
   // The table [network]. These three are settled into `network`; unset, they are the host's.
   egress::Settings network;

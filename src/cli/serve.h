@@ -11,6 +11,7 @@ struct ServeOptions {
   std::string state_dir;
   std::vector<std::string> listen;
   std::vector<std::string> open_run_code;
+  std::string docker_socket;
   std::string store;
   std::string config;
   std::string cgroup_parent;

@@ -43,7 +43,8 @@ inline Result<> check_argv(std::string_view field, const std::vector<std::string
     DSEC_TRY(check_text(concat("an argument in ", field), argument, longest_argument));
     total += argument.size() + 1 + sizeof(char*);
   }
-  return in_range(concat("the size of ", field), total, 0, MiB);
+  // With the environment it must fit the kernel's usual 2 MiB.
+  return in_range(concat("the size of ", field), total, 0, 1536 * KiB);
 }
 
 inline Result<> check_env(const StringMap& env) {

@@ -20,10 +20,13 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def server():
+def server(tmp_path_factory):
     """Shared by the whole run. A test that restarts or configures one uses `make_server`."""
     kind = NodeBehindApi if os.environ.get("DSEC_TEST_CLUSTER") == "1" else Server
-    shared = kind(network={"endpoints": {"model": {"within": ["127.0.0.1/32:9"]}}})
+    shared = kind(
+        network={"endpoints": {"model": {"within": ["127.0.0.1/32:9"]}}},
+        docker={"socket": str(tmp_path_factory.mktemp("door") / "docker.sock")},
+    )
     try:
         yield shared.start()
     finally:

@@ -23,6 +23,7 @@ Result<Listeners> Listeners::bind(Loops& loops, const Config& config, bool has_l
   if (!config.fncall.open_run_code.empty()) {
     DSEC_ASSIGN(bound.open_, http::Server::bind(loops, config.fncall.open_run_code));
   }
+  DSEC_ASSIGN(bound.doors_, Doors::bind(loops, config));
   return bound;
 }
 
@@ -30,6 +31,7 @@ egress::Settings Listeners::guarded_in(egress::Settings network) const {
   if (local_) network = with_api_ports(std::move(network), local_->urls());
   network = with_api_ports(std::move(network), main_->urls());
   if (open_) network.api_ports = with_api_ports(network, open_->urls()).api_ports;
+  network.api_ports = with_api_ports(network, doors_->urls()).api_ports;
   return network;
 }
 
@@ -41,12 +43,14 @@ Result<> Listeners::start(const node::StateDir& state, http::Handler main,
     open_->start(api::sandbox_fusion::open_handler(services));
     log_warning(concat("whoever can reach ", join(open_->urls(), ", "), " can run code there"));
   }
+  DSEC_TRY(doors_->start(state, services));
   return replace_file(AT_FDCWD, state.file("server.url"),
                       (local_ ? local_ : main_)->urls().at(0) + "\n", 0644);
 }
 
 void Listeners::stop(const node::StateDir& state) {
   unlink(state.file("server.url").c_str());
+  doors_->stop(state);
   for (http::Server* server : {main_.get(), local_.get(), open_.get()}) {
     if (server != nullptr) server->stop_accepting();
   }

@@ -2,11 +2,12 @@
 
 #include "api/native/api.h"
 #include "cli/config.h"
+#include "cli/serving/doors.h"
 #include "node/state_dir.h"
 
 namespace dsec::cli {
 
-// A server's sockets. Destroy it before its loops.
+// A server's sockets. Destroy it after its loops have stopped, and before they go.
 class Listeners {
  public:
   // With `has_local`, there is also one on loopback with no TLS, for this host's clients and for
@@ -26,6 +27,7 @@ class Listeners {
   std::unique_ptr<http::Server> main_;
   std::unique_ptr<http::Server> local_;
   std::unique_ptr<http::Server> open_;  // for /run_code
+  std::unique_ptr<Doors> doors_;
 };
 
 }  // namespace dsec::cli

@@ -51,6 +51,7 @@ Result<int> serve_api(const node::StateDir& state, const Config& config, const s
       replica.worker());
   WorkerPool json_workers(2);
   Loops loops(std::min<size_t>(core_count(), 32));
+  std::optional<Listeners> bound;
   const Defer stop([&] {
     loops.stop();
     json_workers.stop();
@@ -59,8 +60,8 @@ Result<int> serve_api(const node::StateDir& state, const Config& config, const s
   DSEC_TRY(front.start(loops));
 
   // Only now, so that clients go to another server meanwhile.
-  DSEC_ASSIGN(Listeners listeners,
-              Listeners::bind(loops, config, /*has_local=*/!config.tls_dir.empty()));
+  DSEC_ASSIGN(bound, Listeners::bind(loops, config, /*has_local=*/!config.tls_dir.empty()));
+  Listeners& listeners = bound.value();
   const Defer stop_listening([&] { listeners.stop(state); });
   const api::Services services = {.authenticator = replica.authenticator(),
                                   .json_workers = json_workers,

@@ -9,6 +9,7 @@
 #include "cli/fncall/settings.h"
 #include "cli/network/settings.h"
 #include "cli/option_values.h"
+#include "cli/serving/doors.h"
 #include "http/address.h"
 #include "model/checks.h"
 
@@ -116,6 +117,7 @@ Result<Config> settle_config(const ServeOptions& options, std::optional<Role> ro
   DSEC_ASSIGN(Config config, load_config(options.config));
   if (!options.listen.empty()) config.listen = options.listen;
   if (!options.open_run_code.empty()) config.fncall.open_run_code = options.open_run_code;
+  if (!options.docker_socket.empty()) config.docker.socket = options.docker_socket;
   if (!options.store.empty()) config.store = options.store;
   if (!options.cgroup_parent.empty()) config.cgroup_parent = options.cgroup_parent;
   if (!options.tls_dir.empty()) config.tls_dir = options.tls_dir;
@@ -123,6 +125,7 @@ Result<Config> settle_config(const ServeOptions& options, std::optional<Role> ro
   if (config.listen.empty())
     config.listen = {role == Role::node ? "127.0.0.1:7481" : "127.0.0.1:7480"};
   DSEC_TRY(check_exposure(config));
+  DSEC_TRY(check_doors(config, role == Role::node));
 
   if (role) {
     DSEC_TRY(settle_etcd(config, options.etcd));

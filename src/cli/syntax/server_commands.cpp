@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/bench.h"
+#include "cli/docker_certs.h"
 #include "cli/doctor.h"
 #include "cli/down.h"
 #include "cli/fncall/run_code_url.h"
@@ -18,6 +19,8 @@ void add_serve(const Syntax& dsec) {
                "Where to take calls; repeatable (127.0.0.1:7480; a node's port is 7481)");
   serve.option("--open-run-code", "HOST:PORT", &options.open_run_code,
                "Also serve SandboxFusion's /run_code here, to anyone; repeatable");
+  serve.option("--docker-socket", "PATH", &options.docker_socket,
+               "Also serve Docker's API here, to whoever may open it");
   serve.option("--store", "DIR|s3://BUCKET[/PREFIX]", &options.store,
                "Where to keep images; nodes may share it (STATE_DIR/store)");
   serve.option("--config", "FILE", &options.config, "Settings, in TOML");
@@ -59,6 +62,12 @@ void add_run_code_url(const Syntax& dsec) {
                run_run_code_url);
 }
 
+void add_docker_certs(const Syntax& dsec) {
+  const auto [certs, options] = dsec.command(
+      "docker-certs", "Make a DOCKER_CERT_PATH that stands for your token", run_docker_certs);
+  certs.positional("DIR", &options.dir, "Where to put ca.pem, cert.pem and key.pem");
+}
+
 void add_bench(const Syntax& dsec) {
   const auto [bench, options] = dsec.command("bench", "Time create, exec and stop", run_bench);
   bench.positional("IMAGE", &options.image, "An image that has `true`");
@@ -75,7 +84,8 @@ void state_dir_option(const Syntax& command, std::string* state_dir) {
 }
 
 void add_server_commands(const Syntax& dsec) {
-  for (const auto add : {add_serve, add_down, add_doctor, add_network, add_run_code_url, add_bench})
+  for (const auto add : {add_serve, add_down, add_doctor, add_network, add_run_code_url,
+                         add_docker_certs, add_bench})
     add(dsec);
 }
 

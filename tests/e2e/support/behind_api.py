@@ -14,12 +14,18 @@ class NodeBehindApi(Node):
     """A cluster of one node, whose `url` is its API server's."""
 
     def __init__(self, **config):
+        doors = {name: config.pop(name) for name in ("docker", "e2b") if name in config}
         self._etcd = lone_etcd()
         settings = {"etcd": [self._etcd.url], "name": uuid.uuid4().hex}
         listen = lasting_address()
         super().__init__(listen, ["--role", "node"], cluster=settings, **config)
         store = str(self.state_dir / "store")
-        self._api = ApiServer(listen=[lasting_address()], store=store, cluster=settings).start()
+        self._api = ApiServer(listen=[lasting_address()], store=store, cluster=settings, **doors)
+        self._api.start()
+
+    @property
+    def docker_host(self):
+        return (self._api.state_dir / "docker.url").read_text().split()[0]
 
     def start(self):
         super().start()

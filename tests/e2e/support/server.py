@@ -105,6 +105,10 @@ class Server:
         return read_text(self.state_dir / "gateway.log")
 
     @property
+    def docker_host(self):
+        return read_text(self.state_dir / "docker.url").split()[0]
+
+    @property
     def env(self):
         """The environment in which a client program finds this server."""
         return {

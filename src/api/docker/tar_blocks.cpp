@@ -1,0 +1,62 @@
+#include "api/docker/tar_blocks.h"
+
+#include <array>
+#include <numeric>
+
+#include "base/text.h"
+
+namespace dsec::api::docker {
+namespace {
+
+struct Place {
+  size_t at;
+  size_t size;
+};
+constexpr Place name_place = {0, 100};
+constexpr Place mode_place = {100, 8};
+constexpr Place uid_place = {108, 8};
+constexpr Place gid_place = {116, 8};
+constexpr Place size_place = {124, 12};
+constexpr Place time_place = {136, 12};
+constexpr Place checksum_place = {148, 8};
+constexpr size_t type_at = 156;
+constexpr size_t magic_at = 257;
+
+void put_octal(std::string& block, Place place, uint64_t number) {
+  block[place.at + place.size - 1] = '\0';
+  for (size_t index = place.size - 1; index-- > 0; number /= 8)
+    block[place.at + index] = static_cast<char>('0' + (number % 8));
+}
+
+std::string_view text_at(std::string_view block, Place place) {
+  const std::string_view field = block.substr(place.at, place.size);
+  return field.substr(0, field.find('\0'));
+}
+
+}  // namespace
+
+std::string small_tar_entry(std::string_view name, std::string_view content, char type) {
+  std::string entry(tar_block_size, '\0');
+  name.copy(entry.data(), name_place.size);
+  put_octal(entry, mode_place, 0644);
+  for (const Place place : {uid_place, gid_place, time_place}) put_octal(entry, place, 0);
+  put_octal(entry, size_place, content.size());
+  entry[type_at] = type;
+  constexpr std::array magic = {'u', 's', 't', 'a', 'r', '\0', '0', '0'};
+  entry.replace(magic_at, magic.size(), magic.data(), magic.size());
+  entry.replace(checksum_place.at, checksum_place.size, checksum_place.size, ' ');
+  put_octal(entry, checksum_place,
+            std::accumulate(entry.begin(), entry.end(), uint64_t{0},
+                            [](uint64_t sum, unsigned char byte) { return sum + byte; }));
+  entry += content;
+  entry.resize(in_whole_blocks(entry.size()));
+  return entry;
+}
+
+TarHead TarHead::of(std::string_view block) {
+  return {std::string(text_at(block, name_place)),
+          parse_number<uint64_t>(trim(text_at(block, size_place)), 8).value_or(0),
+          block.at(type_at)};
+}
+
+}  // namespace dsec::api::docker

@@ -1,0 +1,109 @@
+#include "cli/serving/doors.h"
+
+#include <arpa/inet.h>
+#include <grp.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/syscall.h"
+#include "base/text.h"
+#include "http/tls.h"
+#include "model/validate.h"
+
+namespace dsec::cli {
+namespace {
+
+constexpr const char* docker_url_file = "docker.url";
+
+Result<> check_defaults(const api::DoorDefaults& defaults, std::string_view table) {
+  const CreateRequest request = {.spec = defaults.spec_for("any")};
+  Result<> valid = validate(request);
+  if (defaults.backend == BackendKind::fullvm)
+    valid = invalid_request("backend must be container or microvm");
+  return valid ? valid : with_context(valid.error(), concat(table, ".defaults"));
+}
+
+// Until now only its owner could write to it, and so connect.
+Result<> open_to_group(const std::string& path, const std::string& name) {
+  if (!name.empty()) {
+    group entry = {};
+    group* found = nullptr;
+    std::string room(MiB, '\0');
+    getgrnam_r(name.c_str(), &entry, room.data(), room.size(), &found);
+    if (found == nullptr)
+      return invalid_request("docker.socket_group: there is no group " + quote(name));
+    DSEC_TRY(DSEC_SYS("give the socket to its group", chown(path.c_str(), -1, entry.gr_gid)));
+  }
+  DSEC_TRY(DSEC_SYS("set the socket's mode", chmod(path.c_str(), name.empty() ? 0600 : 0660)));
+  return {};
+}
+
+}  // namespace
+
+Result<> check_doors(const Config& config, bool is_node) {
+  const api::docker::Settings& docker = config.docker;
+  if (is_node && (!docker.socket.empty() || !docker.listen.empty()))
+    return invalid_request("in a cluster, Docker's API is for the API servers");
+  if (!docker.listen.empty() && config.tls_dir.empty())
+    return invalid_request("docker.listen needs --tls-dir (see `dsec certs`)");
+  in6_addr parsed = {};
+  const char* const address = docker.publish_address.c_str();
+  if (inet_pton(AF_INET, address, &parsed) != 1 && inet_pton(AF_INET6, address, &parsed) != 1)
+    return invalid_request("docker.publish_address must be an IP address, not " + quote(address));
+  DSEC_TRY(validate_seconds("docker.idle_seconds", docker.idle_seconds));
+  return check_defaults(docker.defaults, "docker");
+}
+
+Result<std::unique_ptr<Doors>> Doors::bind(Loops& loops, const Config& config) {
+  auto doors = std::make_unique<Doors>();
+  doors->loops_ = &loops;
+  const api::docker::Settings& docker = doors->docker_settings_ = config.docker;
+  if (!docker.socket.empty()) {
+    DSEC_ASSIGN(doors->docker_socket_, http::Server::bind(loops, {"unix:" + docker.socket}));
+    DSEC_TRY(open_to_group(docker.socket, docker.socket_group));
+  }
+  if (!docker.listen.empty()) {
+    DSEC_ASSIGN(auto tls, http::Tls::for_serving_any_key(http::Tls::Files::in(config.tls_dir)));
+    DSEC_ASSIGN(doors->docker_network_, http::Server::bind(loops, docker.listen, {}, tls));
+  }
+  return doors;
+}
+
+std::vector<std::string> Doors::urls() const {
+  std::vector<std::string> all;
+  for (const http::Server* server : {docker_socket_.get(), docker_network_.get()}) {
+    if (server != nullptr) std::ranges::copy(server->urls(), std::back_inserter(all));
+  }
+  return all;
+}
+
+Result<> Doors::start(const node::StateDir& state, const api::Services& services) {
+  if (urls().empty()) return {};
+  const api::NativeApi& native = native_.emplace(services);
+  if (!docker_socket_ && !docker_network_) return {};
+  docker_ = std::make_unique<api::docker::Door>(native, docker_settings_, *loops_,
+                                                state.file("docker-ports.json"));
+  std::vector<std::string> hosts;
+  if (docker_socket_) {
+    docker_socket_->start(docker_->handler_for_socket());
+    hosts.push_back("unix://" +
+                    docker_socket_->urls().at(0).substr(std::string_view("unix:").size()));
+  }
+  if (docker_network_) {
+    docker_network_->start(docker_->handler_for_network());
+    for (const std::string& url : docker_network_->urls())
+      hosts.push_back("tcp" + url.substr(url.find(':')));
+  }
+  log_info("Docker's API is at " + join(hosts, ", "));
+  return replace_file(AT_FDCWD, state.file(docker_url_file), join(hosts, "\n") + "\n", 0644);
+}
+
+void Doors::stop(const node::StateDir& state) {
+  unlink(state.file(docker_url_file).c_str());
+  for (http::Server* server : {docker_socket_.get(), docker_network_.get()}) {
+    if (server != nullptr) server->stop_accepting();
+  }
+}
+
+}  // namespace dsec::cli

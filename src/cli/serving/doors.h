@@ -1,0 +1,34 @@
+#pragma once
+
+#include "api/docker/door.h"
+#include "cli/config.h"
+#include "node/state_dir.h"
+
+namespace dsec::cli {
+
+// The listeners that speak others' protocols. Destroy it after its loops have stopped, and before
+// they go.
+class Doors {
+ public:
+  static Result<std::unique_ptr<Doors>> bind(Loops& loops, const Config& config);
+
+  std::vector<std::string> urls() const;
+
+  // Also tells this host's clients, by docker.url.
+  Result<> start(const node::StateDir& state, const api::Services& services);
+  void stop(const node::StateDir& state);
+
+ private:
+  Loops* loops_ = nullptr;
+  std::optional<api::NativeApi> native_;
+
+  api::docker::Settings docker_settings_;
+  std::unique_ptr<api::docker::Door> docker_;
+  std::unique_ptr<http::Server> docker_socket_;
+  std::unique_ptr<http::Server> docker_network_;
+};
+
+// Refuses settings that could not work, before anything is started.
+Result<> check_doors(const Config& config, bool is_node);
+
+}  // namespace dsec::cli
