@@ -161,8 +161,9 @@ Task<Result<>> inspect_container(Call& call) {
   // It may have been removed since.
   const Result<ImageInfo> image =
       co_await call.images().inspect(by_token, container.info.image_digests.at(0));
-  co_return co_await call.reply(details_of(container, image ? image->config : ImageConfig(),
-                                           call.door().ports().of(container)));
+  Object details =
+      details_of(container, image.value_or(ImageInfo()).config, call.door().ports().of(container));
+  co_return co_await call.reply(std::move(details));
 }
 
 // The values of "name" as globs, and those of "ancestor" as digests.
