@@ -38,6 +38,8 @@ async def _is_directory(sandbox: Sandbox, path: str) -> bool:
 
 def _remove_escaping_links(tree: Path) -> None:
     """Harbor reads and writes files in these trees, and would follow a link out of them."""
+    if tree.is_symlink():  # The download has refused it.
+        return
     root = os.path.realpath(tree)
     for folder, directories, files in os.walk(root):
         for path in (Path(folder, name) for name in directories + files):
