@@ -169,6 +169,7 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "vm") return read_record(node, config.vm);
   if (name == "cluster") return read_record(node, config.cluster);
   if (name == "docker") return read_record(node, config.docker);
+  if (name == "e2b") return read_record(node, config.e2b);
   if (name == "network") return read_network(node, config);
   return read_node_setting(name, node, config);
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/docker/settings.h"
+#include "api/e2b/settings.h"
 #include "backends/vm/settings.h"
 #include "base/result.h"
 #include "cluster/settings.h"
@@ -53,6 +54,7 @@ struct Config {
   backends::VmSettings vm;
   cluster::Settings cluster;
   api::docker::Settings docker;
+  api::e2b::Settings e2b;
 
   // The table [network]. These three are settled into `network`; unset, they are the host's.
   egress::Settings network;

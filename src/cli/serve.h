@@ -12,6 +12,7 @@ struct ServeOptions {
   std::vector<std::string> listen;
   std::vector<std::string> open_run_code;
   std::string docker_socket;
+  std::vector<std::string> e2b_listen;
   std::string store;
   std::string config;
   std::string cgroup_parent;

@@ -48,6 +48,10 @@ Result<> protect_guest() {
   return {};
 }
 
-Result<> limit_to_command_capabilities() { return keep_only(command_capabilities); }
+Result<> protect_worker() {
+  // A change of user resets this to the host's setting.
+  DSEC_TRY(DSEC_SYS("become undumpable", prctl(PR_SET_DUMPABLE, 0)));
+  return geteuid() == 0 ? keep_only(command_capabilities) : Result<>();
+}
 
 }  // namespace dsec::guest

@@ -8,7 +8,8 @@ namespace dsec::guest {
 // guest beyond the reach of root in the sandbox.
 Result<> protect_guest();
 
-// For a worker, which never execs and so would keep the guest's own capabilities.
-Result<> limit_to_command_capabilities();
+// For a worker, which never execs and so would keep the guest's own capabilities and show its
+// memory.
+Result<> protect_worker();
 
 }  // namespace dsec::guest

@@ -7,7 +7,9 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/syscall.h"
+#include "guest/directory_watch.h"
 #include "guest/executable.h"
+#include "guest/privileges.h"
 #include "wire/inherited.h"
 
 namespace dsec::guest {
@@ -141,10 +143,15 @@ Result<> start(const Context& context, const CommandPtr& command) {
                       {ends.its_out.get(), STDOUT_FILENO},
                       {(ends.its_err.is_open() ? ends.its_err : ends.its_out).get(),
                        STDERR_FILENO}},
-      .input_is_terminal = spec.terminal.has_value()};
-  DSEC_ASSIGN(const pid_t pid, context.children.start(
-                                   setup, [&] { return executable.exec(); },
-                                   [tree](const Result<int>& status) { tree->on_exit(status); }));
+      .input_is_terminal = spec.terminal.has_value(),
+      .execs = !spec.watch};
+  auto body = [&] {
+    if (!spec.watch) return executable.exec();
+    return protect_worker() ? watch_directory(*spec.watch, spec.open_stdin) : 1;
+  };
+  DSEC_ASSIGN(const pid_t pid,
+              context.children.start(setup, body,
+                                     [tree](const Result<int>& status) { tree->on_exit(status); }));
 
   command->begin(pid, std::move(ends.our_out), std::move(ends.our_err),
                  [pid, tree = tree.get()] { tree->kill_all(pid); });

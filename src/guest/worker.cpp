@@ -1,7 +1,5 @@
 #include "guest/worker.h"
 
-#include <sys/prctl.h>
-
 #include <csignal>
 
 #include "base/file.h"
@@ -22,9 +20,7 @@ Result<> start_worker(const Context& context, Call& call, const Account& account
                             .descriptors = {{0, 0}, {1, 1}, {2, 2}, {call.fd(), link_fd}},
                             .execs = false};
   auto body = [&] {
-    // A change of user resets this to the host's setting.
-    if (prctl(PR_SET_DUMPABLE, 0) != 0 || std::signal(SIGPIPE, SIG_IGN) == SIG_ERR) return 1;
-    if (account.uid == 0 && !limit_to_command_capabilities()) return 1;
+    if (!protect_worker() || std::signal(SIGPIPE, SIG_IGN) == SIG_ERR) return 1;
     wire::BlockingLink link(Fd(link_fd), call.framer());
     serve(link);
     return 0;

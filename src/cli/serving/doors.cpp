@@ -4,6 +4,9 @@
 #include <grp.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
+#include "api/e2b/door.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/syscall.h"
@@ -15,6 +18,7 @@ namespace dsec::cli {
 namespace {
 
 constexpr const char* docker_url_file = "docker.url";
+constexpr const char* e2b_url_file = "e2b.url";
 
 Result<> check_defaults(const api::DoorDefaults& defaults, std::string_view table) {
   const CreateRequest request = {.spec = defaults.spec_for("any")};
@@ -22,6 +26,13 @@ Result<> check_defaults(const api::DoorDefaults& defaults, std::string_view tabl
   if (defaults.backend == BackendKind::fullvm)
     valid = invalid_request("backend must be container or microvm");
   return valid ? valid : with_context(valid.error(), concat(table, ".defaults"));
+}
+
+Result<> check_e2b(const api::e2b::Settings& e2b, bool is_node) {
+  if (is_node && !e2b.listen.empty())
+    return invalid_request("in a cluster, E2B's API is for the API servers");
+  if (e2b.base_image.empty()) return invalid_request("e2b.base_image is empty");
+  return check_defaults(e2b.defaults, "e2b");
 }
 
 // Until now only its owner could write to it, and so connect.
@@ -42,6 +53,7 @@ Result<> open_to_group(const std::string& path, const std::string& name) {
 }  // namespace
 
 Result<> check_doors(const Config& config, bool is_node) {
+  DSEC_TRY(check_e2b(config.e2b, is_node));
   const api::docker::Settings& docker = config.docker;
   if (is_node && (!docker.socket.empty() || !docker.listen.empty()))
     return invalid_request("in a cluster, Docker's API is for the API servers");
@@ -67,21 +79,38 @@ Result<std::unique_ptr<Doors>> Doors::bind(Loops& loops, const Config& config) {
     DSEC_ASSIGN(auto tls, http::Tls::for_serving_any_key(http::Tls::Files::in(config.tls_dir)));
     DSEC_ASSIGN(doors->docker_network_, http::Server::bind(loops, docker.listen, {}, tls));
   }
+  doors->e2b_settings_ = config.e2b;
+  if (!config.e2b.listen.empty()) {
+    std::shared_ptr<const http::Tls> tls;
+    if (!config.tls_dir.empty()) {
+      DSEC_ASSIGN(tls, http::Tls::for_serving(http::Tls::Files::in(config.tls_dir), ""));
+    }
+    DSEC_ASSIGN(doors->e2b_, http::Server::bind(loops, config.e2b.listen, {}, tls));
+  }
   return doors;
 }
 
 std::vector<std::string> Doors::urls() const {
   std::vector<std::string> all;
-  for (const http::Server* server : {docker_socket_.get(), docker_network_.get()}) {
+  for (const http::Server* server : {docker_socket_.get(), docker_network_.get(), e2b_.get()}) {
     if (server != nullptr) std::ranges::copy(server->urls(), std::back_inserter(all));
   }
   return all;
 }
 
+Result<> Doors::start_e2b(const node::StateDir& state, const api::Services& services) {
+  const std::vector<std::string>& urls = e2b_->urls();
+  const bool has_tls =
+      std::ranges::any_of(urls, [](const std::string& url) { return url.starts_with("https:"); });
+  e2b_->start(api::e2b::door_handler(services, e2b_settings_, has_tls));
+  log_info("E2B's API is at " + join(urls, ", "));
+  return replace_file(AT_FDCWD, state.file(e2b_url_file), urls.at(0) + "\n", 0644);
+}
+
 Result<> Doors::start(const node::StateDir& state, const api::Services& services) {
-  if (urls().empty()) return {};
-  const api::NativeApi& native = native_.emplace(services);
+  if (e2b_) DSEC_TRY(start_e2b(state, services));
   if (!docker_socket_ && !docker_network_) return {};
+  const api::NativeApi& native = native_.emplace(services);
   docker_ = std::make_unique<api::docker::Door>(native, docker_settings_, *loops_,
                                                 state.file("docker-ports.json"));
   std::vector<std::string> hosts;
@@ -101,7 +130,8 @@ Result<> Doors::start(const node::StateDir& state, const api::Services& services
 
 void Doors::stop(const node::StateDir& state) {
   unlink(state.file(docker_url_file).c_str());
-  for (http::Server* server : {docker_socket_.get(), docker_network_.get()}) {
+  unlink(state.file(e2b_url_file).c_str());
+  for (http::Server* server : {docker_socket_.get(), docker_network_.get(), e2b_.get()}) {
     if (server != nullptr) server->stop_accepting();
   }
 }

@@ -14,11 +14,13 @@ class Doors {
 
   std::vector<std::string> urls() const;
 
-  // Also tells this host's clients, by docker.url.
+  // Also tells this host's clients, by docker.url and e2b.url.
   Result<> start(const node::StateDir& state, const api::Services& services);
   void stop(const node::StateDir& state);
 
  private:
+  Result<> start_e2b(const node::StateDir& state, const api::Services& services);
+
   Loops* loops_ = nullptr;
   std::optional<api::NativeApi> native_;
 
@@ -26,6 +28,9 @@ class Doors {
   std::unique_ptr<api::docker::Door> docker_;
   std::unique_ptr<http::Server> docker_socket_;
   std::unique_ptr<http::Server> docker_network_;
+
+  api::e2b::Settings e2b_settings_;
+  std::unique_ptr<http::Server> e2b_;
 };
 
 // Refuses settings that could not work, before anything is started.

@@ -42,9 +42,9 @@ Result<> settle_machine(Config& config) {
   return settle_network(config);
 }
 
-Result<> check_exposure(const Config& config) {
+Result<> check_exposure(const Config& config, const std::vector<std::string>& addresses) {
   if (!config.tls_dir.empty() || config.insecure) return {};
-  for (const std::string& text : config.listen) {
+  for (const std::string& text : addresses) {
     DSEC_ASSIGN(const http::Address address, http::parse_address(text));
     DSEC_ASSIGN(const bool is_private, http::is_private_to_host(address));
     if (is_private) continue;
@@ -118,13 +118,15 @@ Result<Config> settle_config(const ServeOptions& options, std::optional<Role> ro
   if (!options.listen.empty()) config.listen = options.listen;
   if (!options.open_run_code.empty()) config.fncall.open_run_code = options.open_run_code;
   if (!options.docker_socket.empty()) config.docker.socket = options.docker_socket;
+  if (!options.e2b_listen.empty()) config.e2b.listen = options.e2b_listen;
   if (!options.store.empty()) config.store = options.store;
   if (!options.cgroup_parent.empty()) config.cgroup_parent = options.cgroup_parent;
   if (!options.tls_dir.empty()) config.tls_dir = options.tls_dir;
   config.insecure = config.insecure || options.insecure;
   if (config.listen.empty())
     config.listen = {role == Role::node ? "127.0.0.1:7481" : "127.0.0.1:7480"};
-  DSEC_TRY(check_exposure(config));
+  DSEC_TRY(check_exposure(config, config.listen));
+  DSEC_TRY(check_exposure(config, config.e2b.listen));
   DSEC_TRY(check_doors(config, role == Role::node));
 
   if (role) {

@@ -21,6 +21,8 @@ void add_serve(const Syntax& dsec) {
                "Also serve SandboxFusion's /run_code here, to anyone; repeatable");
   serve.option("--docker-socket", "PATH", &options.docker_socket,
                "Also serve Docker's API here, to whoever may open it");
+  serve.option("--e2b-listen", "HOST:PORT", &options.e2b_listen,
+               "Also serve E2B's API here; repeatable");
   serve.option("--store", "DIR|s3://BUCKET[/PREFIX]", &options.store,
                "Where to keep images; nodes may share it (STATE_DIR/store)");
   serve.option("--config", "FILE", &options.config, "Settings, in TOML");
