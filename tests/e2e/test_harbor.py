@@ -1,6 +1,7 @@
 """Harbor's own command line, on DSec."""
 
 import shutil
+import threading
 
 import pytest
 
@@ -55,6 +56,21 @@ def test_trials_in_several_processes_build_a_task_once(site):
     jobs = [site.start_job(name, *arguments) for name in ("first", "second")]
     assert [trial.reward for trials in jobs for trial in trials()] == [1] * 6
     assert len(site.internet.site.requests) == 1
+
+
+@pytest.mark.slow
+def test_machines_that_build_a_task_at_once_both_run_it(site):
+    """They share no lock, and their images differ."""
+    both = threading.Barrier(2)
+    site.internet.site.pages["*", "/for-harbor"] = lambda _: b"%d" % both.wait(PATIENCE)
+    fetch = "RUN wget -qO page http://docs.test/for-harbor"
+    task = write_task(site.folder / "task", dockerfile=fetch, solve="", check="[[ -s page ]]")
+    jobs = []
+    for name in ("first", "second"):
+        (site.folder / name).mkdir()
+        env = {"TMPDIR": str(site.folder / name)}
+        jobs.append(site.start_job(name, "--env", ENVIRONMENT, "--path", task, env=env))
+    assert [trial.reward for trials in jobs for trial in trials()] == [1, 1]
 
 
 def test_each_phase_has_its_own_network(site):

@@ -126,7 +126,7 @@ class DSecEnvironment(BaseEnvironment):
             )
         command = main_command(image)
         sandbox = await self._client.run_container(
-            image.digest,
+            image.name,  # Its digest is gone once another machine's build has moved the name.
             timeout=_START_SECONDS,
             entrypoint=command or False,
             **self._main_args(),

@@ -9,6 +9,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from harbor.environments.base import SandboxBuildFailedError
@@ -20,6 +21,15 @@ from ..._results import ImageInfo
 from .. import compose
 
 _LOCK_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NamedBuild(compose.Build):
+    image: str
+
+    @property
+    def name(self) -> str:
+        return self.image
 
 
 async def pull(client: DSecClient, reference: str) -> ImageInfo:
@@ -37,9 +47,8 @@ async def build(client: DSecClient, context: Path, rules: NetworkRules, force: b
         if not force and (image := await _find(client, name)):
             return image
         with _as_build_failure():
-            recipe = compose.Build(context.resolve())
-            image = await compose.build_image(client, recipe, network_rules=rules)
-        return await client.images.tag(image.digest, name)
+            recipe = _NamedBuild(context.resolve(), image=name)
+            return await compose.build_image(client, recipe, network_rules=rules)
 
 
 async def of_project(
