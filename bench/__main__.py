@@ -22,6 +22,7 @@ from bench.rows import (
     command,
     create,
     crowd,
+    docker_api,
     download,
     files,
     fncall,
@@ -54,6 +55,7 @@ RUNTIME = {
 }
 GUARDS = {"policy": guards.measure, "download": download.measure}
 CALLS = {"fncall": fncall.measure, "mixed": mixed_calls.measure}
+DOCKER_API = {"docker-py": docker_api.measure_docker_py, "mini": docker_api.measure_mini_swe_agent}
 MICROVMS = {
     "vm-start": microvm.measure_start,
     "vm-sharing": microvm.measure_sharing,
@@ -89,6 +91,7 @@ ROWS = [
     *RUNTIME,
     *GUARDS,
     *CALLS,
+    *DOCKER_API,
     *MICROVMS,
     *FULL_VMS,
     *CLUSTER,
@@ -101,6 +104,7 @@ GROUPS = {
     "runtime": [*RUNTIME, *CROWDS],
     "guards": [*GUARDS],
     "calls": [*CALLS],
+    "docker-api": [*DOCKER_API],
     "microvms": [*MICROVMS],
     "cluster": [*CLUSTER],
     "environments": [*ENVIRONMENTS],
@@ -119,6 +123,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--vm-bundle", type=Path, required=True, help="from scripts/vm-bundle")
     parser.add_argument("--desktop", type=Path, required=True, help="from scripts/test-disks")
     parser.add_argument("--docker", type=Path, required=True, help="a tar of Docker's programs")
+    parser.add_argument("--mini-python", type=Path, required=True, help="has mini-swe-agent")
     parser.add_argument("--scratch", type=Path, required=True, help="a directory on a disk")
     parser.add_argument("--toolchains", type=Path, required=True, help="a tar of an image's layers")
     parser.add_argument("--weed", type=Path, required=True, help="SeaweedFS's program")
@@ -162,6 +167,7 @@ def main() -> None:
         vm_bundle=args.vm_bundle,
         desktop=args.desktop,
         docker_programs=args.docker,
+        mini_python=args.mini_python,
         etcd=args.etcd,
         simulators=args.simulators,
         scratch=args.scratch.resolve(),
@@ -173,6 +179,7 @@ def main() -> None:
         run.measure(RUNTIME, lab)
         run.measure(GUARDS, lab)
         run.measure(CALLS, lab)
+        run.measure(DOCKER_API, lab)
         run.measure(MICROVMS, lab)
         run.measure(FULL_VMS, lab)
         run.measure(CLUSTER, lab)

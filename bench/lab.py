@@ -52,6 +52,9 @@ class Counts:
     idle_machines: int
     load_seconds: int
     load_rounds: int
+    docker_py_cycles: int
+    episodes: int
+    episode_rounds: int
 
 
 FULL = Counts(
@@ -89,6 +92,9 @@ FULL = Counts(
     idle_machines=200,
     load_seconds=10,
     load_rounds=3,
+    docker_py_cycles=10,
+    episodes=32,
+    episode_rounds=3,
 )
 QUICK = Counts(
     creates=12,
@@ -125,6 +131,9 @@ QUICK = Counts(
     idle_machines=6,
     load_seconds=2,
     load_rounds=2,
+    docker_py_cycles=2,
+    episodes=4,
+    episode_rounds=1,
 )
 
 
@@ -142,6 +151,7 @@ class Lab:
     vm_bundle: Path
     desktop: Path
     docker_programs: Path
+    mini_python: Path
     etcd: Path
     simulators: Path
     scratch: Path
