@@ -46,6 +46,9 @@ Result<VmmLaunch> pc_command_line(const PcHardware& hardware, const Fd& shim) {
   DSEC_ASSIGN(CommandLine line,
               CommandLine::begin(shape, shim, pc.virtio ? "sata=off" : "sata=on"));
   line.flag("-S");
+  // For `was_shut_down`.
+  line.option("-trace", "qemu_system_shutdown_request");
+  line.option("-trace", "vm_stop_flush_all");
   // With no flash, OVMF keeps its variables in a file on the disk, and so in snapshots.
   if (pc.firmware == Firmware::uefi) line.option("-bios", "OVMF.fd");
   // Nothing would wake a machine that sleeps.

@@ -30,6 +30,10 @@ class Qemu final : public PcVmm {
   }
 
   bool was_shut_down(int status, std::string_view errors) const override {
+    // QEMU 7.2 can crash in its last steps if a monitor is in use. The disks are whole by then.
+    const size_t asked = errors.find("qemu_system_shutdown_request");
+    if (asked != std::string_view::npos && errors.substr(asked).contains("vm_stop_flush_all ret 0"))
+      return true;
     return status == 0 && !errors.contains("terminating on signal");
   }
 
