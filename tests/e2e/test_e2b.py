@@ -80,6 +80,13 @@ def test_python(sdk, door, check):
     sdk.call(variables_for(door), check)
 
 
+# An upload is unpacked in an image that has no files.
+@pytest.mark.foreign_libc
+def test_a_template_with_every_kind_of_step(sdk, door):
+    sdk.call(variables_for(door), "templates.build_with_every_kind_of_step")
+
+
+@pytest.mark.foreign_libc
 def test_javascript(door, tmp_path):
     assert run_node(CLIENTS / "checks.mjs", tmp_path, variables_for(door)).stdout == "all passed\n"
 
@@ -139,6 +146,31 @@ def test_a_key_has_its_projects_rights_and_quota(sdk, door):
         operator.access.revoke_token(runner.id)
         assert statuses() == (401, 401)
         assert "AuthenticationException" in call(runner, "refusal_of_create", OFFLINE)
+
+
+def test_a_workers_token_is_refused(sdk, door, tmp_path):
+    (tmp_path / "worker.py").write_text(
+        "import os, time, libdsec.sync\n"
+        "libdsec.sync.Worker().finish(os.environ['DSEC_TOKEN'])\n"
+        "time.sleep(900)"
+    )
+    with door.sync_client() as client:
+        worker = client.job("e2b").submit("debian", tmp_path / "worker.py")
+        token = wait_until(lambda: worker.annotations().get("result"), "the worker's token")
+    refusal = sdk.call(variables_for(door, token), "steps.refusal_of_create", {})
+    assert "403: a worker's token" in refusal
+
+
+def test_no_rule_lets_a_sandbox_reach_the_listener(make_server):
+    address = lasting_address()
+    server = make_server(
+        e2b={"listen": [address]}, network={"endpoints": {"door": {"address": address}}}
+    )
+    with server.sync_client() as client:
+        sandbox = client.run_container(server.image("small"), network_rules={"door": True})
+        # Whichever of the two the image has.
+        sandbox.run_shell("wget door.dsec.internal || cat </dev/tcp/door.dsec.internal/80")
+        assert [event.kind for event in sandbox.events()] == ["connection_denied"]
 
 
 def test_a_kill_by_the_host_is_a_platform_fault_and_no_exit_code(sdk, door):

@@ -89,13 +89,15 @@ def check_timeouts():
 def check_pause_keeps_processes():
     sandbox = Sandbox.create()
     cat = sandbox.commands.run("exec cat", background=True, stdin=True, timeout=0)
-    cat.disconnect()
     same([sandbox.pause(), sandbox.pause(), sandbox.is_running()], [True, False, False])
     with raises(SandboxNotRunningException, "paused"):
         sandbox.files.list("/")
     same(sandbox.get_info().state, "paused")
     again = Sandbox.connect(sandbox.sandbox_id)
     same([each.pid for each in again.commands.list()], [cat.pid])
+    cat.send_stdin("and their streams")
+    cat.close_stdin()
+    same(cat.wait().stdout, "and their streams")
 
 
 def check_a_timeout_can_pause_and_a_call_resume():

@@ -3,6 +3,7 @@
 import hashlib
 import os
 
+import httpx
 from aids import raises, same, until
 from e2b import (
     AuthenticationException,
@@ -81,6 +82,22 @@ def check_a_sandbox_that_ends_gives_no_exit_code():
     sandbox.kill()
     with raises(SandboxNotRunningException, "stopped"):
         running.wait()
+
+
+def check_a_quiet_stream_is_kept_alive():
+    sandbox = Sandbox.create()
+    start = b'{"process": {"cmd": "sleep", "args": ["999"]}}'
+    headers = {"Content-Type": "application/connect+json", "Keepalive-Ping-Interval": "0"}
+    with httpx.stream(
+        "POST",
+        f"{sandbox.envd_api_url}/process.Process/Start",
+        content=len(start).to_bytes(5, "big") + start,
+        headers=headers | sandbox.connection_config.sandbox_headers,
+        timeout=60,
+        trust_env=False,
+    ) as reply:
+        assert any(b'{"event":{"keepalive":{}}}' in piece for piece in reply.iter_bytes())
+    same(len(sandbox.commands.list()), 1)
 
 
 def check_terminals():

@@ -9,7 +9,7 @@ from e2b import BuildException, Sandbox, Template, wait_for_file
 ODD = "two\nlines \"q\" 'r' \\ #"
 
 
-def check_a_build_with_every_kind_of_step():
+def build_with_every_kind_of_step():
     with tempfile.TemporaryDirectory() as context:
         for name in ("app/main.py", "app/lib/part.py", "app/skipped.txt", "a $b.txt"):
             Path(context, name).parent.mkdir(parents=True, exist_ok=True)
