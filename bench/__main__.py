@@ -24,6 +24,7 @@ from bench.rows import (
     crowd,
     docker_api,
     download,
+    e2b,
     files,
     fncall,
     fork,
@@ -56,6 +57,7 @@ RUNTIME = {
 GUARDS = {"policy": guards.measure, "download": download.measure}
 CALLS = {"fncall": fncall.measure, "mixed": mixed_calls.measure}
 DOCKER_API = {"docker-py": docker_api.measure_docker_py, "mini": docker_api.measure_mini_swe_agent}
+E2B_API = {"e2b": e2b.measure}
 MICROVMS = {
     "vm-start": microvm.measure_start,
     "vm-sharing": microvm.measure_sharing,
@@ -92,6 +94,7 @@ ROWS = [
     *GUARDS,
     *CALLS,
     *DOCKER_API,
+    *E2B_API,
     *MICROVMS,
     *FULL_VMS,
     *CLUSTER,
@@ -180,6 +183,7 @@ def main() -> None:
         run.measure(GUARDS, lab)
         run.measure(CALLS, lab)
         run.measure(DOCKER_API, lab)
+        run.measure(E2B_API, lab)
         run.measure(MICROVMS, lab)
         run.measure(FULL_VMS, lab)
         run.measure(CLUSTER, lab)
