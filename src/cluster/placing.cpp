@@ -71,6 +71,9 @@ class Placing {
       Result<PeerPtr> node = fleet_.find(node_of(*beside).value_or(""));
       if (!node && node.error().code == ErrorCode::not_found)
         return not_found("no sandbox " + quote(*beside));
+      if (node && !wish_.needs.labels.empty() && !fleet_.would_take((*node)->id(), wish_.needs))
+        return invalid_request(
+            "the group's node lacks the node_labels of this member, or is cordoned");
       return node;
     }
     if (spills_) {

@@ -118,13 +118,15 @@ class SupervisedGateway final : public Gateway {
 
   Result<> link(const Member& newcomer, const std::vector<Member>& neighbours) override {
     if (!usable_) return with_context(usable_.error(), "this host cannot give sandboxes a network");
-    LinkEnd own = {.number = newcomer.number};
-    DSEC_ASSIGN(own.network_namespace, open_namespace_(newcomer.cell));
+    DSEC_ASSIGN(const Fd own_network, open_namespace_(newcomer.cell));
+    const LinkEnd own = {own_network, newcomer.number};
     DSEC_TRY(give_group_address(own));
     for (const Member& neighbour : neighbours) {
-      LinkEnd other = {.number = neighbour.number};
-      DSEC_ASSIGN(other.network_namespace, open_namespace_(neighbour.cell));
-      DSEC_TRY(link_members(own, other));
+      const Result<Fd> network = open_namespace_(neighbour.cell);
+      // Its create has failed, or the group is ending.
+      if (!network && access_of(neighbour.cell).is_blank()) continue;
+      if (!network) return Failure(network.error());
+      DSEC_TRY(link_members(own, {*network, neighbour.number}));
     }
     return {};
   }

@@ -54,7 +54,9 @@ void CommandTable::launch(const std::string& id, Shell* shell) {
   Entry& entry = entries_.at(id);
   const CommandPtr command = entry.command;
   const CommandSpec& spec = command->spec();
-  entry.counts_as_busy = !is_main_process(id) && !spec.terminal && !spec.watch;
+  // By its key, a later run of the main command differs from a caller's process of such a name.
+  const bool is_main = id == main_process_id || (is_main_process(id) && spec.key == "start " + id);
+  entry.counts_as_busy = !is_main && !spec.terminal && !spec.watch;
   busy_ += static_cast<size_t>(entry.counts_as_busy);
   shell != nullptr ? shell->submit(command) : run_program(context_, command);
 }

@@ -32,6 +32,7 @@ SandboxSpec made_bare(SandboxSpec spec) {
   spec.entrypoint = false;
   spec.main_command.clear();
   spec.ready_command.clear();
+  for (BindMount& mount : spec.mounts) mount.writable = false;
   return spec;
 }
 

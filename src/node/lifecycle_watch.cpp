@@ -1,5 +1,6 @@
 // How the node learns that a sandbox must end: its guest dies or misbehaves, or its time is up.
 
+#include <algorithm>
 #include <limits>
 
 #include "base/log.h"
@@ -25,6 +26,10 @@ bool was_held_up(const Sandbox& sandbox, const Shortages& shortages, double sinc
   const TimeSpan span = {since, unix_seconds()};
   const layers::ReadTrouble trouble = shortages.add_to(sandbox.health().trouble(span), span);
   return trouble.failure || trouble.stalled_seconds > 0 || sandbox.was_paused_since(since);
+}
+
+double patience_of(const Sandbox& sandbox) {
+  return sandbox.record().info.spec.ttl_running_stop.value_or(std::numeric_limits<double>::max());
 }
 
 bool means_closed(const Error& error) {
@@ -108,8 +113,10 @@ Task<double> Lifecycle::idle_seconds_of_companions(const Sandbox& sandbox) {
 
 Task<> Lifecycle::pause_and_log(SandboxPtr sandbox) {
   const Result<PauseResult> paused = co_await pauses_.pause(sandbox);
-  if (!paused && sandbox->check_running())
-    log_warning(concat("sandbox ", sandbox->id(), " at its lifetime: ", paused.error().message));
+  if (paused || sandbox->is_paused() || !sandbox->check_running()) co_return;
+  // Or one that cannot be paused would run for ever.
+  log_warning(concat("sandbox ", sandbox->id(), " at its lifetime: ", paused.error().message));
+  co_await end_and_log(sandbox, EndReason::lifetime);
 }
 
 Task<> Lifecycle::check_on(SandboxPtr sandbox) {
@@ -127,8 +134,13 @@ Task<> Lifecycle::check_on(SandboxPtr sandbox) {
     const double of_companions = co_await idle_seconds_of_companions(*sandbox);
     idle_seconds = std::min(idle_seconds, of_companions);
   }
-  if (sandbox->note_answer(idle_seconds, is_leased_(*sandbox)))
-    co_await end_and_log(sandbox, EndReason::idle);
+  // The most patient member of a group decides.
+  auto keeps_it = [&](const SandboxPtr& other) {
+    return is_leased_(*other) || patience_of(*other) > patience_of(*sandbox);
+  };
+  const bool is_kept =
+      is_leased_(*sandbox) || std::ranges::any_of(groups_.companions_of(*sandbox), keeps_it);
+  if (sandbox->note_answer(idle_seconds, is_kept)) co_await end_and_log(sandbox, EndReason::idle);
 }
 
 Task<> Lifecycle::sweep() {

@@ -77,9 +77,7 @@ Result<> Networks::add_to(Plan& plan, const Caller& caller) {
 
 Task<Result<>> Networks::join_group(const GroupPlace& place, const std::string& cell) {
   Groups& groups = lifecycle_.groups();
-  const std::function<Result<>()> join = [&]() -> Result<> {
-    // So that no link is made to one that has yet to get its address.
-    const std::lock_guard turn(joining_);
+  auto join = [&]() -> Result<> {
     DSEC_ASSIGN(Groups::Arrival arrival, groups.arrive(place, cell));
     DSEC_TRY(backend_.gateway().link(arrival.newcomer, arrival.neighbours));
     arrival.neighbours.push_back(arrival.newcomer);
@@ -87,7 +85,7 @@ Task<Result<>> Networks::join_group(const GroupPlace& place, const std::string& 
       DSEC_TRY(backend_.gateway().name_peers(member.cell, groups.peers_of(place.id, member.cell)));
     return {};
   };
-  co_return co_await off_the_loop(join);
+  co_return co_await joiner_.run(join);
 }
 
 Task<Result<>> Networks::set(const Caller& caller, const std::string& id,

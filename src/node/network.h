@@ -23,6 +23,8 @@ class Networks {
 
   // Blocking, after the lifecycle has adopted the previous server's sandboxes.
   Result<> recover();
+  // Blocking, and last.
+  void shut_down() { joiner_.stop(); }
 
  private:
   Task<Result<>> off_the_loop(const std::function<Result<>()>& work);
@@ -31,7 +33,8 @@ class Networks {
 
   backends::Backend& backend_;
   Lifecycle& lifecycle_;
-  std::mutex joining_;
+  // One at a time, so that no link is made to a member that has yet to get its address.
+  WorkerPool joiner_{1};
 };
 
 }  // namespace dsec::node

@@ -87,6 +87,7 @@ class LocalNode final : public Node {
   void shut_down() override {
     fncalls_->shut_down();
     desktops_.shut_down();
+    networks_.shut_down();
     governor_.shut_down();
     trajectories_.shut_down();
     store_.shut_down();

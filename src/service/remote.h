@@ -21,6 +21,8 @@ class Remote {
   // The one that answered last.
   const std::string& url() const { return urls_[in_use_]; }
 
+  bool is_for_a_door() const { return endpoint_.dial != nullptr; }
+
   // Gives the call, to read the reply's body from.
   Task<Result<std::unique_ptr<http::ClientCall>>> open(std::string method, http::Target target,
                                                        std::string body = {}) const;

@@ -63,6 +63,10 @@ class RemoteSandboxes final : public Sandboxes {
     if (filter.limit) target.query.push_back({"limit", concat(*filter.limit)});
     if (!filter.after.empty()) target.query.push_back({"after", filter.after});
     DSEC_CO_ASSIGN(SandboxPage page, co_await remote_.fetch<SandboxPage>("GET", std::move(target)));
+    // Others' protocols cannot say that a list is not whole, and an empty one says "no such thing".
+    if (!page.unanswered.empty() && page.items.empty() && remote_.is_for_a_door())
+      co_return platform_fault("none was found, but these nodes did not answer: " +
+                               quote(join(page.unanswered, ", ")));
     if (!page.unanswered.empty())
       log_warning("the list lacks the sandboxes of nodes that did not answer: " +
                   quote(join(page.unanswered, ", ")));

@@ -213,7 +213,7 @@ def test_archives_before_a_start_and_after_an_exit(engine, tmp_path):
     entries = [directory("in"), file("in/a", b"\xe9", uid=1234, gid=56, mode=0o640)]
     assert container.put_archive("/tmp", tar_of(entries))
     assert refusal(container.put_archive, "/absent", tar_of(entries))[0] == 404
-    assert refusal(container.put_archive, "/tmp/in/a", tar_of(entries))[0] == 400
+    assert "not a directory" in refusal(container.put_archive, "/tmp/in/a", tar_of(entries))[1]
     container.start()
     container.wait()
     assert container.logs() == b"1234:56 640\n"

@@ -16,11 +16,12 @@ import pytest
 from docker.types import Mount
 
 from libdsec import Quota
+from support.behind_api import NodeBehindApi
 from support.docker_engines import IDLE, Engine, ours, refusal
 from support.image_archives import file, tar_of
 from support.internet import internet
 from support.ports import lasting_address
-from support.registry import Registry, Shelf
+from support.registry import Registry, Shelf, puller
 from support.server import BINARY, REPOSITORY
 from support.tools import TOOLS
 from support.waiting import PATIENCE, wait_until
@@ -51,7 +52,7 @@ def answers(port):
 def test_a_container_is_a_sandbox_with_limits_and_a_trajectory(ours, sync_client):
     options = {"mem_limit": "96m", "nano_cpus": 5 * 10**8, "pids_limit": 50, "shm_size": "16m"}
     container = ours.start(name="recorded", extra_hosts={"db": "192.0.2.7"}, **options)
-    assert container.exec_run("grep db /etc/hosts") == (0, b"192.0.2.7\tdb\n")
+    assert container.exec_run("grep -w db /etc/hosts") == (0, b"192.0.2.7\tdb\n")
     container.put_archive("/tmp", tar_of([file("a")]))
     sandbox = sandbox_of(sync_client, ours.client.containers.get("recorded"))
     limits = ("memory_limit_mb", "cpu_cores_limit", "pids_limit", "shm_size_mb")
@@ -77,6 +78,8 @@ def test_one_of_many_gets_a_name(ours):
         made = [each for each in pool.map(create, range(6)) if each]
     assert [each["Id"] for each in ours.api.containers(all=True)] == made and len(made) == 1
     assert refusal(ours.create, name="a b")[0] == 400
+    for container in [ours.create() for _ in range(4)]:
+        assert ours.client.containers.get(container.short_id).id == container.id
 
 
 def test_the_manuals_recipe_with_a_current_cli(ours):
@@ -168,6 +171,26 @@ def test_a_fault_of_the_platform_is_no_exit_code(ours, server):
     container.remove(force=True)
 
 
+@pytest.mark.release_only
+def test_in_a_cluster_an_exec_outlasts_its_nodes_server(tmp_path):
+    with (
+        contextlib.closing(NodeBehindApi(docker={"socket": str(tmp_path / "docker.sock")})) as node,
+        engine_of(node.start()) as engine,
+    ):
+        container = engine.start(name="far")
+        process = engine.api.exec_create(
+            "far", ["sh", "-c", "echo 1; until [ -e /go ]; do sleep 0.05; done; echo 2; exit 3"]
+        )
+        output = engine.api.exec_start(process, stream=True)
+        assert next(output) == b"1\n"
+        node.kill()
+        assert refusal(engine.api.inspect_container, "far")[0] == 500
+        node.start()
+        container.put_archive("/", tar_of([file("go")]))
+        assert b"".join(output) == b"2\n"
+        assert engine.api.exec_inspect(process)["ExitCode"] == 3
+
+
 def test_containers_and_their_ports_outlast_the_server(make_server, tmp_path):
     server = make_server(docker={"socket": str(tmp_path / "docker.sock")})
     assert stat.S_IMODE((tmp_path / "docker.sock").stat().st_mode) == 0o600
@@ -179,7 +202,10 @@ def test_containers_and_their_ports_outlast_the_server(make_server, tmp_path):
             wait_until(lambda port=port: answers(port), "the port") for port in ports
         )
         assert "port is already allocated" in refusal(engine.start, SERVES, ports={80: fixed})[1]
-        assert refusal(engine.start, SERVES, ports={80: 80})[0] == 403
+        low = engine.cli(
+            "run", "--rm", "-p", "80:80", "--name", "low", "debian", "true", check=False
+        )
+        assert "below 1024" in low.stderr and refusal(engine.api.inspect_container, "low")[0] == 404
         assert refusal(engine.start, SERVES, ports={80: ("192.0.2.1", 8080)})[0] == 403
         brief = engine.start(["sh", "-c", "until [ -e /go ]; do sleep 0.05; done; exit 3"])
         removed = engine.start(
@@ -255,28 +281,33 @@ def test_mounts_come_only_from_the_listed_directories(make_server):
         )
 
         with server.sync_client() as client:
-            graded = sandbox_of(client, container).grade(["sh", "-c", "cat /set; ls /new/work"])
-            assert graded.result.stdout == "rows"
+            sandbox = sandbox_of(client, container)
+            assert sandbox.grade(["sh", "-c", "cat /set; ls /new/work"]).result.stdout == ""
+            sandbox.exec(["sh", "-c", "echo once >>/new/work/log"])
+            server.cli("replay", sandbox.id, check=False)
+            assert (work / "log").read_text() == "once\n"
 
 
-def test_pull_reports_progress_and_knows_a_missing_image(ours, tmp_path):
+def test_pull_reports_progress_and_knows_a_missing_image(tmp_path):
     shelf = Shelf(tmp_path)
     shelf.add_image("team/app:v1", [tar_of([file("noise", os.urandom(100))])], Cmd=["app"])
-    with Registry(shelf) as registry:
+    with (
+        Registry(shelf) as registry,
+        puller(tmp_path, docker={"socket": str(tmp_path / "docker.sock")}) as server,
+        contextlib.closing(Engine(server.docker_host)) as engine,
+    ):
         name = f"{registry.host}/team/app:v1"
-        lines = list(ours.api.pull(name, stream=True, decode=True))
-        assert [line["status"] for line in lines[-2:]] == [
-            "Pull complete",
-            f"Status: Downloaded newer image for {name}",
-        ]
-        assert "up to date" in ours.cli("pull", name).stdout
-        assert ours.client.images.get(name).attrs["Config"]["Cmd"] == ["app"]
+        said = [line["status"] for line in engine.api.pull(name, stream=True, decode=True)]
+        assert said[-2:] == ["Pull complete", f"Status: Downloaded newer image for {name}"]
+        assert "up to date" in engine.cli("pull", name).stdout
+        assert engine.client.images.get(name).attrs["Config"]["Cmd"] == ["app"]
         with pytest.raises(docker.errors.ImageNotFound):
-            ours.client.images.pull(f"{registry.host}/team/absent")
-    ours.client.images.remove(name)
+            engine.client.images.pull(f"{registry.host}/team/absent")
 
 
-def test_over_tls_a_certificate_stands_for_a_token(make_server, tmp_path):
+def test_over_tls_a_certificate_stands_for_a_token(make_server, tmp_path, monkeypatch):
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):  # These outrank docker-py's ca.pem.
+        monkeypatch.delenv(name, raising=False)
     subprocess.run([BINARY, "certs", tmp_path], check=True, capture_output=True)
     server = make_server(tls_dir=str(tmp_path / "api"), docker={"listen": ["127.0.0.1:0"]})
     image = server.image("small")
@@ -290,9 +321,10 @@ def test_over_tls_a_certificate_stands_for_a_token(make_server, tmp_path):
         variables = {"DOCKER_TLS_VERIFY": "1", "DOCKER_CERT_PATH": str(tmp_path / folder)}
         return contextlib.closing(Engine(server.docker_host, image, **variables))
 
-    with server.sync_client() as operator, server.sync_client(project="team") as inside:
+    with server.sync_client() as operator:
         operator.access.set_project("team", quota=Quota(sandboxes=1))
-        inside.images.tag(image, image, source_project="default")
+        with server.sync_client(project="team") as inside:
+            inside.images.tag(image, image, source_project="default")
         operator.access.set_principal("team:agent", rights=["run"])
         token = operator.access.issue_token("team:agent")
         with engine_for(server.token, "admin") as admin, engine_for(token.secret, "agent") as agent:

@@ -217,6 +217,16 @@ def test_a_call_that_meets_the_power_going_off_still_gets_the_disk(sync_client, 
     assert booted(machine.fork()[0]) == ("pc", "last")
 
 
+@pytest.mark.slow
+def test_so_it_does_when_qemu_crashes_on_its_way_out(machine):
+    # QEMU 7.2 does in about one of ten.
+    for number, each in enumerate(machine.fork(6) + machine.fork(6) + machine.fork(6)):
+        ask(each, "echo awake")
+        each.write_console("halt\n")
+        time.sleep(number / 1000)
+        each.stop(keep_for=60)
+
+
 def test_a_new_server_adopts_it_in_any_state_and_idleness_ends_it(make_server):
     server = make_server()
     with server.sync_client(retry_seconds=60) as client:

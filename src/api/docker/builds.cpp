@@ -28,8 +28,9 @@ Result<StringMap> map_in(const Call& call, std::string_view name) {
 
 Result<BuildRequest> build_request_in(const Call& call) {
   if (call.text("version") == "2") return unsupported("BuildKit; set DOCKER_BUILDKIT=0");
-  constexpr auto unused = std::to_array<std::string_view>(
-      {"remote", "extrahosts", "outputs", "securityopt", "cpusetcpus", "cpusetmems"});
+  constexpr auto unused =
+      std::to_array<std::string_view>({"remote", "squash", "cgroupparent", "extrahosts", "outputs",
+                                       "securityopt", "cpusetcpus", "cpusetmems"});
   DSEC_TRY(call.check_unused(unused));
   DSEC_TRY(check_platform(call.text("platform")));
   const Strings names = call.all("t");

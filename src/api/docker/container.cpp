@@ -94,14 +94,15 @@ Task<Result<Container>> find_container(Call& call, std::string reference) {
   }
   SandboxFilter by_name;
   by_name.labels[name_label] = reference;
-  DSEC_CO_ASSIGN(std::vector<Container> found, co_await list_containers(call, by_name));
-  if (!found.empty()) co_return std::move(found.front());
-  if (!is_hex(reference) || reference.size() >= id_digits) co_return no_such_container(reference);
+  Result<std::vector<Container>> named = co_await list_containers(call, by_name);
+  if (named && !named->empty()) co_return std::move(named->front());
+  const Failure missing = named ? no_such_container(reference) : Failure(named.error());
+  if (!is_hex(reference) || reference.size() >= id_digits) co_return missing;
 
-  const SandboxFilter by_start = {.limit = 2, .after = reference};
-  DSEC_CO_ASSIGN(found, co_await list_containers(call, by_start));
+  const SandboxFilter every;
+  DSEC_CO_ASSIGN(std::vector<Container> found, co_await list_containers(call, every));
   std::erase_if(found, [&](const Container& each) { return !each.info.id.starts_with(reference); });
-  if (found.empty()) co_return no_such_container(reference);
+  if (found.empty()) co_return missing;
   if (found.size() > 1)
     co_return invalid_request("multiple IDs found with provided prefix: " + reference);
   co_return std::move(found.front());

@@ -1,3 +1,4 @@
+#include "api/docker/lasting_output.h"
 #include "api/docker/options.h"
 #include "api/docker/routes.h"
 #include "api/docker/streams.h"
@@ -106,7 +107,7 @@ Task<Result<>> start_exec(Call& call) {
   DSEC_CO_ASSIGN(Object body, co_await call.read_object());
   const OutputCursor from_start;
   const auto output =
-      co_await call.sandboxes().follow(by_token, exec.sandbox, exec.process, from_start);
+      co_await follow_lastingly(call.sandboxes(), exec.sandbox, exec.process, from_start);
   if (!output)
     co_return output.error().code == ErrorCode::not_found ? no_such_exec(call)
                                                           : Failure(output.error());

@@ -14,18 +14,28 @@ namespace {
 
 constexpr int64_t usual_stop_seconds = 10;
 constexpr int64_t killed_code = 128 + SIGKILL;
-// What Docker's CLI exits with when the fault is not the command's.
-constexpr int64_t daemon_error_code = 125;
+
+Task<Result<>> discard(Call& call, const Container& container) {
+  const StopRequest at_once;
+  DSEC_CO_TRY(co_await call.sandboxes().stop(by_token, container.info.id, at_once));
+  co_await call.door().ports().withdraw(container.info.id);
+  co_return Result<>();
+}
+
+Task<Result<>> publish_and_start(Call& call, const Container& container) {
+  const std::string& widest = call.door().settings().publish_address;
+  DSEC_CO_TRY(co_await call.door().ports().publish(container, widest, call.token()));
+  DSEC_CO_TRY(co_await call.sandboxes().start_main(by_token, container.info.id));
+  co_return Result<>();
+}
 
 Task<Result<>> launch(Call& call, const Container& container) {
-  PublishedPorts& ports = call.door().ports();
-  DSEC_CO_TRY(
-      co_await ports.publish(container, call.door().settings().publish_address, call.token()));
-  const Result<SandboxInfo> started =
-      co_await call.sandboxes().start_main(by_token, container.info.id);
-  if (started) co_return Result<>();
-  co_await ports.withdraw(container.info.id);
-  co_return Failure(started.error());
+  Result<> started = co_await publish_and_start(call, container);
+  if (started) co_return started;
+  co_await call.door().ports().withdraw(container.info.id);
+  // The CLI waits for that.
+  if (container.options.remove_on_exit) best_effort(co_await discard(call, container));
+  co_return started;
 }
 
 Task<Result<>> await_exit(Call& call, Container& container) {
@@ -108,14 +118,8 @@ Task<Result<>> kill_container(Call& call) {
   co_return co_await call.reply_status(204);
 }
 
-Task<Result<>> discard(Call& call, const Container& container) {
-  const StopRequest at_once;
-  DSEC_CO_TRY(co_await call.sandboxes().stop(by_token, container.info.id, at_once));
-  co_await call.door().ports().withdraw(container.info.id);
-  co_return Result<>();
-}
-
 Task<Result<>> remove_container(Call& call) {
+  if (call.flag("link")) co_return unsupported("links");
   const Result<Container> found = co_await find_container(call, call.subject());
   // Nothing is left of one that the platform has lost.
   if (!found && found.error().code == ErrorCode::sandbox_gone)
@@ -163,45 +167,37 @@ Task<Result<>> unpause_container(Call& call) {
   co_return co_await call.reply_status(204);
 }
 
-Result<int64_t> exit_code_of(const SandboxInfo& info) {
+// Of the run `run`, which has exited unless the sandbox has gone.
+Result<int64_t> exit_code_of(const SandboxInfo& info, int64_t run) {
   const MainProcess main = info.main.value_or(MainProcess());
   if (main.error) return Failure(*main.error);
-  if (!main.running) return main.exit_code.value_or(0);
   const EndReason reason = info.end_reason.value_or(EndReason::stopped);
   const Failure gone = sandbox_gone(concat("the container has ended: ", name_of(reason)), reason);
-  // Its removal has killed it.
-  if (gone.error().cause == Cause::caller) return killed_code;
-  return gone;
+  if (main.phase() < 2 * run && gone.error().cause != Cause::caller) return gone;
+  // Its removal has killed one that was running.
+  return main.running ? killed_code : main.exit_code.value_or(0);
 }
 
-Task<Result<int64_t>> await_code(Call& call, SandboxInfo info, int64_t phase) {
+Object wait_reply(int64_t code) { return {{"StatusCode", code}, {"Error", nullptr}}; }
+
+// A fault of the platform is an error status or, once the head has gone, a reply that is cut off. A
+// client may read nothing of a whole one but its code.
+Task<Result<>> wait_for_container(Call& call) {
+  DSEC_CO_ASSIGN(const Container container, co_await find_container(call, call.subject()));
+  const std::string condition = call.text("condition");
+  const bool is_plain = condition.empty() || condition == "not-running";
+  if (!is_plain && condition != "next-exit" && condition != "removed")
+    co_return invalid_request("invalid condition: " + quote(condition));
+  // The client starts the container only once it has the head.
+  if (!is_plain) DSEC_CO_TRY(co_await call.send(""));
+  const int64_t run = is_plain ? container.main.run : phase_of_next_exit(container.main) / 2;
+  const int64_t phase = condition == "removed" ? INT64_MAX : 2 * run;
+  SandboxInfo info = container.info;
   while (!has_reached(info, phase)) {
     DSEC_CO_ASSIGN(info, co_await await_phase(call.sandboxes(), info, phase));
     if (call.exchange().client_has_gone()) co_return invalid_request("the client has gone");
   }
-  co_return exit_code_of(info);
-}
-
-Object wait_reply(const Result<int64_t>& code) {
-  if (code) return {{"StatusCode", *code}, {"Error", nullptr}};
-  return {{"StatusCode", daemon_error_code}, {"Error", Object{{"Message", code.error().message}}}};
-}
-
-Task<Result<>> wait_for_container(Call& call) {
-  DSEC_CO_ASSIGN(const Container container, co_await find_container(call, call.subject()));
-  const std::string condition = call.text("condition");
-  // A client that reads only the code must get no reply at all for a fault of the platform.
-  if (condition.empty() || condition == "not-running") {
-    DSEC_CO_ASSIGN(const int64_t code,
-                   co_await await_code(call, container.info, 2 * container.main.run));
-    co_return co_await call.reply(wait_reply(code));
-  }
-  if (condition != "next-exit" && condition != "removed")
-    co_return invalid_request("invalid condition: " + quote(condition));
-  // The client starts the container only once it has the head.
-  DSEC_CO_TRY(co_await call.send(""));
-  const int64_t phase = condition == "removed" ? INT64_MAX : phase_of_next_exit(container.main);
-  const Result<int64_t> code = co_await await_code(call, container.info, phase);
+  DSEC_CO_ASSIGN(const int64_t code, exit_code_of(info, run));
   DSEC_CO_TRY(co_await call.send_line(wait_reply(code)));
   co_return co_await call.exchange().finish_reply();
 }

@@ -16,6 +16,10 @@ constexpr auto harmless_options = std::to_array<std::string_view>(
 
 constexpr size_t longest_label = 4 * KiB;
 
+Failure too_many_ports() {
+  return invalid_request("the container has too many ports; up to 50 fit");
+}
+
 // Docker's rules: an entrypoint of one's own drops the image's command, and [""] is none.
 Result<> settle_command(Fields& config, const ImageConfig& image, Order& order) {
   std::optional<Strings> entrypoint = config.texts("Entrypoint");
@@ -66,6 +70,7 @@ Result<> read_config(Fields& config, const ImageConfig& image, Order& order) {
   if (!notes.stop_signal.empty()) DSEC_TRY(signal_named(notes.stop_signal));
   notes.stop_timeout = config.number("StopTimeout");
   notes.exposed = config.keys("ExposedPorts");
+  if (notes.exposed.size() + image.exposed_ports.size() > longest_label) return too_many_ports();
   for (const std::string& port : image.exposed_ports) {
     if (std::ranges::count(notes.exposed, port) == 0) notes.exposed.push_back(port);
   }
@@ -93,8 +98,7 @@ Result<Order> read_order(Object body, const ImageInfo& image, const Settings& se
   DSEC_TRY(taken);
   order.spec.labels[door_label] = "docker";
   const std::string& notes = order.spec.labels[notes_label] = json::dump(order.notes);
-  if (notes.size() > longest_label)
-    return invalid_request("the container has too many ports; up to 50 fit");
+  if (notes.size() > longest_label) return too_many_ports();
   return order;
 }
 

@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "api/docker/container.h"
+#include "api/docker/lasting_output.h"
 #include "api/docker/routes.h"
 #include "api/docker/streams.h"
 #include "base/text.h"
@@ -116,7 +117,8 @@ Task<Result<>> send_logs(Call& call) {
   DSEC_CO_TRY(co_await call.send("", stream_type));
   if (call.flag("follow") && container.main.running) {
     const std::string process = container.process();
-    const auto output = co_await call.sandboxes().follow(by_token, container.info.id, process, end);
+    const auto output =
+        co_await follow_lastingly(call.sandboxes(), container.info.id, process, end);
     if (!output && output.error().cause != Cause::caller) co_return Failure(output.error());
     if (output) DSEC_CO_TRY(co_await follow_to_end(call, **output, sink));
   }
@@ -150,7 +152,7 @@ Task<Result<>> attach_to_container(Call& call) {
   std::unique_ptr<OutputStream> output;
   if (call.flag("stream")) {
     DSEC_CO_ASSIGN(output,
-                   co_await call.sandboxes().follow(by_token, container.info.id, process, from));
+                   co_await follow_lastingly(call.sandboxes(), container.info.id, process, from));
   }
 
   Hijacked client(call);

@@ -12,6 +12,7 @@ namespace {
 
 constexpr uint64_t largest_archive = 256 * GiB;
 constexpr size_t largest_manifest = 4 * MiB;
+constexpr size_t most_loaded_names = 1024;
 
 struct SavedImage {
   std::optional<std::vector<std::string>> tags;
@@ -54,6 +55,9 @@ Result<std::vector<ImportRequest>> imports_from(const std::string& path) {
     for (const std::string& tag : tags)
       imports.push_back({saved.size() > 1 ? concat(source, ":", tag) : source, tag});
   }
+  if (imports.size() > most_loaded_names)
+    return invalid_request(
+        concat("the archive has ", imports.size(), " names; the limit is ", most_loaded_names));
   return imports;
 }
 

@@ -16,7 +16,12 @@ namespace {
 
 std::string cgroup_record(const std::string& state_dir) { return state_dir + "/cgroups"; }
 std::string loop_record(const std::string& state_dir) { return state_dir + "/loop-devices"; }
-std::string socket_dir(const std::string& state_dir) { return state_dir + "/sockets"; }
+
+Result<GuestSockets> open_socket_dir(const std::string& state_dir) {
+  const std::string path = state_dir + "/sockets";
+  DSEC_TRY(make_dir(AT_FDCWD, path, 0700));
+  return GuestSockets::open(path);
+}
 
 Result<Fd> open_pidfd(pid_t pid) {
   return DSEC_SYS_FD("pidfd_open", syscall(SYS_pidfd_open, pid, 0));
@@ -42,7 +47,7 @@ Result<std::unique_ptr<Cells>> Cells::open(const ContainerOptions& options) {
               jail::CgroupTree::open(cgroup_record(options.state_dir), "dsec-" + options.node,
                                      options.cgroup_parent));
   DSEC_ASSIGN(jail::Keeper keeper, jail::Keeper::open(programs, cgroups));
-  DSEC_ASSIGN(GuestSockets sockets, GuestSockets::open(socket_dir(options.state_dir)));
+  DSEC_ASSIGN(GuestSockets sockets, open_socket_dir(options.state_dir));
   DSEC_ASSIGN(Fd state_dir, open_dir(AT_FDCWD, options.state_dir));
   auto cells = std::make_unique<Cells>(options, std::move(programs), std::move(cgroups),
                                        std::move(keeper), std::move(sockets), std::move(state_dir));
@@ -55,7 +60,7 @@ Result<std::unique_ptr<Cells>> Cells::open(const ContainerOptions& options) {
 Result<> Cells::destroy_all(const std::string& state_dir) {
   DSEC_TRY(jail::CgroupTree::destroy(cgroup_record(state_dir)));
   egress::remove_gateway_files(state_dir);
-  DSEC_ASSIGN(const GuestSockets sockets, GuestSockets::open(socket_dir(state_dir)));
+  DSEC_ASSIGN(const GuestSockets sockets, open_socket_dir(state_dir));
   DSEC_ASSIGN(const auto cells, sockets.list_cells());
   for (const std::string& cell : cells) sockets.remove(cell);
   return jail::LoopDevices::remove_added(loop_record(state_dir));

@@ -25,7 +25,6 @@ Result<Fd> with_address(const Fd& dir, const std::string& cell, std::string_view
 }  // namespace
 
 Result<GuestSockets> GuestSockets::open(const std::string& path) {
-  DSEC_TRY(make_dir(AT_FDCWD, path, 0700));
   GuestSockets sockets;
   DSEC_ASSIGN(sockets.dir_, open_dir(AT_FDCWD, path));
   return sockets;

@@ -66,8 +66,9 @@ Result<Fd> VmmCell::listen(const char* socket) const {
 }
 
 Result<Fd> VmmCell::connect(const char* socket) const {
-  DSEC_ASSIGN(const GuestSockets sockets, GuestSockets::open(dir_));
-  return sockets.connect(socket);
+  const Result<GuestSockets> sockets = GuestSockets::open(dir_);
+  if (failed_with(sockets, ENOENT)) return system_failure("connect to the machine", ECONNREFUSED);
+  return sockets ? sockets->connect(socket) : Failure(sockets.error());
 }
 
 Result<> VmmCell::start(const Shape& shape, const VmmLaunch& launch,

@@ -75,6 +75,8 @@ Result<SandboxSpec> spec_for_replay(const Trajectory& trajectory) {
   if (spec.gpus) spec.gpus->shared = true;
   spec.job.reset();
   spec.group.reset();
+  // Or its steps would change the host's files again.
+  for (BindMount& mount : spec.mounts) mount.writable = false;
   spec.labels = {{"dsec.replay", trajectory.sandbox.id}};
   spec.max_lifetime.reset();
   spec.ttl_running_stop = SandboxSpec().ttl_running_stop;

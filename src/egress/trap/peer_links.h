@@ -8,7 +8,7 @@
 namespace dsec::egress {
 
 struct LinkEnd {
-  Fd network_namespace;
+  const Fd& network_namespace;
   uint8_t number = 0;  // the last byte of its address
 };
 

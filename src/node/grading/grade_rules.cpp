@@ -72,8 +72,8 @@ CommandSpec command_for(const GradeRequest& request) {
 
 SandboxSpec grader_spec_for(const GradeRequest& request, SandboxSpec of_agent) {
   SandboxSpec spec = spec_of_a_copy(std::move(of_agent));
-  // The agent could go on changing what the verifier reads there.
-  std::erase_if(spec.mounts, [](const BindMount& mount) { return mount.writable; });
+  // The agent could go on writing to one, or move its target over the tests.
+  spec.mounts.clear();
   spec.record_trajectory = false;
   spec.entrypoint = false;
   spec.main_command.clear();

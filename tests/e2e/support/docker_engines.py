@@ -38,15 +38,15 @@ def cli_dir():
 class Engine:
     def __init__(self, host, image=None, **variables):
         self.image = image
-        folder = cli_dir()
-        self.env = {
-            "PATH": f"{folder}:{os.environ['PATH']}",
-            "DOCKER_CONFIG": str(folder),
-            "DOCKER_HOST": host,
-            **variables,
-        }
-        self.client = docker.from_env(environment=self.env, timeout=PATIENCE)
+        self._variables = {"DOCKER_HOST": host, **variables}
+        self.client = docker.from_env(environment=self._variables, timeout=PATIENCE)
         self.api = self.client.api
+
+    @property
+    def env(self):
+        folder = cli_dir()
+        path = f"{folder}:{os.environ['PATH']}"
+        return {"PATH": path, "DOCKER_CONFIG": str(folder), **self._variables}
 
     def close(self):
         self.client.close()

@@ -78,10 +78,12 @@ async def run_group(transport: Transport, services: Mapping[str, Service], timeo
     plans = plans_from(services)
     specs = [spec_from(plan.args, {}) for plan in plans]
     _share_idle_time(specs)
+    # In a cluster the first one's needs choose the node.
+    in_turn = sorted(zip(plans, specs, strict=True), key=lambda pair: -_count_needs(pair[1]))
     made: list[Sandbox] = []
     try:
         # All exist before any command starts, so that every name resolves from the first moment.
-        for plan, spec in zip(plans, specs, strict=True):
+        for plan, spec in in_turn:
             spec["group"] = _membership(plan, beside=made[0].id if made else None)
             left = max(deadline - time.monotonic(), _LEAST_CREATE_SECONDS)
             (id,) = await create(transport, "/v1/sandboxes", {"spec": spec, "count": 1}, left, None)
@@ -89,7 +91,9 @@ async def run_group(transport: Transport, services: Mapping[str, Service], timeo
         if (membership := (await made[0].info()).group) is None:
             raise PlatformFault("the server made a sandbox outside its group")
         members = []
-        for plan, sandbox in zip(plans, made, strict=True):
+        by_name = {plan.name: sandbox for (plan, _), sandbox in zip(in_turn, made, strict=True)}
+        for plan in plans:
+            sandbox = by_name[plan.name]
             await _furnish(sandbox, plan.service)
             members.append(Member(plan, sandbox, await _command_of(plan, sandbox)))
         await start_in_order(members, deadline, timeout)
@@ -99,6 +103,11 @@ async def run_group(transport: Transport, services: Mapping[str, Service], timeo
             await transport.undo(sandbox._route)
         raise
     return Group(membership.id, {member.plan.name: member.sandbox for member in members})
+
+
+def _count_needs(spec: dict[str, Any]) -> int:
+    is_vm = spec.get("backend", "container") != "container"
+    return is_vm + bool(spec.get("gpus")) + bool(spec.get("node_labels"))
 
 
 def _share_idle_time(specs: list[dict[str, Any]]) -> None:

@@ -1,1 +1,1 @@
-"""Adapters for other tools. Each needs the extra of its name, and `libdsec` imports none."""
+"""Adapters for other tools. `libdsec` imports none, and those that import a tool have its extra."""

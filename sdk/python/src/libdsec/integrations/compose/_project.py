@@ -153,7 +153,8 @@ class Project:
 
     def _service(self, name: str, image: ImageInfo, defaults: Mapping[str, Any]) -> Service:
         own = self._definitions[name]
-        fields = {**defaults, **own.fields, "container_image": image.digest}
+        # Another machine's build of the same recipe moves the name, and the digest goes with it.
+        fields = {**defaults, **own.fields, "container_image": image.name}
         fields["env"] = {**(defaults.get("env") or {}), **own.env}
         # The caller finds its sandboxes by its labels, so those win.
         fields["labels"] = {**own.labels, **(defaults.get("labels") or {})}
