@@ -248,6 +248,43 @@ def test_only_the_tasks_own_files_are_copied(one, tmp_path, tmp_path_factory):
     assert [each.target for each in service.args.mounts] == ["/b", "/c"]
 
 
+def test_only_the_tasks_own_files_and_variables_are_read(one, tmp_path, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside")
+    (outside / "secret").write_text("SECRET=1")
+    (tmp_path / "link").symlink_to(outside)
+    (tmp_path / "loop").symlink_to("loop")
+    for keys, place in (
+        (f"env_file: {outside}/secret", "env_file"),
+        ("env_file: [{path: link/secret, required: false}]", "env_file"),
+        ("env_file: loop/../link/secret", "env_file"),
+        ("build: ..", "build.context"),
+        ("build: link", "build.context"),
+        ("build: {dockerfile: link/secret}", "build.dockerfile"),
+    ):
+        with pytest.raises(InvalidRequest, match=f"services.a.{place}.* leads outside"):
+            one(keys)
+    keys = "environment: {A: '${DSEC_TOKEN}', DSEC_TOKEN: null}"
+    assert one(keys, DSEC_TOKEN="secret").args.env == {"A": ""}
+
+    (tmp_path / ".env").symlink_to(outside / "secret")
+    with pytest.raises(InvalidRequest, match=r"\.env' leads outside"):
+        one("")
+    document = {"services": {"a": {"build": "link", "environment": ["SECRET"]}}}
+    project = compose.load(document, directory=tmp_path, variables={}, root=tmp_path.parent)
+    assert services_of(project)["a"].args.env == {"SECRET": "1"}
+
+
+async def test_a_later_build_does_not_change_a_projects_images(client, small, load, tmp_path):
+    project = load("services: {a: {build: .}}")
+    images = []
+    for run in ("first", "second"):
+        (tmp_path / "Dockerfile").write_text(f"FROM {small}\nENV RUN={run}")
+        images.append(await project.images(client))
+    names = [project.services(each)["a"].args.container_image for each in images]
+    found = [(await client.images.inspect(name)).config.env["RUN"] for name in names]
+    assert found == ["first", "second"]
+
+
 async def test_a_project_runs(client, debian, load, tmp_path):
     (tmp_path / "db").mkdir()
     (tmp_path / "db/Other").write_text(

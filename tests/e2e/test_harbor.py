@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from support.harbor_site import ENVIRONMENT, MARKS, PATIENCE
+from support.harbor_site import ENVIRONMENT, EXAMPLE_TASKS, MARKS, PATIENCE
 from support.harbor_site import site as site
 from support.harbor_tasks import WAIT, write_task
 from support.internet import OTHER
@@ -25,13 +25,35 @@ PROBE = f"""
 EVERY_HOST = ["docs.test", "code.test:8080", "a.wild.test", OTHER]
 
 
-def test_the_example_job(site):
-    (trial,) = site.start_job("job", "--config", JOB, cwd=REPOSITORY)()
-    assert (trial.task, trial.reward, trial.error) == ("count-errors", 1, None)
-    (sandbox,) = site.client.list(job="harbor-example", state="removed")
+def test_the_example_job_repeats_a_fault_and_scores_what_the_agent_broke(site):
+    tasks = shutil.copytree(EXAMPLE_TASKS, site.folder / EXAMPLE_TASKS.relative_to(REPOSITORY))
+    write_task(tasks / "evicted", solve=WAIT, check="true")
+    small = "environment.storage_mb = 16"
+    fill = "echo 1 >/logs/verifier/reward.json; cat /dev/zero >/big"
+    write_task(
+        tasks / "full", config=small, solve=fill, check="true", files={"tests/big": "x" * (1 << 20)}
+    )
+    unwritten = "cat /dev/zero >/big || kill $$"
+    write_task(tasks / "full-later", config=small, solve="", check=unwritten)
+    write_task(tasks / "no-workdir", solve="rm -r /app; touch /app", check="true")
+    write_task(tasks / "no-logs", solve="rm -r /logs/verifier", check="true")
+    results = site.start_job("job", "--config", REPOSITORY / JOB)
+    site.evict(site.waiting_sandbox("evicted"))
+    site.waiting_sandbox("evicted").write_file("/tmp/go", "")
+    trials = {trial.task: trial for trial in results()}
+    assert {task: (trial.error, trial.reward) for task, trial in trials.items()} == {
+        "count-errors": (None, 1),
+        "evicted": (None, 1),
+        **dict.fromkeys(("full", "full-later", "no-workdir", "no-logs"), (None, 0)),
+    }
+    for task, trial in trials.items():
+        assert ("broke its sandbox" in str(trial.lines("trial.log"))) == (trial.reward == 0), task
+    sandboxes = site.client.list(job="harbor-example", state="removed")
+    assert len(sandboxes) == len(trials) + 1, "only the fault is repeated"
+    session = f"{trials['count-errors'].folder.name}__env"
+    (sandbox,) = site.client.list(labels={"harbor.session": session}, state="removed")
     spec = sandbox.info().spec
     assert (spec["cpu_cores_limit"], spec["memory_limit_mb"]) == (1, 512)
-    assert spec["labels"]["harbor.session"] == f"{trial.folder.name}__env"
 
 
 def test_trials_in_several_processes_build_a_task_once(site):
@@ -73,10 +95,10 @@ def test_machines_that_build_a_task_at_once_both_run_it(site):
     assert [trial.reward for trials in jobs for trial in trials()] == [1, 1]
 
 
-def test_each_phase_has_its_own_network(site):
+def write_probing_tasks(tasks):
     def write_probing_task(name, config, **files):
         write_task(
-            site.folder / "tasks" / name,
+            tasks / name,
             dockerfile="COPY probe.sh /",
             config=f'{config}\n[environment.healthcheck]\ncommand = "/probe.sh >/logs/agent/setup"',
             files={"environment/probe.sh": PROBE, **files},
@@ -101,18 +123,9 @@ def test_each_phase_has_its_own_network(site):
         allowed_hosts = ["docs.test"]
         """,
     )
-    seen = {
-        task: [trial.lines(path) for path in ("agent/setup", "agent/agent", "verifier/verifier")]
-        for task, trial in site.run_job(site.folder / "tasks").items()
-    }
-    assert seen == {
-        "shared": [EVERY_HOST, ["code.test:8080", OTHER], ["a.wild.test"]],
-        "separate": [["docs.test"], [], EVERY_HOST],
-    }
 
 
-@pytest.mark.slow
-def test_the_network_policy_governs_sidecars_too(site):
+def write_sidecar_task(tasks):
     relay = "#!/bin/sh\nprintf 'Content-Type: text/plain\\r\\n\\r\\nreached\\n'; /probe.sh"
     service = "{build: ., command: httpd -f -p 80 -h /, healthcheck: *listening"
     services = f"""
@@ -121,29 +134,28 @@ def test_the_network_policy_governs_sidecars_too(site):
         services:
           main:
             networks: [default, inner]
+            env_file: ../own.env
             volumes: ["${{HOST_AGENT_LOGS_PATH}}:${{ENV_AGENT_LOGS_PATH}}"]
           outer: {service}}}
           inner: {service}, networks: [inner]}}
     """
     ask = "for name in outer inner; do wget -qO- $name/cgi-bin/relay; done"
-    task = write_task(
-        site.folder / "task",
+    write_task(
+        tasks / "sidecars",
         dockerfile="COPY probe.sh /\nCOPY relay.sh /cgi-bin/relay",
         config='agent = {network_mode = "allowlist", allowed_hosts = ["docs.test"]}',
         files={
             "environment/probe.sh": PROBE,
+            "own.env": "A=1",
             "environment/relay.sh": relay,
             "environment/docker-compose.yaml": services,
         },
         solve=f"{ask} >/logs/agent/agent",
         check=f"{ask} >/logs/verifier/verifier",
     )
-    trial = site.run_job(task)["task"]
-    assert trial.lines("agent/agent") == ["reached", "docs.test", "reached"]
-    assert trial.lines("verifier/verifier") == ["reached", *EVERY_HOST, "reached"]
 
 
-def test_a_separate_verifier_is_out_of_the_agents_reach(site):
+def write_forging_tasks(tasks):
     # Harbor deletes a reward file before it verifies, so the agent disarms `rm`.
     forge = """
         echo wrong >answer.txt
@@ -156,14 +168,30 @@ def test_a_separate_verifier_is_out_of_the_agents_reach(site):
         ("honest", "separate", "echo right >answer.txt; ln -s /etc/passwd /logs/agent/link"),
     ):
         write_task(
-            site.folder / "tasks" / name,
+            tasks / name,
             config=f'artifacts = ["/app/answer.txt"]\nverifier.environment_mode = "{mode}"',
             solve=solve,
             check="[[ $(</app/answer.txt) == right ]]",
         )
-    trials = site.run_job(site.folder / "tasks")
-    rewards = {task: trial.reward for task, trial in trials.items()}
-    assert rewards == {"forged-shared": 1, "forged": 0, "honest": 1}
+
+
+# One test, since Harbor's start takes longer than these trials.
+def test_each_phase_has_its_own_network_and_a_separate_verifier_is_out_of_reach(site):
+    tasks = site.folder / "tasks"
+    write_probing_tasks(tasks)
+    write_sidecar_task(tasks)
+    write_forging_tasks(tasks)
+    trials = site.run_job(tasks)
+
+    phases = "agent/setup", "agent/agent", "verifier/verifier"
+    assert {task: list(map(trials[task].lines, phases)) for task in ("shared", "separate")} == {
+        "shared": [EVERY_HOST, ["code.test:8080", OTHER], ["a.wild.test"]],
+        "separate": [["docs.test"], [], EVERY_HOST],
+    }
+    assert trials["sidecars"].lines("agent/agent") == ["reached", "docs.test", "reached"]
+    assert trials["sidecars"].lines("verifier/verifier") == ["reached", *EVERY_HOST, "reached"]
+
+    assert [trials[task].reward for task in ("forged-shared", "forged", "honest")] == [1, 0, 1]
     assert not (trials["honest"].folder / "agent/link").is_symlink()
 
 
@@ -173,22 +201,15 @@ def test_a_platform_fault_is_an_exception_and_no_reward(site):
     for mode in ("shared", "separate"):
         config = f'verifier.environment_mode = "{mode}"'
         write_task(tasks / mode, config=config, solve=WAIT, check="false")
+    services = "services: {main: {network_mode: none}, online: {build: ., command: sleep 900}}"
+    files = {"environment/docker-compose.yaml": services}
+    write_task(tasks / "sidecar", files=files, solve=WAIT, check="false")
     trials = site.start_job("job", "--env", ENVIRONMENT, "--path", tasks)
-    sandboxes = [site.waiting_sandbox(mode) for mode in ("shared", "separate")]
+    sandboxes = [site.waiting_sandbox(task) for task in ("shared", "separate", "sidecar")]
     site.server.kill_gateway()
     for sandbox in sandboxes:
         sandbox.write_file("/tmp/go", "")
-    assert [(trial.error, trial.reward) for trial in trials()] == [("PlatformFault", None)] * 2
-
-
-@pytest.mark.slow
-def test_the_example_job_repeats_a_trial_whose_sandbox_was_killed(site):
-    tasks = site.folder / "examples/integrations/harbor/tasks"
-    write_task(tasks / "task", solve=WAIT, check="true")
-    trials = site.start_job("job", "--config", REPOSITORY / JOB)
-    site.evict(site.waiting_sandbox("task"))
-    site.waiting_sandbox("task").write_file("/tmp/go", "")
-    assert [(trial.error, trial.reward) for trial in trials()] == [(None, 1)]
+    assert [(trial.error, trial.reward) for trial in trials()] == [("PlatformFault", None)] * 3
 
 
 @pytest.mark.slow

@@ -86,22 +86,27 @@ def test_each_kind_of_sandbox_and_a_fault_that_is_not_scored(
     dockerfile.write_text(f"FROM {tools}\nWORKDIR /task\nRUN echo by RUN >built")
     arguments = ["-T", f"image={tools}", "-T", f"dockerfile={dockerfile}"]
 
-    def victim():
+    def victim(mark):
         assert not running.done(), running.result().stdout
         guests = server.footprint.guests()
-        return next((pid for pid in guests if os.path.exists(f"/proc/{pid}/root/evict-me")), None)
+        return next((pid for pid in guests if os.path.exists(f"/proc/{pid}/root/{mark}")), None)
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         running = pool.submit(
             run, "inspect", "eval", "inspect_tasks.py@kinds", *arguments, cwd=SUPPORT
         )
-        os.kill(wait_until(victim, "the sample to evict", patience=150), signal.SIGKILL)
+        os.kill(wait_until(lambda: victim("evict-me"), "a sample", patience=150), signal.SIGKILL)
+        waiting = wait_until(lambda: victim("cut-me"), "a sample", patience=150)
+        server.kill_gateway()
+        Path(f"/proc/{waiting}/root/tmp/go").write_text("\n")
         running.result()
 
     samples = {each["id"]: each for each in log_in(tmp_path)["samples"]}
     fault = samples.pop("fault")
     assert "SandboxGone" in fault["error"]["message"] and not fault.get("scores")
     assert [each["role"] for each in fault["messages"]].count("assistant") == 1
+    cut = samples.pop("gateway")
+    assert "the network gateway failed" in cut["error"]["message"] and not cut.get("scores")
     scores = {name: each["scores"]["includes"]["value"] for name, each in samples.items()}
     assert scores == {"image": "C", "dockerfile": "C", "failed": "I"}
     assert sync_client.list() == []

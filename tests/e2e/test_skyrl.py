@@ -34,6 +34,7 @@ ANSWERS = {
     "/app/errors.txt": "grep -c '^[^ ]* ERROR ' server.log >errors.txt",
     "Solve unsolved.": "echo no idea",
     "Solve unlucky.": "touch solved",
+    "Solve wrecked.": "rm -r /app; touch /app",
 }
 
 
@@ -76,7 +77,7 @@ class Model(BaseHTTPRequestHandler):
 
 def test_rollouts_are_scored_and_a_platform_fault_is_masked(site):
     tasks = shutil.copytree(EXAMPLE_TASKS, site.folder / "tasks")
-    for name in ("unsolved", "unlucky"):
+    for name in ("unsolved", "unlucky", "wrecked"):
         write_task(tasks / name, solve="", check="[[ -e solved ]]")
     struck = []
 
@@ -114,5 +115,6 @@ def test_rollouts_are_scored_and_a_platform_fault_is_masked(site):
         "count-errors": (1, True),
         "unsolved": (0, True),
         "unlucky": (0, False),
+        "wrecked": (0, True),
     }
     assert len(struck) == 2, "SkyRL tries a failed trial twice"

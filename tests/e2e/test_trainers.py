@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import importlib.util
 import json
 import os
 import re
 import shutil
 import signal
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -16,16 +18,19 @@ import pytest
 from libdsec import (
     CommandFailed,
     DSecClient,
+    Event,
     NotFound,
     Overloaded,
     PermissionDenied,
     PlatformFault,
     SandboxGone,
 )
+from libdsec.integrations._blame import is_outage
 from libdsec.integrations.slime import (
     DSecSandbox,
     exec_and_wait,
     mask_sample,
+    model_is_to_blame,
     post_process_rewards,
 )
 from support.flaky_link import FlakyLink
@@ -322,7 +327,48 @@ async def test_slime_faults_are_raised_and_the_sandbox_is_removed(server, client
         for attempt in (lambda: box.exec("true"), lambda: box.read_file("/absent")):
             with pytest.raises(SandboxGone) as gone:
                 await attempt()
-            assert gone.value.cause == "platform"
+            assert gone.value.cause == "platform" and not model_is_to_blame(gone.value)
+
+
+@pytest.fixture
+def make_rollout(client, small, monkeypatch):
+    """With no grade. It needs none of verl, which the package's `__init__` would import."""
+    name = "libdsec.integrations.verl"
+    package = importlib.util.module_from_spec(importlib.util.find_spec(name))
+    monkeypatch.setitem(sys.modules, name, package)
+    module = importlib.import_module(f"{name}._rollout")
+    return lambda **fields: module.Rollout(
+        client, module.Task(sandbox={"container_image": small, **fields})
+    )
+
+
+async def test_a_model_that_stalls_gets_0_even_with_no_grade(make_rollout):
+    rollout = make_rollout(max_lifetime=0.3)
+    await rollout.use(lambda sandbox: sandbox.exec(["sleep", "900"]))
+    assert (await rollout.grade(), rollout.error.reason) == (0, "lifetime")
+    assert model_is_to_blame(rollout.error)
+
+
+async def test_a_fault_of_the_gateway_is_not_scored(server, client, small, make_rollout):
+    rules = {"model": True}
+    online, offline = make_rollout(network_rules=rules), make_rollout()
+    for rollout in (online, offline):
+        await rollout.use(lambda sandbox: sandbox.exec(["true"]))
+    box = DSecSandbox(small, client=client, shell=("sh", "-c"), network_rules=rules)
+    await box.__aenter__()
+    assert (await box.exec("false"))[0] == 1
+    server.kill_gateway()
+
+    assert (await offline.grade(), await online.grade()) == (None, 0)
+    assert isinstance(online.error, PlatformFault) and not online.model_is_to_blame
+    for attempt in (box.exec("false"), box.exec("false", check=True), box.__aexit__(None)):
+        with pytest.raises(PlatformFault, match="gateway"):
+            await attempt
+    assert box.sandbox not in await client.list()
+
+    # A flood of the model's own can fill the node, and it chooses the subject.
+    for subject in ("docs.test:80", "the gateway"):
+        assert not is_outage(Event(1, 0, "gateway_fault", subject, "the node has no room for a x"))
 
 
 @pytest.mark.parametrize("idempotent", [True, False])

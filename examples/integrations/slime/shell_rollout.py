@@ -9,7 +9,7 @@ import aiohttp
 from transformers import AutoTokenizer
 
 from libdsec import DSecError, InvalidRequest, SandboxGone
-from libdsec.integrations.slime import DSecSandbox, mask_sample
+from libdsec.integrations.slime import DSecSandbox, mask_sample, model_is_to_blame
 
 INSTRUCTIONS = "To run a command, write <shell>COMMAND</shell>. Write none when you are done."
 COMMAND = re.compile(r"<shell>(.*?)</shell>", re.DOTALL)
@@ -36,7 +36,7 @@ async def generate(args: Namespace, sample: Any, sampling_params: dict[str, Any]
             )
             sample.reward = float(graded.result.ok)
     except DSecError as error:
-        if error.cause == "sandbox":
+        if model_is_to_blame(error):
             sample.reward = 0.0
         elif error.cause == "platform" or isinstance(error, SandboxGone):
             mask_sample(sample, error)

@@ -67,12 +67,12 @@ async def check_commands(box):
 async def check_files(box):
     Path("note").write_text("hello")
     await box.upload_file("note", "/tmp")
-    await box.exec("mkdir /out; cd /out; cp /tmp/note .; ln -s note near; ln -s ../token far")
+    links = "ln -s note near; ln -s ../token far; ln far twin; ln note copy"
+    made = await box.exec(f"set -e; mkdir /out; cd /out; cp /tmp/note .; {links}")
+    assert made.return_code == 0, made
     await box.download_dir("/out", "out")
-    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {
-        "note": "hello",
-        "near": "hello",
-    }
+    assert sorted(path.name for path in Path("out").iterdir()) == ["copy", "note"]
+    assert Path("out/note").read_text() == "hello"
 
 
 async def main():

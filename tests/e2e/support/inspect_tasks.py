@@ -6,6 +6,7 @@ from inspect_ai.model import ChatMessageTool, ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import includes
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import bash, text_editor
+from inspect_ai.util import ComposeConfig, ComposeService
 
 
 def answer(messages, *_):
@@ -33,6 +34,10 @@ def task_of(*samples):
 @task
 def kinds(image, dockerfile):
     on_image = ("dsec", image)
+    services = {
+        "default": ComposeService(image=image, network_mode="none"),
+        "online": ComposeService(image=image),
+    }
     return task_of(
         Sample(
             "cat given made",
@@ -45,6 +50,12 @@ def kinds(image, dockerfile):
         Sample("cat built", id="dockerfile", target="by RUN", sandbox=("dsec", dockerfile)),
         Sample("echo wrong; exit 3", id="failed", target="right", sandbox=on_image),
         Sample("touch /evict-me; sleep 1000", id="fault", target="any", sandbox=on_image),
+        Sample(
+            "mkfifo /tmp/go; touch /cut-me; read </tmp/go; false",
+            id="gateway",
+            target="any",
+            sandbox=("dsec", ComposeConfig(services=services)),
+        ),
     )
 
 

@@ -26,7 +26,9 @@ _LATEST_TIME = 1 << 33
 Parts = tuple[str, ...]
 
 
-def extract(receive: Callable[[], bytes], target: str, max_bytes: int | None) -> None:
+def extract(
+    receive: Callable[[], bytes], target: str, max_bytes: int | None, symlinks: bool
+) -> None:
     """The archive's first entry, ".", is the target itself: a file, or a directory and its tree."""
     archive = Archive(receive, max_bytes)
     root = archive.next()
@@ -37,7 +39,7 @@ def extract(receive: Callable[[], bytes], target: str, max_bytes: int | None) ->
     if root.isreg():
         _extract_file(archive, root, target)
     else:
-        _extract_tree(archive, root, target)
+        _extract_tree(archive, root, target, symlinks)
 
 
 def _extract_file(archive: Archive, root: TarInfo, target: str) -> None:
@@ -50,7 +52,7 @@ def _extract_file(archive: Archive, root: TarInfo, target: str) -> None:
             raise refusal("more follows the file that was asked for")
 
 
-def _extract_tree(archive: Archive, root: TarInfo, target: str) -> None:
+def _extract_tree(archive: Archive, root: TarInfo, target: str, symlinks: bool) -> None:
     # An earlier download may have planted the link.
     if os.path.islink(target):
         raise InvalidRequest(f"{target!r} is a symbolic link, which a download never follows")
@@ -59,7 +61,7 @@ def _extract_tree(archive: Archive, root: TarInfo, target: str) -> None:
         os.mkdir(target, 0o700)
     try:
         with _closing(os.open(target, _DIRECTORY)) as fd:
-            tree = _Tree(archive, fd)
+            tree = _Tree(archive, fd, symlinks)
             while (entry := archive.next()) is not None:
                 tree.add(entry)
             tree.finish()
@@ -72,16 +74,17 @@ def _extract_tree(archive: Archive, root: TarInfo, target: str) -> None:
 
 
 class _Tree:
-    def __init__(self, archive: Archive, root: int) -> None:
+    def __init__(self, archive: Archive, root: int, symlinks: bool) -> None:
         self._archive = archive
         self._root = root
+        self._symlinks = symlinks
         self._directories: dict[Parts, tuple[int, float]] = {}
 
     def add(self, entry: TarInfo) -> None:
         parts = _parts(entry.name)
         if not parts:
             raise refusal(f"{entry.name!r} would replace the target")
-        if entry.isdev():
+        if entry.isdev() or (not self._symlinks and self._is_symlink(entry)):
             return
         with self._open(parts[:-1]) as parent:
             if entry.isdir():
@@ -98,6 +101,13 @@ class _Tree:
         for parts in sorted(self._directories, reverse=True):
             with self._open(parts) as fd:
                 _set_attributes(fd, *self._directories[parts])
+
+    def _is_symlink(self, entry: TarInfo) -> bool:
+        """A second name of one comes as a hard link, to what was left out."""
+        if entry.islnk() and (source := _parts(entry.linkname)):
+            with self._open(source[:-1]) as folder:
+                return not stat.S_ISREG(_mode_of(folder, source[-1]))
+        return entry.issym()
 
     def _make(self, entry: TarInfo, parent: int, name: str) -> None:
         if entry.isreg():

@@ -106,7 +106,7 @@ async def run_group(transport: Transport, services: Mapping[str, Service], timeo
 
 
 def _count_needs(spec: dict[str, Any]) -> int:
-    is_vm = spec.get("backend", "container") != "container"
+    is_vm: bool = spec.get("backend", "container") != "container"
     return is_vm + bool(spec.get("gpus")) + bool(spec.get("node_labels"))
 
 

@@ -352,13 +352,15 @@ class Sandbox(Desktop):
         *,
         user: str | None = None,
         max_bytes: int | None = 64 * _GIB,
+        symlinks: bool = True,
     ) -> None:
         """The reverse of `upload`. Whatever the sandbox sends, nothing lands outside `local`.
 
         Files that add up to over `max_bytes` raise `QuotaExceeded`. None is no limit.
+        With `symlinks=False` symbolic links are left out, for a reader that would follow them.
         """
         route = self._file_route("archive", remote, user)
-        await _transfer.download(self._transport, route, os.fspath(local), max_bytes)
+        await _transfer.download(self._transport, route, os.fspath(local), max_bytes, symlinks)
 
     async def stat(self, path: StrPath, *, user: str | None = None) -> FileInfo:
         route = self._file_route("files/stat", path, user)

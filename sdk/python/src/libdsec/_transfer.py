@@ -52,11 +52,13 @@ async def upload(transport: Transport, local: str, file_route: str, tree_route: 
     await transport.retrying(attempt)
 
 
-async def download(transport: Transport, route: str, local: str, max_bytes: int | None) -> None:
+async def download(
+    transport: Transport, route: str, local: str, max_bytes: int | None, symlinks: bool
+) -> None:
     _check_limit(max_bytes)
 
     def receive(exchange: Exchange) -> None:
-        extract(lambda: run_blocking(exchange.read()), local, max_bytes)
+        extract(lambda: run_blocking(exchange.read()), local, max_bytes, symlinks)
 
     async def attempt() -> None:
         async with transport.exchange(STALL_SECONDS) as exchange:

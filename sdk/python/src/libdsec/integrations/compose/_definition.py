@@ -57,6 +57,7 @@ class Surroundings:
     """What a service's definition may refer to."""
 
     directory: Path
+    root: Path  # No file outside it is read.
     variables: Mapping[str, str]
     services: Collection[str]
 
@@ -122,9 +123,14 @@ def _build_of(build: Section, around: Surroundings) -> Build:
     context = build.take("context", read.text) or "."
     if "://" in context or context.startswith("git@"):
         raise build.refusal("context", "only a local directory is supported")
+    dockerfile = build.take("dockerfile", read.text) or "Dockerfile"
+    with read.within(f"{build.place}.context"):
+        folder = read.confined(around.directory / context, around.root)
+    with read.within(f"{build.place}.dockerfile"):
+        read.confined(folder / dockerfile, around.root)
     return Build(
-        (around.directory / context).resolve(),
-        dockerfile=build.take("dockerfile", read.text) or "Dockerfile",
+        folder,
+        dockerfile=dockerfile,
         args=build.take("args", lambda value: _with_values(value, around.variables)) or {},
         target=build.take("target", read.text),
         no_cache=bool(build.take("no_cache", read.flag)),
@@ -148,7 +154,9 @@ def _environment_of(service: Section, around: Surroundings) -> dict[str, str]:
     env: dict[str, str] = {}
     for entry in service.take("env_file", read.items) or ():
         file = service.adopt("env_file", {"path": entry} if isinstance(entry, str) else entry)
-        path = around.directory / (file.take("path", read.text) or "")
+        name = file.take("path", read.text) or ""
+        with read.within(file.place):
+            path = read.confined(around.directory / name, around.root)
         if file.take("required", read.flag) is not False or path.exists():
             with read.within(f"{file.place}: {path}"):
                 env |= parse_env_file(read.read_text(path), {**env, **around.variables})

@@ -10,11 +10,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from ..._client import DSecClient
-from ..._errors import NotFound
+from ..._errors import NotFound, Overloaded
 from ..._network import AnyNetworkRules
 from ..._results import ImageInfo
 
 _PULL_SECONDS = 3600
+_MOST_BUILDS = 5
 # The server has no registry for this name. Of a build's base, only this message gives the name.
 _NOT_LOOKED_FOR = re.compile(r"""no image is named ["']([^"']+)["']""")
 
@@ -66,6 +67,18 @@ def _has_host(name: str) -> bool:
 
 async def _pull(client: DSecClient, name: str) -> ImageInfo:
     return await client.images.import_source(f"docker://{name.removeprefix('docker://')}")
+
+
+async def build_pinned(client: DSecClient, build: Build, rules: AnyNetworkRules) -> ImageInfo:
+    """Gives the image under a name that holds its digest.
+
+    Another run's build moves `build.name`, and an image with no name cannot be found by its digest.
+    """
+    for _ in range(_MOST_BUILDS):
+        digest = (await build_image(client, build, network_rules=rules)).digest
+        with contextlib.suppress(NotFound):  # The name has moved already.
+            return await client.images.tag(digest, f"compose-build:{digest.replace(':', '-')}")
+    raise Overloaded(f"other builds keep replacing {build.name}", retryable=True)
 
 
 async def build_image(

@@ -19,7 +19,7 @@ from ..._service import Service, plans_from
 from . import _values as read
 from ._definition import DOCKER_BRIDGE, Definition, Surroundings
 from ._documents import merge_into
-from ._images import build_image, ensure_image, refresh_image
+from ._images import build_pinned, ensure_image, refresh_image
 from ._keys import Section
 from ._variables import parse_env_file
 from ._volumes import refuse_sharing
@@ -35,31 +35,41 @@ def load(
     *,
     directory: StrPath | None = None,
     variables: Mapping[str, str] | None = None,
+    root: StrPath | None = None,
 ) -> Project:
     """Merges compose files, or dicts in their format, and refuses what cannot be honoured.
 
     Relative paths start at `directory`, by default the first file's. `variables`, by default the
-    process's environment, are looked up before those of `.env` there.
+    process's environment, are looked up before those of `.env` there, and never those that begin
+    with `DSEC_`. Builds and files of variables must lie in `root`, by default `directory`.
     """
     given = [sources] if isinstance(sources, (str, os.PathLike, Mapping)) else sources
     documents = [each if isinstance(each, Mapping) else Path(each) for each in given]
     if directory is None:
         directory = next((each.parent for each in documents if isinstance(each, Path)), ".")
     folder = Path(directory).resolve()
-    known = dict(os.environ if variables is None else variables)
+    limit = folder if root is None else Path(root).resolve()
+    offered = os.environ if variables is None else variables
+    known = {name: value for name, value in offered.items() if not name.startswith("DSEC_")}
     if (dotenv := folder / ".env").is_file():
         with read.within(dotenv):
-            known = parse_env_file(read.read_text(dotenv), known) | known
+            known = parse_env_file(read.read_text(read.confined(dotenv, limit)), known) | known
     merged: dict[str, Any] = {}
     for document in documents:
         merge_into(merged, document, known)
-    return Project(merged, folder, known)
+    return Project(merged, folder, known, limit)
 
 
 class Project:
     """What `load` gives. It can be started any number of times."""
 
-    def __init__(self, merged: dict[str, Any], folder: Path, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        merged: dict[str, Any],
+        folder: Path,
+        variables: Mapping[str, str],
+        root: Path | None = None,
+    ) -> None:
         self.document = merged  # with variables filled in, and every scalar a str
         top = Section("", merged)
         top.ignore(("version", "name"))
@@ -70,7 +80,7 @@ class Project:
         self._internal = _internal_by_network(top.child("networks"))
 
         sections = _active(top.child("services"), variables)
-        around = Surroundings(folder, variables, sections)
+        around = Surroundings(folder, root or folder, variables, sections)
         self._definitions = {name: Definition(each, around) for name, each in sections.items()}
         top.finish()
         for name, definition in self._definitions.items():
@@ -121,7 +131,7 @@ class Project:
         built: dict[str | None, ImageInfo] = {}  # Other services may use a build by its `image`.
         for name, each in self._definitions.items():
             if each.build:
-                image = await build_image(client, each.build, network_rules=build_network_rules)
+                image = await build_pinned(client, each.build, build_network_rules)
                 found[name] = built[each.image] = image
         for name, each in self._definitions.items():
             if each.image and not each.build:
@@ -153,7 +163,6 @@ class Project:
 
     def _service(self, name: str, image: ImageInfo, defaults: Mapping[str, Any]) -> Service:
         own = self._definitions[name]
-        # Another machine's build of the same recipe moves the name, and the digest goes with it.
         fields = {**defaults, **own.fields, "container_image": image.name}
         fields["env"] = {**(defaults.get("env") or {}), **own.env}
         # The caller finds its sandboxes by its labels, so those win.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -24,6 +25,15 @@ def within(place: object) -> Iterator[None]:
         yield
     except InvalidRequest as error:
         raise InvalidRequest(f"{place}: {error}") from None
+
+
+def confined(path: Path, root: Path) -> Path:
+    """A task must not be able to read this machine's other files, even through a link."""
+    real = Path(os.path.realpath(path))
+    # At a loop of links `realpath` gives up, and may leave others unresolved.
+    if not real.is_relative_to(root) or any(map(os.path.islink, (real, *real.parents))):
+        raise InvalidRequest(f"{str(path)!r} leads outside the project's root, {str(root)!r}")
+    return real
 
 
 def read_text(path: Path) -> str:

@@ -5,18 +5,18 @@ from __future__ import annotations
 import asyncio
 import codecs
 import contextlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from harbor.environments.base import ExecResult
 
-from ..._errors import DSecError, PlatformFault
+from ..._errors import DSecError
 from ..._results import CommandResult
 from ..._sandbox import Sandbox
+from .._blame import check_gateway
 
 OnOutput = Callable[[str, Literal["stdout", "stderr"]], Awaitable[None]]
 _MOST_OUTPUT_BYTES = 64 << 20
-_AFTER_ALL_EVENTS = 1 << 32
 
 
 async def run_command(
@@ -28,6 +28,7 @@ async def run_command(
     user: str | int | None,
     timeout: float | None,
     on_output: OnOutput | None,
+    online: Sequence[Sandbox],
 ) -> ExecResult:
     options: dict[str, Any] = {
         "cwd": cwd or None,
@@ -40,9 +41,7 @@ async def run_command(
         result = await _stream(sandbox, argv, options, on_output)
     else:
         result = await sandbox.exec(argv, **options)
-    # To the command, a fault of the gateway is a failed download like any other.
-    if (await sandbox.events(after=_AFTER_ALL_EVENTS)).counts["gateway_fault"]:
-        raise PlatformFault("the network gateway failed while the sandbox was using it")
+    await check_gateway(*online)
     if result.exit_code is None:
         # Harbor would take a TimeoutError for the end of the agent's or the verifier's time.
         raise RuntimeError(f"the command timed out after {timeout} seconds")

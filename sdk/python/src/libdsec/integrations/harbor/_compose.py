@@ -25,8 +25,15 @@ def load_project(
     return compose.load(
         [{"services": {MAIN: beneath}}, *files, {"services": {MAIN: above}}],
         directory=folder,
+        root=_task_folder(folder),
         variables={**os.environ, **main_args["env"], **_provided(folder, prebuilt, main_args)},
     )
+
+
+def _task_folder(folder: Path) -> Path:
+    """`folder` is a task's `environment` or `tests`, or the same of one of its steps."""
+    nearest = folder.absolute().parents[:3]
+    return next((each for each in nearest if (each / "task.toml").is_file()), folder)
 
 
 def _provided(folder: Path, prebuilt: str | None, main_args: Mapping[str, Any]) -> dict[str, str]:

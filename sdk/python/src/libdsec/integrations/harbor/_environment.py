@@ -8,11 +8,13 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import inspect
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from harbor.agents.installed.base import NonZeroAgentExitCodeError
 from harbor.constants import MAIN_SERVICE_NAME as MAIN
 from harbor.environments.base import BaseEnvironment, ExecResult
 from harbor.environments.capabilities import (
@@ -26,13 +28,13 @@ from harbor.environments.definition import (
 from harbor.models.task.config import NetworkPolicy
 from harbor.utils.env import resolve_env_vars
 
-from ..._errors import DSecWarning, InvalidRequest, NotFound
+from ..._errors import DSecWarning, InvalidRequest, NotFound, QuotaExceeded
 from ..._sandbox import Sandbox
 from . import _files, _images
 from ._commands import run_command
 from ._compose import load_project
 from ._entrypoint import is_entrypoint, main_command, wait_for_entrypoint
-from ._faults import latch_of
+from ._faults import has_reward, latch_of, write_zero
 from ._network import rules_for
 from ._options import Options
 
@@ -42,6 +44,9 @@ _HARBORS_NAMES = {*inspect.signature(BaseEnvironment).parameters, "suppress_over
 _PIDS_LIMIT = 8192
 # Harbor's own timeout for the start ends the wait sooner.
 _START_SECONDS = 3600
+_VERIFIER_LOGS = "/logs/verifier"
+# Harbor does not say when it verifies, but each call of its verifier names one of these.
+_VERIFIERS_PATH = re.compile(rf"(?<![^\s'\"(])(/tests|{_VERIFIER_LOGS})(?![\w.-])")
 
 
 class DSecEnvironment(BaseEnvironment):
@@ -56,6 +61,9 @@ class DSecEnvironment(BaseEnvironment):
         self._client = self._settings.client()
         self._public = self._settings.public_rules()
         self._faults = latch_of(self.trial_paths)
+        # A trial's later environments are its separate verifiers.
+        self._is_verifier, self._faults.has_agent = self._faults.has_agent, True
+        self._is_started = False
         self._sandboxes: Mapping[str, Sandbox] = {}
         self._online: list[Sandbox] = []  # those that the network policy governs
 
@@ -116,6 +124,7 @@ class DSecEnvironment(BaseEnvironment):
                 await self._start_alone(force_build)
         await self._upload_environment_dir_after_start()
         await self.ensure_dirs(self._mount_targets(writable_only=True))
+        self._is_started = True
 
     async def _start_alone(self, force_build: bool) -> None:
         if reference := self._prebuilt_image(force_build):
@@ -184,6 +193,7 @@ class DSecEnvironment(BaseEnvironment):
 
     async def stop(self, delete: bool) -> None:
         sandboxes, self._sandboxes = self._sandboxes, {}
+        self._is_started = False
         try:
             for name, sandbox in sandboxes.items():
                 if delete:
@@ -196,16 +206,33 @@ class DSecEnvironment(BaseEnvironment):
         self._faults.check()
 
     async def _apply_network_policy(self, network_policy: NetworkPolicy) -> None:
-        with self._faults.guard():
+        with self._faults.guard(), self._faults.blaming(must_pass=True):
             for sandbox in self._online:
                 await sandbox.set_network(rules_for(network_policy, self._public))
 
     @contextlib.contextmanager
-    def _using(self, service: str | None = None) -> Iterator[Sandbox]:
-        with self._faults.guard():
+    def _using(self, service: str | None, subject: str = "") -> Iterator[Sandbox]:
+        """`subject` is the command or the path. In a verification, the model's errors end here."""
+        # During the start no model has acted, so an error is the task's.
+        blaming = self._faults.blaming(must_pass=self._is_verifying(subject))
+        with self._faults.guard(), blaming if self._is_started else contextlib.nullcontext():
             if (name := service or MAIN) not in self._sandboxes:
                 raise NotFound(f"the service {name!r} is not running")
             yield self._sandboxes[name]
+
+    @contextlib.contextmanager
+    def _copying(self, service: str | None, path: str) -> Iterator[Sandbox]:
+        with self._using(service, path) as sandbox:
+            try:
+                yield sandbox
+            except (InvalidRequest, NotFound) as error:
+                # Harbor's own paths are sound, so the model has removed or replaced this one.
+                if path in ("/tests", _VERIFIER_LOGS):
+                    error.cause = "sandbox"
+                raise
+
+    def _is_verifying(self, subject: str) -> bool:
+        return self._is_verifier or bool(_VERIFIERS_PATH.search(subject))
 
     async def exec(
         self,
@@ -230,7 +257,7 @@ class DSecEnvironment(BaseEnvironment):
         user: str | int | None = None,
     ) -> ExecResult:
         is_main = self.is_main_service(service)
-        with self._using(service) as sandbox:
+        with self._using(service, command) as sandbox:
             return await run_command(
                 sandbox,
                 ["bash" if is_main else "sh", "-c", command],
@@ -239,7 +266,9 @@ class DSecEnvironment(BaseEnvironment):
                 user=self._resolve_user(user) if is_main else user,
                 timeout=timeout_sec,
                 on_output=self._output_callback() if hasattr(self, "_output_callback") else None,
+                online=self._online,
             )
+        return ExecResult(stdout="", stderr="", return_code=0)  # The reward is forfeit.
 
     async def stop_service(self, service: str) -> None:
         with self._using(service) as sandbox:
@@ -247,11 +276,11 @@ class DSecEnvironment(BaseEnvironment):
             await sandbox.pause()
 
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:
-        with self._using() as sandbox:
+        with self._copying(None, target_path) as sandbox:
             await _files.upload_file(sandbox, Path(source_path), target_path)
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
-        with self._using() as sandbox:
+        with self._copying(None, target_dir) as sandbox:
             await _files.upload_dir(sandbox, Path(source_dir), target_dir)
 
     async def download_file(self, source_path: str, target_path: Path | str) -> None:
@@ -269,5 +298,36 @@ class DSecEnvironment(BaseEnvironment):
     async def service_download_dir(
         self, source_dir: str, target_dir: Path | str, *, service: str | None = None
     ) -> None:
-        with self._using(service) as sandbox:
+        with self._copying(service, source_dir) as sandbox:
             await _files.download_dir(sandbox, source_dir, Path(target_dir))
+        if source_dir == _VERIFIER_LOGS:
+            await self._zero_if_forfeit(Path(target_dir))
+
+    async def download_dir_filtered(
+        self, *, source_dir: str, target_dir: Path | str, **filters: Any
+    ) -> None:
+        """Harbor packs the files in the sandbox, with calls that do not all name the directory."""
+        try:
+            await super().download_dir_filtered(
+                source_dir=source_dir, target_dir=target_dir, **filters
+            )
+        except RuntimeError as error:
+            if source_dir != _VERIFIER_LOGS:
+                raise
+            if isinstance(error, NonZeroAgentExitCodeError):
+                self._faults.forfeit = self._faults.forfeit or error
+            if not await self._zero_if_forfeit(Path(target_dir)):
+                raise
+        else:
+            if source_dir == _VERIFIER_LOGS:
+                await self._zero_if_forfeit(Path(target_dir))
+
+    async def _zero_if_forfeit(self, folder: Path) -> bool:
+        if not self._faults.forfeit and not has_reward(folder):
+            with self._using(None, _VERIFIER_LOGS) as sandbox:
+                if (await sandbox.events()).counts["disk_limit"]:
+                    raise QuotaExceeded("the disk had no room for a reward", cause="sandbox")
+        if reason := self._faults.forfeit:
+            self.logger.warning("The reward is 0, since the agent broke its sandbox: %s", reason)
+            write_zero(folder)
+        return reason is not None

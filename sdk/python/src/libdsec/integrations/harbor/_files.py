@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import os
 from pathlib import Path, PurePosixPath
 
 from ..._errors import NotFound
@@ -23,10 +21,8 @@ async def upload_dir(sandbox: Sandbox, local: Path, remote: str) -> None:
 
 
 async def download_dir(sandbox: Sandbox, remote: str, local: Path) -> None:
-    try:
-        await sandbox.download(remote, local)
-    finally:
-        await asyncio.to_thread(_remove_escaping_links, local)
+    """Harbor reads and writes files in these trees, and would follow a link out of them."""
+    await sandbox.download(remote, local, symlinks=False)
 
 
 async def _is_directory(sandbox: Sandbox, path: str) -> bool:
@@ -34,14 +30,3 @@ async def _is_directory(sandbox: Sandbox, path: str) -> bool:
         return (await sandbox.stat(path)).kind == "directory"
     except NotFound:
         return False
-
-
-def _remove_escaping_links(tree: Path) -> None:
-    """Harbor reads and writes files in these trees, and would follow a link out of them."""
-    if tree.is_symlink():  # The download has refused it.
-        return
-    root = os.path.realpath(tree)
-    for folder, directories, files in os.walk(root):
-        for path in (Path(folder, name) for name in directories + files):
-            if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
-                path.unlink()

@@ -34,11 +34,11 @@ def project_from(
         variables[_METADATA_PREFIX + name.replace(" ", "_").upper()] = str(value)
     if isinstance(config, ComposeConfig):
         document = config.model_dump(by_alias=True, exclude_none=True)
-        return compose.load(document, variables=variables)
+        return compose.load(document, variables=variables, root=settings.root)
     if not isinstance(config, str | None):
         raise InvalidRequest(f"a {type(config).__name__} is not a configuration for this sandbox")
     if path := _compose_file(config):
-        return compose.load(path, variables=variables)
+        return compose.load(path, variables=variables, root=settings.root)
 
     service: dict[str, Any] = {"command": _IDLE_COMMAND}
     if not settings.chose_network:
@@ -48,7 +48,8 @@ def project_from(
         service["build"] = {"context": dockerfile.parent, "dockerfile": Path(dockerfile.name)}
     else:
         service["image"] = config or _DEFAULT_IMAGE
-    return compose.load({"services": {"default": service}}, variables=variables)
+    # The eval's own code has named this Dockerfile, and no file names another.
+    return compose.load({"services": {"default": service}}, variables=variables, root="/")
 
 
 def _compose_file(config: Config) -> Path | None:

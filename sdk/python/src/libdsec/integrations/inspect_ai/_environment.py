@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import shlex
+from collections.abc import Sequence
 from typing import ClassVar, Literal, overload
 
 from inspect_ai.util import (
@@ -21,6 +22,7 @@ from inspect_ai.util import (
 from ..._client import DSecClient
 from ..._results import CommandResult
 from ..._sandbox import Sandbox
+from .._blame import check_gateway
 from . import _files
 from ._config import Config, default_service, project_from, varies_by_sample
 from ._failures import os_error, translated
@@ -36,10 +38,13 @@ class DSecSandboxEnvironment(SandboxEnvironment):
     # Inspect calls class methods, and runs one batch of tasks at a time.
     _current_run: ClassVar[Run | None] = None
 
-    def __init__(self, sandbox: Sandbox, default_user: str | None = None) -> None:
+    def __init__(
+        self, sandbox: Sandbox, default_user: str | None = None, online: Sequence[Sandbox] = ()
+    ) -> None:
         super().__init__()
         self.sandbox = sandbox
         self._default_user = default_user
+        self._online = online
 
     @classmethod
     def config_files(cls) -> list[str]:
@@ -139,6 +144,8 @@ class DSecSandboxEnvironment(SandboxEnvironment):
                     SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE, _MOST_OUTPUT_BYTES
                 ),
             )
+        if not result.ok:
+            await check_gateway(*self._online)
         if result.exit_code is None:
             message = f"the command did not end within {timeout} seconds"
             output = result.stdout + result.stderr

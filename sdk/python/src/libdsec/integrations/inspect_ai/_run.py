@@ -36,8 +36,8 @@ class Run:
 
     async def start(
         self, project: compose.Project, task_name: str
-    ) -> dict[str, tuple[Sandbox, str | None]]:
-        """Each service's sandbox, and its default user."""
+    ) -> dict[str, tuple[Sandbox, str | None, list[Sandbox]]]:
+        """Each service's sandbox, its default user, and the group's members with a way out."""
         self.has_sandboxes = True
         own = self.settings.run_args.get("labels") or {}
         labels = {**own, **self.labels, "inspect.task": task_name}
@@ -45,8 +45,9 @@ class Run:
         images = await self.images_of(project)
         services = project.services(images, **fields)
         group = await self.client.run_group(services, project.start_timeout)
+        online = [group[name] for name in services if project.leads_out(name)]
         return {
-            name: (group[name], _user_of(service, images[name]))
+            name: (group[name], _user_of(service, images[name]), online)
             for name, service in services.items()
         }
 

@@ -24,6 +24,7 @@ class Settings:
     run_args: dict[str, Any]
     build_network_rules: AnyNetworkRules
     chose_network: bool
+    root: str | None  # of the files that a compose file may read
 
 
 def read_settings() -> Settings:
@@ -32,12 +33,14 @@ def read_settings() -> Settings:
         if not isinstance(given, dict):
             raise InvalidRequest("it must be a JSON object")
         build_rules = _rules_from(given.pop("build_network_rules", _AS_UNDER_DOCKER))
+        if not isinstance(root := given.pop("root", None), str | None):
+            raise InvalidRequest(f"root must be a directory's path, not {root!r}")
         run_args = {"ttl_running_stop": _IDLE_SECONDS, **given}
         run_args["network_rules"] = _rules_from(given.get("network_rules", _AS_UNDER_DOCKER))
         spec_from("any", run_args)
     except (InvalidRequest, json.JSONDecodeError) as error:
         raise InvalidRequest(f"{_VARIABLE}: {error}") from None
-    return Settings(run_args, build_rules, "network_rules" in given)
+    return Settings(run_args, build_rules, "network_rules" in given, root)
 
 
 def _rules_from(value: Any) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from libdsec import (
+    CommandFailed,
     DSecClient,
     DSecError,
     InvalidRequest,
@@ -20,6 +21,8 @@ from libdsec import (
     Sandbox,
 )
 from libdsec._transport.retries import unseeded
+
+from .._blame import check_gateway
 
 T = TypeVar("T")
 
@@ -73,13 +76,17 @@ class DSecSandbox:
         self.sandbox_id = self._sandbox.id
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, raised: object = None, *_: object) -> None:
         if self._sandbox is None:
             return
         try:
-            await asyncio.shield(self._sandbox.stop())
-        except DSecError as error:  # It must not take the place of the rollout's own result.
-            _logger.warning("%s is left to its time limits: %s", self._sandbox, error)
+            if raised is None:  # A command may have hidden a failed download behind a 0.
+                await self._check_gateway()
+        finally:
+            try:
+                await asyncio.shield(self._sandbox.stop())
+            except DSecError as error:  # It must not take the place of the rollout's own result.
+                _logger.warning("%s is left to its time limits: %s", self._sandbox, error)
 
     async def exec(
         self,
@@ -104,7 +111,13 @@ class DSecSandbox:
             max_output_bytes=_MAX_OUTPUT_BYTES,
             check=check,
         )
-        result = await self._retrying(run, idempotent=idempotent)
+        try:
+            result = await self._retrying(run, idempotent=idempotent)
+        except CommandFailed:
+            await self._check_gateway()
+            raise
+        if not result.ok:
+            await self._check_gateway()
         code = _TIMED_OUT if result.exit_code is None else result.exit_code
         return code, result.stdout, result.stderr
 
@@ -126,6 +139,10 @@ class DSecSandbox:
             await sandbox.info()  # Raises if it was the token or the sandbox, and not the file.
             return ""
         return content.decode(errors="replace")
+
+    async def _check_gateway(self) -> None:
+        if self._fields.get("network_rules"):
+            await check_gateway(self.sandbox)
 
     async def _retrying(self, call: Callable[[], Awaitable[T]], *, idempotent: bool = True) -> T:
         for failures in range(self._tries - 1):

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 
 from libdsec import DSecClient, DSecError, InvalidRequest, NotFound, Sandbox, SandboxGone
 
+from .._blame import check_gateway, model_is_to_blame
 from ._task import Task
 
 _logger = logging.getLogger(__name__)
@@ -43,9 +44,14 @@ class Rollout:
                 return ""
 
     async def grade(self) -> float | None:
-        """None if the task has no verifier, and 0 if the rollout ended early."""
+        """0 if the rollout ended early, and otherwise None if the task has no verifier."""
+        if self.sandbox is not None and self.error is None:
+            try:
+                await check_gateway(self.sandbox)
+            except DSecError as error:
+                self._end(error)
         if not self._task.grade:
-            return None
+            return None if self.error is None else 0.0
         if (sandbox := await self._usable_sandbox()) is None:
             return 0.0
         path = self._task.reward_file
@@ -88,9 +94,7 @@ class Rollout:
 
     def _end(self, error: DSecError) -> None:
         self.error = error
-        # If `max_lifetime` masked a rollout, a model that is failing could escape by stalling.
-        out_of_time = isinstance(error, SandboxGone) and error.reason == "lifetime"
-        self.model_is_to_blame = error.cause == "sandbox" or out_of_time
+        self.model_is_to_blame = model_is_to_blame(error)
 
 
 def _is_feedback(error: DSecError) -> bool:
