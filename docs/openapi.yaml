@@ -2056,7 +2056,7 @@ components:
         pid: {type: integer, description: Inside the sandbox. 0 while it is held.}
         stdout_size: {type: integer, description: So far.}
         stderr_size: {type: integer}
-        argv: {$ref: "#/components/schemas/Strings"}
+        argv: {$ref: "#/components/schemas/Strings", description: "Its first 4 KiB, once it has ended."}
         terminal: {type: boolean}
         running: {type: boolean}
         outcome: {enum: [exited, signaled, timed_out, out_of_memory, null]}

@@ -13,9 +13,22 @@ namespace {
 // The guest is outside the sandbox's memory limit, so what it keeps has bounds of its own.
 constexpr size_t most_kept_commands = 4096;
 constexpr size_t most_kept_bytes = 32 * MiB;
+constexpr size_t most_kept_argv_bytes = 4 * KiB;
 constexpr size_t most_early_kills = 4096;
 constexpr size_t most_shells = 1024;
 constexpr size_t most_held = 256;
+
+void shorten(std::vector<std::string>& argv) {
+  size_t room = most_kept_argv_bytes;
+  size_t count = 0;
+  for (; count < argv.size() && room > 0; ++count) {
+    std::string& argument = argv[count];
+    if (argument.size() > room) std::string(argument, 0, room).swap(argument);
+    room -= std::min(room, argument.size() + sizeof(std::string));
+  }
+  argv.resize(count);
+  argv.shrink_to_fit();
+}
 
 size_t fingerprint_of(CommandSpec spec, bool spawned) {
   spec.id.reset();
@@ -95,6 +108,7 @@ void CommandTable::on_finished(const std::string& id) {
   const bool started = entry.command->info().has_value() || entry.command->spec().held;
   if (!started || (!entry.spawned && !entry.command->spec().key)) return drop(id);
 
+  shorten(entry.command->spec().argv);
   Kept& kept = kept_with(entry);
   kept.ids.push_back(id);
   kept.bytes += entry.command->bytes_held();

@@ -283,8 +283,8 @@ def test_commit_tag_save_load_and_remove(engine, tmp_path):
 
 def test_the_classic_build(engine, tmp_path):
     (tmp_path / "data").write_text("copied")
-    recipe = f"FROM {engine.image}\nARG WORD=unset\nCOPY data /\nRUN echo $WORD $(cat /data) | tee /made\n"
-    (tmp_path / "Recipe").write_text(recipe)
+    steps = "ARG WORD=unset\nCOPY data /\nRUN echo $WORD $(cat /data) | tee /made\n"
+    (tmp_path / "Recipe").write_text(f"FROM {engine.image}\n{steps}")
     options = ["-f", tmp_path / "Recipe", "--build-arg", "WORD=given", "--label", "a=b"]
     said = engine.cli("build", *options, "-t", "built", "-t", "built:2", tmp_path).stdout
     image = engine.client.images.get("built:2")

@@ -183,6 +183,11 @@ def test_a_kill_by_the_host_is_a_platform_fault_and_no_exit_code(sdk, door):
         guest = min(door.footprint.guests())
         os.kill(guest, signal.SIGKILL)
         assert "platform fault: " in loss.result()
+        wait_until(lambda: sandbox.info().end_reason, "the sandbox to end")
+    url, key = f"{env['E2B_API_URL']}/sandboxes/{sandbox_id}", {"X-API-Key": env["E2B_API_KEY"]}
+    status, reply = fetch(f"{url}/timeout", b'{"timeout": 60}', key)
+    assert (status, b"platform fault: " in reply) == (500, True)
+    assert fetch(url, None, key, "DELETE")[0] == 404
 
 
 def test_bad_requests_are_refused(sdk, door):
@@ -210,6 +215,7 @@ def test_bad_requests_are_refused(sdk, door):
         ("/files?path=a%00b", None, inside, 400),
         ("/filesystem.Filesystem/Stat", b'{"path": 1}', unary, 400),
         ("/filesystem.Filesystem/Stat", b"", inside | {"Content-Type": "application/proto"}, 400),
+        ("/process.Process/Start", b"{}", unary, 400),
         ("/filesystem.Filesystem/RemoveWatcher", b'{"watcherId": "main"}', unary, 404),
     ]:
         got, reply = fetch(url + path, body, headers)

@@ -108,6 +108,7 @@ Task<Result<>> translate_recipe(DoorCall& call, const Recipe& recipe, BuildJob& 
 }
 
 Task<Result<>> start_build(DoorCall& call) {
+  DSEC_CO_TRY(call.caller.check(Right::run, "building a template"));
   DSEC_CO_TRY(call.caller.check(Right::images, "building a template"));
   DSEC_CO_ASSIGN(const auto build, call.door.builds->find(call.caller, call.arguments[1]));
   DSEC_CO_ASSIGN(const Recipe recipe, co_await call.read_options<Recipe>());

@@ -78,11 +78,18 @@ Task<Result<>> stream_events(DoorCall& call, const ProcessInfo& process, OutputS
   co_return co_await send_frame(call.exchange, end);
 }
 
+// A little before the client gives up by itself, so that it hears if the platform is to blame.
+std::optional<double> timeout_of(const DoorCall& call) {
+  const std::optional<double> seconds = deadline_of(call);
+  if (!seconds) return std::nullopt;
+  return std::max(*seconds - std::min(*seconds / 50, 0.5), 0.001);
+}
+
 Result<CommandSpec> command_for(const DoorCall& call, StartMessage message) {
   // It is held, and not lossless: once its client has gone it must not wait for a reader.
   CommandSpec spec = {.argv = std::move(message.process.args),
                       .env = std::move(message.process.env),
-                      .timeout = deadline_of(call),
+                      .timeout = timeout_of(call),
                       .id = concat(command_prefix, random_hex(command_digits), message.tag),
                       .open_stdin = message.has_stdin && !message.terminal,
                       .held = true};

@@ -1,24 +1,43 @@
 #include "api/e2b/credentials.h"
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include "api/e2b/finder.h"
 #include "api/native/authentication.h"
 #include "auth/secrets.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "json/base64.h"
 
 namespace dsec::api::e2b {
 namespace {
 
-std::string url_signature_of(std::string_view message) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(message.data()), message.size(),
-         reinterpret_cast<unsigned char*>(digest.data()));
-  std::string encoded = json::to_base64(digest);
-  std::erase(encoded, '=');
-  return "v1_" + encoded;
-}
+// Of messages that begin alike, whose start is hashed once.
+class UrlSigner {
+ public:
+  explicit UrlSigner(std::string_view start) {
+    EVP_DigestInit_ex(start_.get(), EVP_sha256(), nullptr);
+    EVP_DigestUpdate(start_.get(), start.data(), start.size());
+  }
+
+  std::string signature_with(std::string_view rest) const {
+    std::string digest(SHA256_DIGEST_LENGTH, '\0');
+    EVP_MD_CTX_copy_ex(whole_.get(), start_.get());
+    EVP_DigestUpdate(whole_.get(), rest.data(), rest.size());
+    if (EVP_DigestFinal_ex(whole_.get(), reinterpret_cast<unsigned char*>(digest.data()),
+                           nullptr) != 1)
+      return random_hex(64);
+    std::string encoded = json::to_base64(digest);
+    std::erase(encoded, '=');
+    return "v1_" + encoded;
+  }
+
+ private:
+  using Context = std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)>;
+  Context start_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+  Context whole_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
 
 }  // namespace
 
@@ -53,13 +72,14 @@ Task<Result<Admitted>> check_signed_url(const Door& door, const Query& query, bo
       path.value_or("").size() + user.value_or("").size() > 4 * KiB)
     co_return unauthenticated("the signature is not valid");
 
-  const std::string head =
-      concat(path.value_or(""), writes ? ":write:" : ":read:", user.value_or(""), ":");
+  const UrlSigner signer(
+      concat(path.value_or(""), writes ? ":write:" : ":read:", user.value_or(""), ":"));
   const std::string tail = expiry ? concat(":", *expiry) : "";
   const Finder::Test has_signed = [&](const Finder::Entry& entry) {
-    return same_secret(signature, url_signature_of(concat(head, entry.envd_token, tail)));
+    return same_secret(signature, signer.signature_with(entry.envd_token + tail));
   };
-  DSEC_CO_ASSIGN(const auto found, co_await door.finder->find(door, has_signed));
+  DSEC_CO_ASSIGN(const auto found,
+                 co_await door.finder->find(door, has_signed, Finder::Cost::high));
   if (!found) {
     co_return unauthenticated(
         "the signature is not valid for any sandbox, with the key that created it");
@@ -72,7 +92,7 @@ Task<Result<Admitted>> check_signed_url(const Door& door, const Query& query, bo
 
 Task<Result<Caller>> check_public_port(const Door& door, const std::string& sandbox) {
   const Finder::Test has_id = [&](const Finder::Entry& entry) { return entry.id == sandbox; };
-  DSEC_CO_ASSIGN(const auto found, co_await door.finder->find(door, has_id));
+  DSEC_CO_ASSIGN(const auto found, co_await door.finder->find(door, has_id, Finder::Cost::slight));
   if (!found) co_return sandbox_gone("no sandbox has this host", EndReason::stopped);
   if (!found->has_public_ports || !door.settings.public_ports)
     co_return permission_denied("this sandbox's ports need the header e2b-traffic-access-token");

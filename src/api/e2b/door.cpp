@@ -48,6 +48,9 @@ class RouteTable {
 
 enum class Dialect : uint8_t { control, sandbox, unary, stream };
 
+constexpr auto streaming_methods =
+    std::to_array<std::string_view>({"Start", "Connect", "StreamInput", "WatchDir"});
+
 Task<> conclude(DoorCall& call, Dialect dialect, const Result<>& served) {
   http::Exchange& exchange = call.exchange;
   if (!served && served.error().code == ErrorCode::platform_fault && !exchange.has_replied() &&
@@ -93,9 +96,13 @@ class Entrance {
     call.query = Query(target.query);
     const std::string top = target.segments.empty() ? "" : target.segments.front();
     if (destination || top == "files") {
-      if (top.contains('.'))
-        dialect =
-            call.header("Content-Type").starts_with(stream_type) ? Dialect::stream : Dialect::unary;
+      if (top.contains('.')) {
+        const bool streams = std::ranges::count(streaming_methods, target.segments.back()) > 0;
+        dialect = Dialect::unary;
+        if (streams != call.header("Content-Type").starts_with(stream_type))
+          co_return invalid_request("this method takes another Content-Type");
+        if (streams) dialect = Dialect::stream;
+      }
       const std::string sandbox = destination ? destination->sandbox : "";
       co_return co_await serve_envd(call, target, sandbox);
     }

@@ -55,7 +55,9 @@ http::Response response_of(const Error& error, int status, std::string body) {
 }  // namespace
 
 http::Response control_error(const Error& error) {
-  const int status = error.code == ErrorCode::sandbox_gone ? 404 : translation_of(error).status;
+  int status = translation_of(error).status;
+  // The SDKs drop the message of a 404.
+  if (error.code == ErrorCode::sandbox_gone) status = error.cause == Cause::platform ? 500 : 404;
   return response_of(error, status, body_of(error, concat(status)));
 }
 

@@ -80,6 +80,10 @@ Task<Result<>> remove_path(DoorCall& call) {
   co_return co_await reply_message(call, "{}");
 }
 
+Failure too_much_to_list(const std::string& path) {
+  return invalid_request(concat(quote(path), " holds too much to list at this depth"));
+}
+
 // Each directory is followed by what it holds. Links within the tree are not followed.
 Task<Result<>> list_path(DoorCall& call) {
   Inside inside(call);
@@ -99,6 +103,7 @@ Task<Result<>> list_path(DoorCall& call) {
     if (next.depth > 0) {
       DSEC_CO_ASSIGN(const std::string entry, co_await inside.describe(next.path, next.info));
       entries += concat(entries.empty() ? "" : ",", entry);
+      if (entries.size() > 2 * most_listing_bytes) co_return too_much_to_list(message.path);
     }
     if (next.info.kind != FileKind::directory || next.depth >= std::max<int64_t>(message.depth, 1))
       continue;
@@ -110,9 +115,7 @@ Task<Result<>> list_path(DoorCall& call) {
     for (auto child = children->rbegin(); child != children->rend(); ++child) {
       std::string path = path_within(next.path, child->name.data);
       found_bytes += sizeof(Pending) + (2 * path.size()) + child->link_target.data.size();
-      if (found_bytes > most_listing_bytes)
-        co_return invalid_request(
-            concat(quote(message.path), " holds too much to list at this depth"));
+      if (found_bytes > most_listing_bytes) co_return too_much_to_list(message.path);
       stack.push_back({std::move(path), std::move(*child), next.depth + 1});
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/e2b/credentials.h"
+#include "base/defer.h"
 #include "base/text.h"
 #include "service/access.h"
 
@@ -10,6 +11,7 @@ namespace dsec::api::e2b {
 namespace {
 
 constexpr int rests_per_listing = 4;
+constexpr int most_costly_searches = 64;
 
 Task<Result<>> list_project(const Door& door, const std::string& project,
                             std::vector<Finder::Entry>& entries) {
@@ -43,7 +45,8 @@ Task<Result<>> list_projects(const Door& door, std::vector<Finder::Entry>& entri
 
 }  // namespace
 
-Task<Result<std::optional<Finder::Entry>>> Finder::find(const Door& door, const Test& is_wanted) {
+Task<Result<std::optional<Finder::Entry>>> Finder::find(const Door& door, const Test& is_wanted,
+                                                        Cost cost) {
   const Clock::time_point asked_at = Clock::now();
   CensusPtr census;
   auto search = [&]() -> Result<std::optional<Entry>> {
@@ -52,8 +55,16 @@ Task<Result<std::optional<Finder::Entry>>> Finder::find(const Door& door, const 
   };
   for (const Clock::time_point earliest : std::array{Clock::time_point(), asked_at}) {
     census = co_await census_since(door, earliest);
-    DSEC_CO_ASSIGN(auto found, co_await door.native.services().json_workers.run(search));
-    if (found) co_return found;
+    Result<std::optional<Entry>> found;
+    if (cost == Cost::slight) {
+      found = search();
+    } else {
+      const Defer leave([this] { --costly_searches_; });
+      if (++costly_searches_ > most_costly_searches)
+        co_return overloaded("too many signed URLs are being checked");
+      found = co_await door.native.services().json_workers.run(search);
+    }
+    if (!found || *found) co_return found;
   }
   // Its own words could name another's project.
   if (!census->completeness) co_return platform_fault("the sandboxes could not be searched");

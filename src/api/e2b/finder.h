@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "api/e2b/call.h"
@@ -18,7 +19,9 @@ class Finder {
   };
   using Test = std::function<bool(const Entry&)>;
 
-  Task<Result<std::optional<Entry>>> find(const Door& door, const Test& is_wanted);
+  // A costly test runs off the loop, for a few searches at a time.
+  enum class Cost : uint8_t { slight, high };
+  Task<Result<std::optional<Entry>>> find(const Door& door, const Test& is_wanted, Cost cost);
 
  private:
   struct Census {
@@ -30,6 +33,7 @@ class Finder {
 
   Task<CensusPtr> census_since(const Door& door, Clock::time_point earliest);
 
+  std::atomic<int> costly_searches_ = 0;
   std::mutex mutex_;
   CensusPtr last_ = std::make_shared<Census>();
   std::optional<Event> under_way_;

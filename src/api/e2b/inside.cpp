@@ -71,7 +71,9 @@ Task<Result<>> Inside::load(std::optional<Table>& table, std::string path) {
   table.emplace();
   for (const std::string_view line : split(text ? std::string_view(*text) : "", '\n')) {
     const std::vector<std::string_view> columns = split(line, ':');
-    if (columns.size() > id_column) table->emplace_back(columns.begin(), columns.end());
+    if (columns.size() <= id_column) continue;
+    table->rows.emplace_back(columns.begin(), columns.end());
+    table->names_by_id.emplace(columns[id_column], columns[name_column].substr(0, 256));
   }
   co_return Result<>();
 }
@@ -81,10 +83,9 @@ Task<Result<std::string>> Inside::name_of_id(std::optional<Table>& table, std::s
   if (id == 0) co_return "root";
   DSEC_CO_TRY(co_await load(table, std::move(path)));
   const std::string number = concat(id);
-  for (const std::vector<std::string>& row : *table) {
-    if (row[id_column] == number) co_return row[name_column].substr(0, 256);
-  }
-  co_return number;
+  const auto found = table->names_by_id.find(number);
+  if (found == table->names_by_id.end()) co_return number;
+  co_return found->second;
 }
 
 Task<Result<std::string>> Inside::home() {
@@ -92,7 +93,7 @@ Task<Result<std::string>> Inside::home() {
   std::string user = named.value_or(call_.box.spec.init_user.value_or("root"));
   user = user.substr(0, user.find(':'));
   DSEC_CO_TRY(co_await load(users_, "/etc/passwd"));
-  for (const std::vector<std::string>& row : *users_) {
+  for (const std::vector<std::string>& row : users_->rows) {
     if (row.size() > home_column && (row[name_column] == user || row[id_column] == user))
       co_return row[home_column].starts_with('/') ? row[home_column] : "/";
   }

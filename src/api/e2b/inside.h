@@ -27,7 +27,10 @@ class Inside {
   Task<Result<std::string>> describe(std::string path);
 
  private:
-  using Table = std::vector<std::vector<std::string>>;
+  struct Table {
+    std::vector<std::vector<std::string>> rows;
+    StringMap names_by_id;
+  };
 
   Task<Result<>> load(std::optional<Table>& table, std::string path);
   Task<Result<std::string>> name_of_id(std::optional<Table>& table, std::string path, int64_t id);

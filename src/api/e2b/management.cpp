@@ -28,7 +28,11 @@ struct PauseOptions {
 };
 
 Task<Result<>> kill_sandbox(DoorCall& call) {
-  DSEC_CO_TRY(co_await find_live(call.client, call.sandbox()));
+  Result<SandboxInfo> live = co_await find_live(call.client, call.sandbox());
+  // Whoever cleans up after a platform fault has heard of it, and must not get a second error.
+  if (!live && live.error().code == ErrorCode::sandbox_gone)
+    co_return sandbox_gone(live.error().message, EndReason::stopped);
+  DSEC_CO_TRY(std::move(live));
   const StopRequest for_good;
   DSEC_CO_TRY(co_await call.sandboxes().stop(by_token, call.sandbox(), for_good));
   co_return co_await call.reply_done(Result<>());
