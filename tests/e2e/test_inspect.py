@@ -59,7 +59,7 @@ def test_inspects_own_checks_all_pass(run, tools, sync_client):
 def test_the_recipe_with_a_sidecar(run, tools, sync_client, tmp_path):
     page = (REPOSITORY / "docs/integrations/inspect.md").read_text()
     command = shlex.split(re.search(r"^inspect eval .*", page, re.MULTILINE)[0])
-    settings = json.dumps({"job": "recipe"})
+    settings = json.dumps({"job": "recipe", "root": str(REPOSITORY)})
     run(
         *command,
         "--no-sandbox-cleanup",
