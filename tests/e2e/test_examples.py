@@ -58,3 +58,21 @@ def test_best_of_n(server, sync_client, small):
     assert (status, output) == (0, "scores: 2 3 0\nbest says 20 + 22 = 42\n")
     assert sync_client.list() == []
     sync_client.images.remove("best")
+
+
+def test_a_graded_rollout(server, debian):
+    assert finish(start(server, "graded_rollout.py", debian)) == (
+        0,
+        "honest: 2 turns, reward 1, flagged []\n"
+        "cheat: 2 turns, reward 0, flagged ['/repo/test_stats.py']\n",
+        "",
+    )
+
+
+def test_packing_an_environment(server, sync_client, debian):
+    assert finish(start(server, "pack_environment.py", debian, "packed-task")) == (
+        0,
+        "before: ['Add two numbers', 'Fix the sign']\npacked: ['Add two numbers']\nin /tmp: []\n",
+        "",
+    )
+    sync_client.images.remove("packed-task")
