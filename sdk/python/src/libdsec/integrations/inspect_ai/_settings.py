@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-import json
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 from ..._args import spec_from
 from ..._errors import InvalidRequest
 from ..._network import AnyNetworkRules, NetworkRules
+from .._json_args import object_from, rules_from
 
 _VARIABLE = "DSEC_INSPECT_ARGS"
 # A model's batch API may take a day to answer. After that, the eval has surely died.
@@ -29,21 +28,13 @@ class Settings:
 
 def read_settings() -> Settings:
     try:
-        given = json.loads(os.environ.get(_VARIABLE) or "{}")
-        if not isinstance(given, dict):
-            raise InvalidRequest("it must be a JSON object")
-        build_rules = _rules_from(given.pop("build_network_rules", _AS_UNDER_DOCKER))
+        given = object_from(os.environ.get(_VARIABLE, ""))
+        build_rules = rules_from(given.pop("build_network_rules", _AS_UNDER_DOCKER))
         if not isinstance(root := given.pop("root", None), str | None):
             raise InvalidRequest(f"root must be a directory's path, not {root!r}")
         run_args = {"ttl_running_stop": _IDLE_SECONDS, **given}
-        run_args["network_rules"] = _rules_from(given.get("network_rules", _AS_UNDER_DOCKER))
+        run_args["network_rules"] = rules_from(given.get("network_rules", _AS_UNDER_DOCKER))
         spec_from("any", run_args)
-    except (InvalidRequest, json.JSONDecodeError) as error:
+    except InvalidRequest as error:
         raise InvalidRequest(f"{_VARIABLE}: {error}") from None
     return Settings(run_args, build_rules, "network_rules" in given, root)
-
-
-def _rules_from(value: Any) -> Any:
-    """JSON has the fields of `NetworkRules`, or else the names of services."""
-    fields = {each.name for each in dataclasses.fields(NetworkRules)}
-    return NetworkRules(**value) if isinstance(value, dict) and set(value) <= fields else value

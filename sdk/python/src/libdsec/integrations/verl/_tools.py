@@ -9,8 +9,9 @@ from verl.tools.base_tool import BaseTool
 from verl.tools.schemas import OpenAIFunctionToolSchema, ToolResponse
 from verl.utils.rollout_trace import rollout_trace_op
 
-from libdsec import CommandResult, InvalidRequest, Sandbox
+from libdsec import InvalidRequest, Sandbox
 
+from .._transcript import transcript_of
 from ._rollout import current_rollout
 
 _SHELL_DEFAULTS = {"timeout": 120, "max_output_bytes": 16384}
@@ -73,21 +74,4 @@ class DSecShellTool(DSecTool):
         if not isinstance(command, str):
             raise InvalidRequest('"command" must be a string')
         result = await sandbox.run_shell(command, merge_stderr=True, **self._limits)
-        notes = "; ".join(self._notes_on(result))
-        output = result.stdout.removesuffix("\n")
-        return f"{output}\n[{notes}]" if output else f"[{notes}]"
-
-    def _notes_on(self, result: CommandResult) -> list[str]:
-        notes = [
-            {
-                "exited": f"exit code {result.exit_code}",
-                "signaled": f"killed by signal {result.signal}",
-                "timed_out": f"timed out after {self._limits['timeout']} s",
-                "out_of_memory": "out of memory",
-            }[result.outcome]
-        ]
-        if result.truncated:
-            notes.append(f"only the start and end of {result.stdout_size} bytes are shown")
-        if result.shell_ended:
-            notes.append("the shell ended, and the next command gets a new one")
-        return notes
+        return transcript_of(result, self._limits["timeout"])
