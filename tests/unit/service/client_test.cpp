@@ -113,12 +113,13 @@ class FindEndpoint : public testing::Test {
 
 TEST_F(FindEndpoint, PrefersTheEnvironmentToTheStateDirectory) {
   EXPECT_THAT(find_endpoint(dir_.path).value(),
-              testing::FieldsAre("http://127.0.0.1:1", "local", ""));
+              testing::FieldsAre("http://127.0.0.1:1", "local", "", testing::IsFalse()));
   setenv("DSEC_TOKEN", "given", 1);
   EXPECT_THAT(find_endpoint(dir_.path).value(),
-              testing::FieldsAre("http://127.0.0.1:1", "given", ""));
+              testing::FieldsAre("http://127.0.0.1:1", "given", "", testing::IsFalse()));
   setenv("DSEC_URL", "unix:/a", 1);
-  EXPECT_THAT(find_endpoint(dir_.path).value(), testing::FieldsAre("unix:/a", "given", ""));
+  EXPECT_THAT(find_endpoint(dir_.path).value(),
+              testing::FieldsAre("unix:/a", "given", "", testing::IsFalse()));
 }
 
 TEST_F(FindEndpoint, GivesTheLocalTokenToTheLocalServerOnly) {
