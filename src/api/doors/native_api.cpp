@@ -1,10 +1,8 @@
 #include "api/doors/native_api.h"
 
-#include <sys/socket.h>
-
 #include <boost/asio/this_coro.hpp>
 
-#include "base/descriptors.h"
+#include "async/pipe.h"
 #include "http/exchange.h"
 
 namespace dsec::api {
@@ -21,11 +19,9 @@ Task<> serve_one_door(std::unique_ptr<Duplex> stream, HandlerPtr handler) {
 // Both ends are on the caller's loop, so no other thread is woken.
 Task<Result<std::unique_ptr<Duplex>>> dial_own(HandlerPtr handler) {
   const Executor executor = co_await boost::asio::this_coro::executor;
-  DSEC_CO_ASSIGN(auto ends, make_socket_pair(SOCK_STREAM | SOCK_NONBLOCK));
-  DSEC_CO_ASSIGN(std::unique_ptr<Duplex> near, Socket::adopt(executor, std::move(ends.first)));
-  DSEC_CO_ASSIGN(std::unique_ptr<Duplex> far, Socket::adopt(executor, std::move(ends.second)));
-  detach(executor, serve_one_door(std::move(far), std::move(handler)));
-  co_return near;
+  auto ends = make_memory_pipe();
+  detach(executor, serve_one_door(std::move(ends.second), std::move(handler)));
+  co_return std::move(ends.first);
 }
 
 }  // namespace
