@@ -92,7 +92,7 @@ FULL = Counts(
     idle_machines=200,
     load_seconds=10,
     load_rounds=3,
-    docker_py_cycles=10,
+    docker_py_cycles=40,
     episodes=32,
     episode_rounds=3,
 )
