@@ -27,10 +27,14 @@ class AsioSocket final : public Socket {
   }
 
   Task<Result<size_t>> read(std::span<char> buffer) override {
-    boost::system::error_code error;
-    const size_t count =
-        co_await state_->socket.async_read_some(asio::buffer(buffer.data(), buffer.size()),
-                                                asio::redirect_error(asio::use_awaitable, error));
+    boost::system::error_code error = lasting(state_->read_end);
+    size_t count = 0;
+    if (!error) {
+      count =
+          co_await state_->socket.async_read_some(asio::buffer(buffer.data(), buffer.size()),
+                                                  asio::redirect_error(asio::use_awaitable, error));
+      state_->read_end = error;
+    }
     if (error && error != asio::error::eof) co_return failure("read", error);
     co_return count;
   }
@@ -43,9 +47,12 @@ class AsioSocket final : public Socket {
     const auto all_at_once = [](const boost::system::error_code& failed, size_t /*written*/) {
       return failed ? 0 : SIZE_MAX;
     };
-    boost::system::error_code error;
-    co_await asio::async_write(state_->socket, parts, all_at_once,
-                               asio::redirect_error(asio::use_awaitable, error));
+    boost::system::error_code error = lasting(state_->write_end);
+    if (!error) {
+      co_await asio::async_write(state_->socket, parts, all_at_once,
+                                 asio::redirect_error(asio::use_awaitable, error));
+      state_->write_end = error;
+    }
     if (error) co_return failure("write", error);
     co_return Result<>();
   }
@@ -82,7 +89,15 @@ class AsioSocket final : public Socket {
     asio::local::stream_protocol::socket socket;
     asio::steady_timer timer;
     bool timed_out = false;
+    boost::system::error_code read_end;
+    boost::system::error_code write_end;
   };
+
+  // After an end or an error, Asio puts the next call off until an event that never comes.
+  boost::system::error_code lasting(const boost::system::error_code& last) const {
+    const bool holds = state_->socket.is_open() && last != asio::error::operation_aborted;
+    return holds ? last : boost::system::error_code();
+  }
 
   Failure failure(std::string_view what, const boost::system::error_code& error) const {
     return system_failure(what, state_->timed_out ? ETIMEDOUT : error.value());
