@@ -247,10 +247,10 @@ def test_commit_tag_save_load_and_remove(engine, tmp_path):
     images = engine.client.images
     container = engine.start(sh("echo kept >/note"), environment=["A=1"], labels={"by": "test"})
     container.wait()
-    image = container.commit("team/made", "v1", changes=['CMD ["cat", "/note"]', "ENV B=2"])
+    image = container.commit("crew/made", "v1", changes=['CMD ["cat", "/note"]', "ENV B=2"])
     config = image.attrs["Config"]
     assert (image.tags, config["Cmd"], config["Labels"]) == (
-        ["team/made:v1"],
+        ["crew/made:v1"],
         ["cat", "/note"],
         {"by": "test"},
     )
@@ -259,26 +259,26 @@ def test_commit_tag_save_load_and_remove(engine, tmp_path):
     assert image.history()[0]["Id"] == image.id and len(image.history()) == 2
 
     assert image.tag("docker.io/library/other")
-    assert sorted(images.get(image.short_id).tags) == ["other:latest", "team/made:v1"]
+    assert sorted(images.get(image.short_id).tags) == ["other:latest", "crew/made:v1"]
     assert (
-        [each.id for each in images.list("team/*")]
+        [each.id for each in images.list("crew/*")]
         == [each.id for each in images.list(filters={"label": "by=test"})]
         == [image.id]
     )
     assert refusal(images.remove, image.id)[0] == 409
     second = container.commit("second")
     container.remove()
-    engine.cli("save", "-o", tmp_path / "saved", "team/made:v1", "second")
+    engine.cli("save", "-o", tmp_path / "saved", "crew/made:v1", "second")
     assert engine.api.remove_image("other") == [{"Untagged": "other:latest"}]
-    assert {"Deleted": image.id} in engine.api.remove_image("team/made:v1")
+    assert {"Deleted": image.id} in engine.api.remove_image("crew/made:v1")
     images.remove(second.id)
     with pytest.raises(docker.errors.ImageNotFound):
-        images.get("team/made:v1")
+        images.get("crew/made:v1")
 
     said = engine.cli("load", "-i", tmp_path / "saved").stdout
-    assert {"Loaded image: team/made:v1", "Loaded image: second:latest"} <= set(said.splitlines())
-    assert engine.cli("run", "--rm", "team/made:v1").stdout == "kept\n"
-    engine.cli("rmi", "-f", "team/made:v1", "second")
+    assert {"Loaded image: crew/made:v1", "Loaded image: second:latest"} <= set(said.splitlines())
+    assert engine.cli("run", "--rm", "crew/made:v1").stdout == "kept\n"
+    engine.cli("rmi", "-f", "crew/made:v1", "second")
 
 
 def test_the_classic_build(engine, tmp_path):
