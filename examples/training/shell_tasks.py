@@ -1,9 +1,14 @@
 """The task: turn a request into a shell command. Each rollout has a sandbox of its own."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, TypeVar
 
 from libdsec import DSecError
 from libdsec.sync import DSecClient, Sandbox
+
+T = TypeVar("T")
 
 FILES = "sales.txt", "ids.txt", "scores.txt"
 # Each request, and a command that answers it. The model never sees those.
@@ -36,6 +41,17 @@ def problems() -> list[dict[str, str]]:
     ]
 
 
+def despite_faults(work: Callable[[], T]) -> T:
+    """A fault of the platform is not the model's, so it is repeated and never scored."""
+    for _ in range(TRIES - 1):
+        try:
+            return work()
+        except DSecError as error:
+            if error.cause != "platform":
+                raise
+    return work()
+
+
 class Rollouts:
     """Keeps the next batch's sandboxes set up, so that they wait while the model works."""
 
@@ -53,34 +69,44 @@ class Rollouts:
         self._refill()
 
     def score(self, commands: list[str], solutions: list[str]) -> list[float]:
-        rewards = list(self._threads.map(self._reward, commands, solutions))
+        def reward(command: str, solution: str) -> float:
+            return despite_faults(lambda: self._reward(command, solution))
+
+        rewards = list(self._threads.map(reward, commands, solutions))
         self._refill()
         return rewards
 
     def _refill(self) -> None:
         missing = range(self._size - len(self._waiting))
-        self._waiting += self._threads.map(lambda _: self._set_up(), missing)
+        self._waiting += self._threads.map(lambda _: despite_faults(self._set_up), missing)
 
     def _set_up(self) -> Sandbox:
-        sandbox = self._client.run_container(
-            self._image, job=self._job, workdir="/data", memory_limit_mb=128, disk_limit_mb=64
-        )
-        sandbox.exec(["sh", "-ec", SET_UP, "sh", *FILES], check=True)
-        sandbox.annotate("ready", True)
+        with ExitStack() as unless_ready:
+            limits: dict[str, Any] = {"memory_limit_mb": 128, "disk_limit_mb": 64}
+            sandbox = unless_ready.enter_context(
+                self._client.run_container(self._image, job=self._job, workdir="/data", **limits)
+            )
+            sandbox.exec(["sh", "-ec", SET_UP, "sh", *FILES], check=True)
+            sandbox.annotate("ready", True)
+            unless_ready.pop_all()
         return sandbox
 
-    def _reward(self, command: str, solution: str, tries: int = TRIES) -> float:
+    def _take(self) -> Sandbox:
         try:
-            with self._waiting.pop() if tries == TRIES else self._set_up() as sandbox:
-                sandbox.annotate("ready", False)
-                expected = sandbox.exec(["sh", "-c", solution], check=True).stdout.split()
+            return self._waiting.pop()
+        except IndexError:  # A repeated rollout has used one more.
+            return self._set_up()
+
+    def _reward(self, command: str, solution: str) -> float:
+        with self._take() as sandbox:
+            sandbox.annotate("ready", False)
+            expected = sandbox.exec(["sh", "-c", solution], check=True).stdout.split()
+            try:
                 argv = ["sh", "-c", command.replace("\0", "")]
                 result = sandbox.exec(argv, timeout=2, max_output_bytes=1024)
-        except DSecError as error:
-            if error.cause == "sandbox":
-                return 0.0
-            if error.cause != "platform" or tries == 1:
+            except DSecError as error:
+                if error.cause == "sandbox":
+                    return 0.0
                 raise
-            return self._reward(command, solution, tries - 1)  # The fault is not the model's.
         printed = [word for word in result.stdout.split() if word not in FILES]
         return float(result.ok and printed == expected)

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import tomllib
 
+from libdsec import InvalidRequest, NetworkRules, ServiceRule
+from libdsec.integrations._json_args import rules_from
 from support.server import REPOSITORY
 from support.tools import run_tool
 from support.waiting import wait_until
@@ -21,12 +23,12 @@ def run_check(server, check, image):
     run_tool("mcp", "python", "-P", CALLS, check, image, env=server.env)
 
 
-@pytest.mark.parametrize("check", ["recipes", "tools"])
+@pytest.mark.parametrize("check", ["recipes", "tools", "signals"])
 def test_an_agent(server, small, check):
     run_check(server, check, small)
 
 
-def test_faults_go_to_the_harness_and_a_signal_removes_the_sandbox(server, small):
+def test_faults_go_to_the_harness(server, small):
     def victim():
         assert not running.done(), running.result()
         guests = server.footprint.guests()
@@ -49,3 +51,11 @@ def test_a_mistake_is_named_in_one_line(server, arguments, named):
     ran = run_tool("mcp", *program, *arguments, env=server.env, check=False)
     assert (ran.returncode, ran.stdout, ran.stderr.count("\n")) == (1, "", 1), ran.stderr
     assert ran.stderr.startswith("dsec-mcp: ") and named in ran.stderr
+
+
+def test_a_services_rule_can_be_given_as_json():
+    given, meant = {"pypi": {"deny_packages": ["x"]}}, {"pypi": ServiceRule(deny_packages=["x"])}
+    assert rules_from(given) == meant
+    assert rules_from({"services": given}) == NetworkRules(services=meant)
+    with pytest.raises(InvalidRequest, match="'after'"):
+        rules_from({"pypi": {"after": "2025-01-01"}})

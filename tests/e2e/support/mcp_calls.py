@@ -75,7 +75,9 @@ async def check_files(call, sandbox):
         "000000026\n[the rest starts at line 27]"
     )
     assert await call("write_file", path="/tmp/new/long", content="é" * 200) == "wrote 400 bytes"
-    assert await call("read_file", path="/tmp/new/long") == "é" * 128 + "\n[line 1 is cut short]"
+    assert await call("read_file", path="/tmp/new/long") == (
+        "é" * 128 + "\n[line 1 is cut short; the next is line 2]"
+    )
 
     await sandbox.write_file("/tmp/run", b"\xff\r\naaa b c\r\n", 0o750)
     edits = (call("edit_file", path="/tmp/run", old_text=x, new_text=x.upper()) for x in "bc")
@@ -104,22 +106,41 @@ async def check_tools(dsec):
         assert (await sandbox.info()).state == "running"
 
 
+async def fault_of(server, command):
+    async with Client(server) as agent:
+        try:
+            result = await agent.call_tool("shell", {"command": command})
+        except MCPError as error:
+            assert error.code == -32603
+            return error.data
+    raise AssertionError(f"the model was told: {result}")
+
+
 async def check_faults(dsec):
     """The test kills the sandbox from the host."""
-    async with (
-        await dsec.run_container(IMAGE) as sandbox,
-        Client(await mcp_server(sandbox)) as agent,
-    ):
-        try:
-            await agent.call_tool("shell", {"command": "touch /evict-me; sleep 900"})
-        except MCPError as error:
-            assert (error.code, error.data["cause"]) == (-32603, "platform"), error.error
-        else:
-            raise AssertionError("the model was told of the platform's fault")
+    async with await dsec.run_container(IMAGE) as sandbox:
+        fault = await fault_of(await mcp_server(sandbox), "touch /evict-me; sleep 900")
+        assert fault["cause"] == "platform"
     brief = await dsec.run_container(IMAGE, max_lifetime=1)
     async with Client(await mcp_server(brief)) as agent:
         assert "lifetime" in await caller(agent)("shell", True, command="sleep 900")
 
+    await dsec.access.set_principal("default:mcp", rights=["run"])
+    token = await dsec.access.issue_token("default:mcp")
+    async with await dsec.run_container(IMAGE) as sandbox, DSecClient(token=token.secret) as own:
+        server = await mcp_server(await own.attach(sandbox.id))
+        await dsec.access.remove_principal("default:mcp")
+        assert (await fault_of(server, "true"))["error"] == "PermissionDenied"
+
+
+async def until_count(dsec, count):
+    """Unlike a listing, this counts those that are being made."""
+    async with asyncio.timeout(60):  # Before a ready check would give up.
+        while (await dsec.status()).sandboxes != count:
+            await asyncio.sleep(0.02)
+
+
+async def check_signals(dsec):
     pipes = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.PIPE)
     program = await asyncio.create_subprocess_exec(sys.executable, *PROGRAM, IMAGE, **pipes)
     program.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
@@ -127,6 +148,15 @@ async def check_faults(dsec):
     program.terminate()
     assert await program.wait() == -signal.SIGTERM
     assert await dsec.list() == []
+
+    never_ready = "--args", '{"ready_command": "false"}'
+    program = await asyncio.create_subprocess_exec(
+        sys.executable, *PROGRAM, IMAGE, *never_ready, **pipes
+    )
+    await until_count(dsec, 1)
+    program.terminate()
+    assert await program.wait() == -signal.SIGTERM
+    await until_count(dsec, 0)
 
 
 async def main():

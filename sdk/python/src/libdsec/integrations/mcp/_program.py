@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import contextlib
 import signal
 import sys
 
@@ -50,27 +51,42 @@ async def _serve(sandbox: Sandbox, options: argparse.Namespace) -> None:
     await (await mcp_server(sandbox, **limits)).run_stdio_async()
 
 
-async def _serve_and_remove(sandbox: Sandbox, options: argparse.Namespace) -> None:
-    loop = asyncio.get_running_loop()
+async def _serve_until(
+    signalled: asyncio.Task[int], client: DSecClient, options: argparse.Namespace
+) -> None:
+    creating = asyncio.create_task(_create(client, options))
+    await asyncio.wait((creating, signalled), return_when=asyncio.FIRST_COMPLETED)
+    creating.cancel()  # One that is under way removes what it has made.
+    with contextlib.suppress(asyncio.CancelledError):
+        async with await creating as sandbox:
+            serving = asyncio.create_task(_serve(sandbox, options))
+            await asyncio.wait((serving, signalled), return_when=asyncio.FIRST_COMPLETED)
+            if serving.done():
+                serving.result()
+
+
+async def _serve_new_sandbox(client: DSecClient, options: argparse.Namespace) -> None:
     received: asyncio.Queue[int] = asyncio.Queue()
     for number in _ENDING_SIGNALS:
-        loop.add_signal_handler(number, received.put_nowait, number)
-    serving = asyncio.create_task(_serve(sandbox, options))
+        asyncio.get_running_loop().add_signal_handler(number, received.put_nowait, number)
     signalled = asyncio.create_task(received.get())
-    async with sandbox:
-        await asyncio.wait((serving, signalled), return_when=asyncio.FIRST_COMPLETED)
+    try:
+        await _serve_until(signalled, client, options)
+    except DSecError as error:
+        if not signalled.done():
+            raise
+        print(f"dsec-mcp: {error}", file=sys.stderr)
     if signalled.done():
         # The library's read of standard input cannot be cancelled, so a plain exit would hang.
         signal.signal(signalled.result(), signal.SIG_DFL)
         signal.raise_signal(signalled.result())
-    serving.result()
 
 
 async def _run(options: argparse.Namespace) -> None:
     check_limits(options.timeout, options.max_output_bytes)
     async with DSecClient() as client:
         if options.attach is None:
-            await _serve_and_remove(await _create(client, options), options)
+            await _serve_new_sandbox(client, options)
         else:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             await _serve(await client.attach(options.attach), options)

@@ -11,7 +11,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import INTERNAL_ERROR, ToolAnnotations
 
-from ..._errors import DSecError, InvalidRequest, SandboxGone
+from ..._errors import DSecError, InvalidRequest, NotFound, PermissionDenied, SandboxGone
 from ..._sandbox import Sandbox
 from .._blame import model_is_to_blame
 from ._tools import Tools
@@ -27,7 +27,7 @@ async def mcp_server(
 ) -> MCPServer[Any]:
     """A server whose tools work in `sandbox`, as its user. It never stops the sandbox.
 
-    `timeout` is the longest that a command may take, and `max_output_bytes` bounds a tool's reply.
+    `timeout` bounds each command, and `max_output_bytes` what a tool shows of output or a file.
     """
     check_limits(timeout, max_output_bytes)
     spec = (await sandbox.info()).spec
@@ -43,7 +43,7 @@ async def mcp_server(
 
     def offer(tool: Callable[..., Awaitable[str]], *, reads_only: bool = False) -> None:
         hints = ToolAnnotations(read_only_hint=reads_only)
-        server.add_tool(_sorting_errors(tool), annotations=hints, structured_output=False)
+        server.add_tool(_sorting_errors(tool, sandbox), annotations=hints, structured_output=False)
 
     offer(tools.shell)
     offer(tools.read_file, reads_only=True)
@@ -63,7 +63,19 @@ def check_limits(timeout: float, max_output_bytes: int) -> None:
         )
 
 
-def _sorting_errors(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[str]]:
+async def _is_lost(sandbox: Sandbox, error: DSecError) -> bool:
+    if not isinstance(error, (PermissionDenied, NotFound)):
+        return error.cause == "platform" or isinstance(error, SandboxGone)
+    try:
+        await sandbox.info()
+    except DSecError:
+        return True  # It is the token or the sandbox that is at fault, and not a file.
+    return False
+
+
+def _sorting_errors(
+    tool: Callable[P, Awaitable[str]], sandbox: Sandbox
+) -> Callable[P, Awaitable[str]]:
     """A tool's error goes to the model, and the protocol's to its harness."""
 
     @functools.wraps(tool)
@@ -71,8 +83,7 @@ def _sorting_errors(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[
         try:
             return await tool(*args, **kwargs)
         except DSecError as error:
-            is_lost = error.cause == "platform" or isinstance(error, SandboxGone)
-            if model_is_to_blame(error) or not is_lost:
+            if model_is_to_blame(error) or not await _is_lost(sandbox, error):
                 raise ToolError(str(error)) from None
             details = {"error": type(error).__name__, "cause": error.cause}
             raise MCPError(INTERNAL_ERROR, str(error), details) from None

@@ -56,7 +56,7 @@ class Tools:
             shown = shown[: shown.rindex(b"\n")]
             note = f"the rest starts at line {first_line + whole_lines}"
         else:
-            note = f"line {first_line} is cut short"
+            note = f"line {first_line} is cut short; the next is line {first_line + 1}"
         return f"{shown.decode(errors='replace')}\n[{note}]"
 
     async def write_file(self, path: str, content: str) -> str:
