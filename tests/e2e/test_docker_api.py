@@ -259,7 +259,7 @@ def test_commit_tag_save_load_and_remove(engine, tmp_path):
     assert image.history()[0]["Id"] == image.id and len(image.history()) == 2
 
     assert image.tag("docker.io/library/other")
-    assert sorted(images.get(image.short_id).tags) == ["other:latest", "crew/made:v1"]
+    assert sorted(images.get(image.short_id).tags) == ["crew/made:v1", "other:latest"]
     assert (
         [each.id for each in images.list("crew/*")]
         == [each.id for each in images.list(filters={"label": "by=test"})]
