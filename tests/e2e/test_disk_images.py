@@ -9,6 +9,7 @@ import pytest
 from libdsec import InvalidRequest
 from support.cold_node import MIB, whole_copy
 from support.machines import GRUB_DISK, qemu_img
+from support.waiting import wait_until
 
 EFI_SYSTEM = "type=uefi, size=1MiB"
 BIOS_BOOT = "type=21686148-6449-6E6F-744E-656564454649, size=1MiB"
@@ -57,7 +58,7 @@ def test_a_raw_disk_becomes_a_sound_qcow2_file_of_its_data(server, sync_client, 
             disk.write(os.urandom(1000))
     (layer,) = sync_client.images.import_source(tmp_path / "raw", "sparse").layers
     assert layer.size < MIB
-    stored = whole_copy(server, layer.digest) / "data"
+    stored = wait_until(lambda: whole_copy(server, layer.digest), "the copy to be sealed") / "data"
     assert "No errors" in qemu_img("check", "-f", "qcow2", stored)
     assert "identical" in qemu_img("compare", "-f", "raw", "-F", "qcow2", tmp_path / "raw", stored)
 
