@@ -146,6 +146,11 @@ Result<> read_setting(std::string_view name, const toml::node& node, Config& con
   if (name == "insecure") return read_value(node, config.insecure);
   if (name == "store") return read_value(node, config.store);
   if (name == "cgroup_parent") return read_value(node, config.cgroup_parent);
+  if (name == "client_group") return read_value(node, config.client_group);
+  if (name == "log_format") return read_value(node, config.log_format);
+  if (name == "log_level") return read_value(node, config.log_level);
+  if (name == "metrics_listen") return read_value(node, config.metrics_listen);
+  if (name == "dashboard") return read_record(node, config.dashboard);
   if (name == "max_sandboxes") return read_value(node, config.max_sandboxes, 1'000'000);
   if (name == "max_queued") return read_value(node, config.max_queued, 1'000'000);
   if (name == "prepared_sandboxes") return read_value(node, config.prepared_sandboxes, 4096);

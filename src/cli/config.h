@@ -16,6 +16,16 @@
 
 namespace dsec::cli {
 
+struct DashboardSettings {
+  bool enabled = true;
+  std::vector<std::string> listen;  // empty: a port on loopback
+
+  static void fields(auto& self, auto&& visit) {
+    visit("enabled", self.enabled);
+    visit("listen", self.listen);
+  }
+};
+
 // The server's settings. A config file has the same names, in TOML; flags win over it.
 struct Config {
   std::vector<std::string> listen;  // empty: loopback, at the role's port
@@ -27,6 +37,13 @@ struct Config {
   int64_t max_queued = 4096;        // creates that may wait for a place
   int64_t prepared_sandboxes = 8;   // kept ready, but for their image
   int64_t spawners = 0;             // 0: one for every 16 cores
+
+  std::string client_group;  // its members may read admin.token; empty: root alone
+
+  std::string log_format = "text";          // or json
+  std::string log_level = "info";           // or debug, warning, error
+  std::vector<std::string> metrics_listen;  // for /metrics, health and readiness, with no token
+  DashboardSettings dashboard;
 
   // Swap to add to the host, for paused sandboxes.
   int64_t swap_file_mb = 0;
