@@ -1,8 +1,11 @@
 #include "cli/option_values.h"
 
+#include <cmath>
 #include <cstdlib>
 
 #include "base/text.h"
+#include "base/units.h"
+#include "cli/quantities.h"
 
 namespace dsec::cli {
 
@@ -33,13 +36,10 @@ StringMap parse_env(const std::vector<std::string>& variables) {
 }
 
 Result<int64_t> parse_mebibytes(std::string_view option, std::string_view text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-  const std::string_view unit = text.substr(digits.size());
-  if (const auto number = parse_number<int32_t>(digits)) {
-    if (unit.empty() || unit == "m" || unit == "M") return *number;
-    if (unit == "g" || unit == "G") return int64_t{*number} * 1024;
-  }
-  return invalid_request(concat(option, " takes a size such as 512m or 4g, not ", quote(text)));
+  const std::optional<double> bytes = parse_size(text, MiB);
+  if (bytes && *bytes < 0x1p62) return static_cast<int64_t>(std::ceil(*bytes / MiB));
+  return invalid_request(
+      concat(option, " takes a size such as 512m, 4GiB or 1.5GB, not ", quote(text)));
 }
 
 }  // namespace dsec::cli

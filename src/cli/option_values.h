@@ -16,7 +16,7 @@ Result<StringMap> parse_labels(const std::vector<std::string>& labels);
 // NAME=VALUE, or NAME for the value that this process has, if any.
 StringMap parse_env(const std::vector<std::string>& variables);
 
-// "512", "512m" or "4g".
+// A size, rounded up. A bare number is of MiB.
 Result<int64_t> parse_mebibytes(std::string_view option, std::string_view text);
 
 template <class Enum>

@@ -10,12 +10,14 @@ void add_listing(const Syntax& parent, const char* name, const char* summary,
                  Result<int> (*run)(const AccessListOptions&)) {
   const auto [listing, options] = parent.command(name, summary, run);
   listing.json_flag(&options.json);
+  listing.examples({listing.tree().path.c_str()});
 }
 
 void add_removal(const Syntax& parent, const char* name, const char* summary, const char* what,
-                 Result<int> (*run)(const AccessNameOptions&)) {
+                 const char* example, Result<int> (*run)(const AccessNameOptions&)) {
   const auto [removal, options] = parent.command(name, summary, run);
   removal.positional(what, &options.name, "As `ls` shows it");
+  removal.examples({example});
 }
 
 void add_project(const Syntax& dsec) {
@@ -31,9 +33,10 @@ void add_project(const Syntax& dsec) {
   set.option("--pools", "LIST", &options.pools,
              "The pools of nodes where it runs; '' for those of the project around it");
   set.footer("What is not given stays as it is. A quota of -1 lifts it.");
+  set.examples({"dsec project set team --sandboxes 500 --memory 2TiB"});
   add_listing(project, "ls", "List projects, with what they use", run_project_ls);
   add_removal(project, "rm", "Remove an empty project, with its principals", "NAME",
-              run_project_rm);
+              "dsec project rm team", run_project_rm);
 }
 
 void add_principal(const Syntax& dsec) {
@@ -42,9 +45,10 @@ void add_principal(const Syntax& dsec) {
       principal.command("set", "Make a principal, or change its rights", run_principal_set);
   set.positional("PROJECT:NAME", &options.name, "It can act in that project and those within it");
   set.option("--rights", "LIST", &options.rights, std::string(rights_help) + " (run)");
+  set.examples({"dsec principal set team:ada --rights run,images"});
   add_listing(principal, "ls", "List principals", run_principal_ls);
   add_removal(principal, "rm", "Remove a principal, with its tokens", "PROJECT:NAME",
-              run_principal_rm);
+              "dsec principal rm team:ada", run_principal_rm);
 }
 
 void add_token(const Syntax& dsec) {
@@ -52,19 +56,21 @@ void add_token(const Syntax& dsec) {
   const auto [issue, options] =
       token.command("new", "Print a new token, which is shown only once", run_token_new);
   issue.positional("PROJECT:NAME", &options.principal, "Its principal");
-  issue.option("--ttl", "SECONDS", &options.ttl,
-               "How long it lasts; 0 for as long as yours (30 days)");
+  issue.duration("--ttl", &options.ttl, "How long it lasts; 0 for as long as yours (30 days)");
   issue.json_flag(&options.json);
+  issue.examples({"dsec token new team:ada --ttl 7d"});
   add_listing(token, "ls", "List tokens", run_token_ls);
-  add_removal(token, "revoke", "Revoke a token, and those that it issued", "ID", run_token_revoke);
+  add_removal(token, "revoke", "Revoke a token, and those that it issued", "ID",
+              "dsec token revoke $id", run_token_revoke);
 }
 
 }  // namespace
 
 void add_access_commands(const Syntax& dsec) {
-  add_listing(dsec, "whoami", "Show the token's principal, project and rights", run_whoami);
-  for (const auto add : {add_project, add_principal, add_token}) add(dsec);
-  add_listing(dsec, "audit-log", "Show the changes to projects, principals and tokens",
+  const Syntax access = dsec.under("Access");
+  add_listing(access, "whoami", "Show the token's principal, project and rights", run_whoami);
+  for (const auto add : {add_project, add_principal, add_token}) add(access);
+  add_listing(access, "audit-log", "Show the changes to projects, principals and tokens",
               run_audit_log);
 }
 

@@ -38,6 +38,9 @@ void add_import(const Syntax& image) {
   import.flag("--dry-run", &options.dry_run, "Only estimate the download and the space");
   import.flag("-d,--detach", &options.detach, "Print the batch's id and leave it running");
   import.json_flag(&options.json);
+  import.examples({"dsec image import docker://python:3.12", "dsec image import debian.tar base",
+                   "dsec image import ./django django-repo --path /repo",
+                   "dsec image import --from-file images.txt --dry-run"});
 }
 
 void add_imports(const Syntax& image) {
@@ -46,6 +49,7 @@ void add_imports(const Syntax& image) {
   imports.optional_positional("ID", &options.id, "The batch to follow");
   imports.flag("--cancel", &options.cancel, "Cancel it instead");
   imports.json_flag(&options.json);
+  imports.examples({"dsec image imports", "dsec image imports $batch --cancel"});
 }
 
 void add_build(const Syntax& image) {
@@ -64,23 +68,27 @@ void add_build(const Syntax& image) {
                concat("Each step's CPU limit (", defaults.cpu_cores_limit, ")"));
   build.option("--disk", "SIZE", &options.disk,
                concat("Each step's disk limit (", defaults.disk_limit_mb, "m)"));
-  build.option("--step-timeout", "SECONDS", &options.step_timeout,
-               concat("Each step's time limit (", defaults.step_timeout, ")"));
+  build.duration("--step-timeout", &options.step_timeout,
+                 concat("Each step's time limit (", defaults.step_timeout, "s)"));
   network_options(build, options.network);
   build.json_flag(&options.json);
+  build.examples({"dsec image build . my-task --allow pypi",
+                  "dsec image build . -t my-task:v2 -f ci/Dockerfile --step-timeout 2h"});
 }
 
 void add_ls(const Syntax& image) {
   const auto [ls, options] = image.command("ls", "List images", run_image_ls);
   ls.json_flag(&options.json);
   ls.quiet_flag(&options.quiet, "Print only names");
+  ls.examples({"dsec image ls"});
 }
 
 void add_inspect(const Syntax& image) {
   const auto [inspect, options] =
       image.command("inspect", "Describe an image and its layers", run_image_inspect);
-  inspect.positional("NAME", &options.name, "Its name or digest");
+  inspect.positional("IMAGE", &options.name, "Its name or digest");
   inspect.json_flag(&options.json);
+  inspect.examples({"dsec image inspect base"});
 }
 
 void add_tag(const Syntax& image) {
@@ -89,23 +97,26 @@ void add_tag(const Syntax& image) {
   tag.positional("NAME", &options.name, "The new name");
   tag.option("--from", "PROJECT", &options.source_project, "Take SOURCE from this project");
   tag.json_flag(&options.json);
+  tag.examples({"dsec image tag python:3.12 base"});
 }
 
 void add_export(const Syntax& image) {
   const auto [command, options] =
       image.command("export", "Write an archive that `docker load` reads", run_image_export);
-  command.positional("NAME", &options.name, "The image's name or digest");
+  command.positional("IMAGE", &options.name, "Its name or digest");
   command.positional("FILE", &options.file, "A local file, or - for standard output");
+  command.examples({"dsec image export base base.tar", "dsec image export base - | docker load"});
 }
 
 void add_audit(const Syntax& image) {
   const auto [audit, options] =
       image.command("audit", "Find what may give away an answer or a secret", run_image_audit);
-  audit.positional("NAME", &options.name, "The image's name or digest");
+  audit.positional("IMAGE", &options.name, "Its name or digest");
   keep_option(audit, &options.keep);
   workdir_option(audit, &options.workdir);
   audit.json_flag(&options.json);
   audit.footer("Exits with 1 if it finds something.");
+  audit.examples({"dsec image audit my-task -w /repo"});
 }
 
 void add_scrub(const Syntax& image) {
@@ -121,11 +132,14 @@ void add_scrub(const Syntax& image) {
   scrub.option("-j,--parallel", "N", &options.parallel,
                concat("With --prefix, images at a time (", default_parallel_scrubs, ")"));
   scrub.json_flag(&options.json);
+  scrub.examples(
+      {"dsec image scrub my-task my-task-clean", "dsec image scrub --prefix raw/ clean/"});
 }
 
 void add_rm(const Syntax& image) {
   const auto [rm, options] = image.command("rm", "Remove images", run_image_rm);
-  rm.positional("NAME", &options.names, "Their names");
+  rm.positional("IMAGE", &options.names, "Their names");
+  rm.examples({"dsec image rm my-task my-task:v2"});
 }
 
 void add_gc(const Syntax& image) {
@@ -137,12 +151,14 @@ void add_gc(const Syntax& image) {
   gc.option("--forget-node", "ID", &options.forget_nodes,
             "A node that is gone for good, and so uses nothing; repeatable");
   gc.json_flag(&options.json);
+  gc.examples({"dsec image gc --dry-run"});
 }
 
 }  // namespace
 
 void add_image_commands(const Syntax& dsec) {
-  const Syntax image = dsec.group("image", "Import, build and manage images");
+  const Syntax image =
+      dsec.under("Images and tasks").group("image", "Import, build and manage images");
   for (const auto add : {add_import, add_imports, add_build, add_ls, add_inspect, add_tag,
                          add_export, add_audit, add_scrub, add_rm, add_gc}) {
     add(image);

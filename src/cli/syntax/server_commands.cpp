@@ -39,17 +39,22 @@ void add_serve(const Syntax& dsec) {
   serve.flag("--burst", &options.burst,
              "This node takes only overflow, and has its pool's own --store");
   serve.option("--label", "NAME=VALUE", &options.labels, "A label of this node; repeatable");
+  serve.examples({"dsec serve", "dsec serve --config /etc/dsec/dsec.toml",
+                  "dsec serve --listen 0.0.0.0:7480 --tls-dir certs/api"});
 }
 
 void add_down(const Syntax& dsec) {
   const auto [down, options] = dsec.command("down", "Stop the server and every sandbox", run_down);
   state_dir_option(down, &options.state_dir);
+  down.examples({"dsec down"});
 }
 
 void add_doctor(const Syntax& dsec) {
   const auto [doctor, options] = dsec.command("doctor", "Say what this host lacks", run_doctor);
   state_dir_option(doctor, &options.state_dir);
   doctor.json_flag(&options.json);
+  doctor.footer("Exits with 1 if sandboxes cannot run.");
+  doctor.examples({"sudo dsec doctor"});
 }
 
 void add_network(const Syntax& dsec) {
@@ -57,17 +62,20 @@ void add_network(const Syntax& dsec) {
   const auto [detect, options] = network.command(
       "detect", "Propose settings from this host's pip, npm and apt", run_network_detect);
   detect.option("--root", "DIR", &options.root, "Read the files of the system at DIR (/)");
+  detect.examples({"dsec network detect >> dsec.toml"});
 }
 
 void add_run_code_url(const Syntax& dsec) {
   dsec.command("run-code-url", "Print the secret URL for verl and SandboxFusion's clients",
-               run_run_code_url);
+               run_run_code_url)
+      .first.examples({"dsec run-code-url"});
 }
 
 void add_docker_certs(const Syntax& dsec) {
   const auto [certs, options] = dsec.command(
       "docker-certs", "Make a DOCKER_CERT_PATH that stands for your token", run_docker_certs);
   certs.positional("DIR", &options.dir, "Where to put ca.pem, cert.pem and key.pem");
+  certs.examples({"dsec docker-certs ~/.dsec/docker"});
 }
 
 void add_bench(const Syntax& dsec) {
@@ -76,6 +84,7 @@ void add_bench(const Syntax& dsec) {
   bench.option("-n,--count", "N", &options.count,
                concat("How many sandboxes (", options.count, ")"));
   bench.json_flag(&options.json);
+  bench.examples({"dsec bench base -n 500"});
 }
 
 }  // namespace

@@ -1,28 +1,14 @@
 #pragma once
 
-#include <functional>
-#include <list>
 #include <memory>
-#include <optional>
-#include <string>
-#include <variant>
-#include <vector>
 
-#include "base/result.h"
-
-namespace CLI {  // NOLINT(readability-identifier-naming): CLI11 names it
-class App;
-}
+#include "cli/syntax/command.h"
 
 namespace dsec::cli {
 
-using Words = std::vector<std::string>;
-
-// Declares a command's options and subcommands. Keeps CLI11, slow to compile, in one file.
+// Declares a command's options, examples and subcommands.
 class Syntax {
  public:
-  using Variable = std::variant<std::string*, int64_t*, Words*, std::optional<std::string>*,
-                                std::optional<int64_t>*, std::optional<double>*>;
   using Run = std::function<Result<int>()>;
 
   // Runs the command that `arguments` name, of those that `declare` adds.
@@ -37,31 +23,39 @@ class Syntax {
   }
   Syntax group(const char* name, const char* summary) const;
 
+  // The same command, whose further subcommands its help lists under this heading.
+  Syntax under(const char* heading) const { return {*command_, heading}; }
+
   void positional(const char* name, Variable variable, const char* help) const;
   void optional_positional(const char* name, Variable variable, const char* help) const;
   void option(const char* names, const char* value_name, Variable variable,
               const std::string& help) const;
-  void flag(const char* names, bool* variable, const char* help) const;
+  void duration(const char* names, std::optional<double>* seconds, const std::string& help) const {
+    option(names, "DURATION", Seconds{seconds}, help);
+  }
+  void flag(const char* names, bool* variable, const char* help) const {
+    option(names, "", variable, help);
+  }
   void json_flag(bool* json) const { flag("--json", json, "Print JSON"); }
   // Goes after `json_flag`, which it excludes.
   void quiet_flag(bool* quiet, const char* help) const;
-  void footer(const char* text) const;
+  void footer(const char* text) const { command_->footer = text; }
+
+  // Lines for a shell, each of which may end with a comment. Every command needs one, and a test
+  // checks that they parse. A group shows the first of each subcommand.
+  void examples(std::initializer_list<const char*> lines) const;
 
   // The command ends with a program to run in a sandbox, and its arguments.
-  void program(Words* argv) const;
+  void program(Words* argv, bool is_required = false) const;
+
+  const Command& tree() const { return *command_; }
 
  private:
-  struct Command {
-    CLI::App* app;
-    Run run;
-    Words* program = nullptr;
-  };
-
-  Syntax(CLI::App& app, std::list<Command>& commands) : app_(&app), commands_(&commands) {}
+  Syntax(Command& command, const char* heading) : command_(&command), heading_(heading) {}
   Syntax add_command(const char* name, const char* summary, Run run) const;
 
-  CLI::App* app_;
-  std::list<Command>* commands_;
+  Command* command_;
+  const char* heading_;
 };
 
 void add_sandbox_commands(const Syntax& dsec);
@@ -70,6 +64,7 @@ void add_image_commands(const Syntax& dsec);
 void add_access_commands(const Syntax& dsec);
 void add_server_commands(const Syntax& dsec);
 void add_cluster_commands(const Syntax& dsec);
+void add_manual_commands(const Syntax& dsec);
 
 void state_dir_option(const Syntax& command, std::string* state_dir);
 

@@ -7,7 +7,8 @@ namespace dsec::cli {
 
 void add_task_commands(const Syntax& dsec) {
   const auto [check, options] =
-      dsec.group("task", "Check tasks before training on them")
+      dsec.under("Images and tasks")
+          .group("task", "Check tasks before training on them")
           .command("check", "Show that each solution passes and doing nothing fails",
                    run_task_check);
   check.positional("FILE", &options.file, "Tasks as JSON Lines, or - for standard input");
@@ -20,6 +21,8 @@ void add_task_commands(const Syntax& dsec) {
                concat("Further tries of a run after a platform fault (", options.retries, ")"));
   check.json_flag(&options.json);
   check.footer("Exits with 1 if a task is broken or flaky.");
+  check.examples(
+      {"dsec task check tasks.jsonl", "dsec task check tasks.jsonl --only django-11099 -n 5"});
 }
 
 }  // namespace dsec::cli
