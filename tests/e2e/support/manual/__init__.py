@@ -1,0 +1,1 @@
+"""Finds, checks and runs the code blocks of README.md and docs/."""
