@@ -6,7 +6,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Component.cmake)
 
 # A folder uses only folders before it, and the front doors never use the node's side.
-set(DSEC_SHARED base model json async http meta auth service)
+set(DSEC_SHARED base model json telemetry async http meta auth service)
 set(DSEC_NODE_SIDE wire guest starter shim events jail machine resident layers egress gpu backends node)
 set(DSEC_FRONT_DOORS cluster dockerfile leaks api)
 foreach(folder IN LISTS DSEC_SHARED DSEC_NODE_SIDE DSEC_FRONT_DOORS ITEMS cli)
@@ -15,6 +15,7 @@ foreach(folder IN LISTS DSEC_SHARED DSEC_NODE_SIDE DSEC_FRONT_DOORS ITEMS cli)
   endif()
 endforeach()
 
+add_subdirectory(web)
 add_subdirectory(bench/simulation EXCLUDE_FROM_ALL)
 
 option(DSEC_TESTS "Build the unit tests" ON)

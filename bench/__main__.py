@@ -22,6 +22,7 @@ from bench.rows import (
     command,
     create,
     crowd,
+    dashboard,
     docker_api,
     download,
     e2b,
@@ -89,6 +90,7 @@ ENVIRONMENTS = {
 # Crowds come last: they leave the kernel in a state that would colour the other rows.
 CROWDS = {"memory": memory.measure, "sustained": sustained.measure}
 LARGEST = {"adopt": adoption.measure, "crowd": crowd.measure}
+WATCHING = {"dashboard": dashboard.measure}
 ROWS = [
     *RUNTIME,
     *GUARDS,
@@ -102,6 +104,7 @@ ROWS = [
     *ENVIRONMENTS,
     *CROWDS,
     *LARGEST,
+    *WATCHING,
 ]
 GROUPS = {
     "runtime": [*RUNTIME, *CROWDS],
@@ -193,6 +196,7 @@ def main() -> None:
                 run.measure(ENVIRONMENTS, site)
         run.measure(CROWDS, lab)
         run.measure(LARGEST, lab)
+        run.measure(WATCHING, lab)
     finally:
         if run.rows:
             print((report.as_json if args.json else report.as_markdown)(lab.facts, run.rows))

@@ -32,6 +32,7 @@ class Counts:
     model_wait_seconds: float
     kills: int
     adopted_sandboxes: int
+    watched_sandboxes: int
     crowd: int
     crowd_period_seconds: float
     cycles: int
@@ -72,6 +73,7 @@ FULL = Counts(
     model_wait_seconds=20,
     kills=100,
     adopted_sandboxes=1000,
+    watched_sandboxes=10_000,
     crowd=3200,
     crowd_period_seconds=30,
     cycles=2000,
@@ -111,6 +113,7 @@ QUICK = Counts(
     model_wait_seconds=4,
     kills=5,
     adopted_sandboxes=50,
+    watched_sandboxes=200,
     crowd=150,
     crowd_period_seconds=2,
     cycles=48,

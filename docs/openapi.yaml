@@ -25,6 +25,82 @@ paths:
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/ready:
+    get:
+      operationId: ready
+      summary: Check that a create could be admitted
+      security: []
+      responses:
+        "200":
+          description: One could. Otherwise the error is overloaded, and says why.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/metrics:
+    get:
+      operationId: metrics
+      summary: Get this server's own metrics, for Prometheus
+      responses:
+        "200":
+          description: The text format. docs/operations.md lists them.
+          content: {"text/plain; version=0.0.4; charset=utf-8": {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/stats:
+    get:
+      operationId: stats
+      summary: Get what the nodes have done and hold, with the last hour's samples
+      parameters:
+        - {name: since, in: query, description: Unix seconds. Leaves out earlier samples., schema: {type: integer, default: 0}}
+      responses:
+        "200":
+          description: The sums over all nodes and projects.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/summaries:
+    get:
+      operationId: listSummaries
+      summary: Look through the sandboxes that are there, and those that ended lately
+      parameters:
+        - {name: job, in: query, schema: {type: string}}
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/SandboxState"}}
+        - name: flag
+          in: query
+          description: Only those with such an event.
+          schema: {enum: [any, grade_flag, lookup_denied, connection_denied, package_denied, wrecked]}
+        - name: search
+          in: query
+          description: The start of an id, or part of a job, an image, a workspace or a label's NAME=VALUE.
+          schema: {type: string}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: after, in: query, description: The last page's next., schema: {type: string}}
+      responses:
+        "200":
+          description: A page, newest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SummaryPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs:
+    get:
+      operationId: listJobs
+      summary: Count those sandboxes by job
+      responses:
+        "200":
+          description: The 1,000 jobs that made a sandbox last, in that order.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobList"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/dashboard:
+    get:
+      operationId: findDashboard
+      summary: Get the dashboard's addresses, as its own host reaches them
+      responses:
+        "200":
+          description: There are none if it is switched off.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DashboardUrls"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/openapi.yaml:
     get:
       operationId: openapi
@@ -2468,3 +2544,116 @@ components:
         progress: {$ref: "#/components/schemas/BuildProgress"}
         image: {$ref: "#/components/schemas/ImageInfo"}
         error: {$ref: "#/components/schemas/Error"}
+
+    Counts: {type: object, additionalProperties: {type: integer}}
+    Unanswered:
+      description: The nodes whose part it lacks.
+      $ref: "#/components/schemas/Strings"
+    Latencies:
+      type: object
+      properties:
+        counts:
+          type: array
+          items: {type: integer}
+          description: |
+            By bucket, without the zeros at its end. The first reaches to 0.25 ms, each later one twice as
+            far, and the 21st has no bound.
+        seconds: {type: number, description: Of all together.}
+    Activity:
+      type: object
+      description: Since each node's server started. docs/operations.md says what each counts.
+      properties:
+        creates: {$ref: "#/components/schemas/Counts"}
+        failed_creates: {$ref: "#/components/schemas/Counts"}
+        ends: {$ref: "#/components/schemas/Counts"}
+        commands: {$ref: "#/components/schemas/Counts"}
+        fncalls: {$ref: "#/components/schemas/Counts"}
+        grades: {$ref: "#/components/schemas/Counts"}
+        faults: {type: integer}
+        reclaimed_bytes: {type: integer}
+        create_latency: {$ref: "#/components/schemas/Latencies"}
+        command_delay: {$ref: "#/components/schemas/Latencies"}
+        fncall_delay: {$ref: "#/components/schemas/Latencies"}
+    MemoryUse:
+      type: object
+      properties:
+        used_bytes: {type: integer}
+        shared_bytes: {type: integer, description: Saved by sharing pages.}
+        reclaimed_bytes: {type: integer, description: Saved by pauses and idle reclaim.}
+    CacheUse:
+      type: object
+      properties:
+        bytes: {type: integer}
+        limit_bytes: {type: integer}
+        layer_hits: {type: integer}
+        layer_misses: {type: integer}
+        read_hits: {type: integer}
+        read_misses: {type: integer}
+        fetched_bytes: {type: integer}
+    Sample:
+      type: object
+      description: What happened in ten seconds, and the state at their end.
+      properties:
+        time: {type: integer, description: "Unix seconds, of its beginning."}
+        seconds: {type: number, description: The latest is still growing.}
+        creates: {type: integer}
+        commands: {type: integer}
+        fncalls: {type: integer}
+        faults: {type: integer}
+        create_latency: {$ref: "#/components/schemas/Latencies"}
+        command_delay: {$ref: "#/components/schemas/Latencies"}
+        sandboxes: {type: integer}
+        paused: {type: integer}
+        memory: {$ref: "#/components/schemas/MemoryUse"}
+    Stats:
+      type: object
+      properties:
+        sandboxes: {$ref: "#/components/schemas/Counts"}
+        activity: {$ref: "#/components/schemas/Activity"}
+        memory: {$ref: "#/components/schemas/MemoryUse"}
+        cache: {$ref: "#/components/schemas/CacheUse"}
+        history: {type: array, items: {$ref: "#/components/schemas/Sample"}}
+        unanswered: {$ref: "#/components/schemas/Unanswered"}
+    SandboxSummary:
+      type: object
+      properties:
+        id: {type: string}
+        node: {type: string}
+        backend: {type: string}
+        state: {$ref: "#/components/schemas/SandboxState"}
+        end_reason: {$ref: "#/components/schemas/EndReason"}
+        created_at: {type: number}
+        ended_at: {type: [number, "null"]}
+        image: {type: string}
+        workspace: {type: [string, "null"]}
+        job: {type: [string, "null"]}
+        labels:
+          description: The first eight of those that have at most 160 bytes.
+          $ref: "#/components/schemas/StringMap"
+        flags:
+          description: The counts of its events of the kinds that the parameter flag takes.
+          $ref: "#/components/schemas/Counts"
+    SummaryPage:
+      type: object
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/SandboxSummary"}}
+        total: {type: integer, description: Of all pages.}
+        next: {type: [string, "null"]}
+        unanswered: {$ref: "#/components/schemas/Unanswered"}
+    JobSummary:
+      type: object
+      properties:
+        name: {type: string}
+        sandboxes: {$ref: "#/components/schemas/Counts"}
+        flagged: {type: integer}
+        lease: {enum: [held, lapsed, expired, null]}
+        last_created_at: {type: number}
+    JobList:
+      type: object
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/JobSummary"}}
+        unanswered: {$ref: "#/components/schemas/Unanswered"}
+    DashboardUrls:
+      type: object
+      properties:
+        urls: {$ref: "#/components/schemas/Strings"}

@@ -10,7 +10,8 @@ install_toolchain() {
     libssl-dev libarchive-dev libzstd-dev libseccomp-dev libsqlite3-dev libcli11-dev \
     libtomlplusplus-dev libspdlog-dev libfmt-dev zlib1g-dev \
     libcurl4-openssl-dev libfuse3-dev libpugixml-dev libbpf-dev libc-ares-dev libgit2-dev \
-    libyaml-cpp-dev e2fsprogs # The server runs mke2fs.
+    libyaml-cpp-dev prometheus-cpp-dev e2fsprogs # The server runs mke2fs.
+  command -v npm >/dev/null || install_packages npm # For the dashboard.
 }
 
 configure_preset() { cmake -S "$ROOT" --preset "$1" --log-level=WARNING >/dev/null; }

@@ -39,14 +39,13 @@ Result<int> be_layer_server() {
 }
 
 Result<std::unique_ptr<layers::Cache>> open_node_cache(const NodeCacheOptions& options,
-                                                       std::function<void()>& finish_adoption) {
+                                                       CacheHooks& hooks) {
   DSEC_ASSIGN(jail::CgroupTree opened,
               jail::CgroupTree::open(options.state_dir + "/cgroups", "dsec-" + options.node,
                                      options.cgroup_parent));
   const auto cgroups = std::make_shared<const jail::CgroupTree>(std::move(opened));
   if (const Result<> probe = layers::probe_layer_server(); !probe) {
     log_warning("layers are fetched whole, since there is no FUSE: " + probe.error().message);
-    finish_adoption = [] {};
     // The cache has one owner.
     DSEC_TRY(cgroups->end_processes_in(cgroup));
     return layers::open_local_cache(options.cache);
@@ -55,7 +54,8 @@ Result<std::unique_ptr<layers::Cache>> open_node_cache(const NodeCacheOptions& o
     return launch(*cgroups, descriptors, log);
   };
   DSEC_ASSIGN(auto cache, layers::open_served_cache(options.cache, {options.state_dir, start}));
-  finish_adoption = [&served = *cache] { served.finish_adoption(); };
+  hooks.finish_adoption = [&served = *cache] { served.finish_adoption(); };
+  hooks.measure = [&served = *cache] { return served.use(); };
   return cache;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "layers/cache/cache.h"
+#include "model/stats.h"
 
 namespace dsec::cli {
 
@@ -19,10 +20,15 @@ struct NodeCacheOptions {
   layers::CacheOptions cache;
 };
 
-// The layer server's cache or, on a host without FUSE, one that fetches whole layers. Sets
-// `finish_adoption` to what must be called, while the cache exists, once the sandboxes of the
-// previous server hold their layers again.
+// For as long as the cache exists.
+struct CacheHooks {
+  // To be called once the sandboxes of the previous server hold their layers again.
+  std::function<void()> finish_adoption = [] {};
+  std::function<CacheUse()> measure = [] { return CacheUse(); };
+};
+
+// The layer server's cache or, on a host without FUSE, one that fetches whole layers.
 Result<std::unique_ptr<layers::Cache>> open_node_cache(const NodeCacheOptions& options,
-                                                       std::function<void()>& finish_adoption);
+                                                       CacheHooks& hooks);
 
 }  // namespace dsec::cli

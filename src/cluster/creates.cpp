@@ -80,7 +80,7 @@ Task<Result<std::string>> Creates::fork(const Origin& origin, PeerPtr node,
   const std::string& project = origin.caller.project;
   const std::string body = json::dump(request);
   const Question forking = {"POST", concat("/v1/sandboxes/", parent, "/fork"), origin.authorization,
-                            body};
+                            body, origin.request_id};
   if (!is_bounded(project)) co_return co_await node->ask(forking);
 
   if (request.key) {

@@ -162,7 +162,8 @@ class Grouping {
   Task<Result<std::string>> repeat_on_one_node() {
     DSEC_CO_ASSIGN(const PeerPtr node, fleet_.find(group_.placement.node));
     const std::string body = json::dump(OfferedCreate{order_.request, {.only_repeats = true}});
-    const Question question = node_question("create", order_.origin.authorization, body);
+    const Question question =
+        node_question("create", order_.origin.authorization, body, order_.origin.request_id);
     Result<std::string> listing = co_await node->ask(question);
     if (listing || listing.error().code != ErrorCode::overloaded) co_return listing;
     co_return key_used_otherwise(key_.value_or(""));

@@ -12,6 +12,7 @@ struct Origin {
   const Caller& caller;
   std::string_view authorization;
   Try attempt = Try::unknown;
+  std::string_view request_id;  // for the logs
 };
 
 // A create key's record at its home node, as one call sees it.

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cluster/protocol.h"
 #include "http/errors.h"
+#include "http/exchange.h"
 
 namespace dsec::cluster {
 namespace {
@@ -11,9 +12,9 @@ constexpr size_t most_reply_bytes = 1 * GiB;
 
 }  // namespace
 
-Question node_question(std::string_view name, std::string_view authorization,
-                       std::string_view body) {
-  return {"POST", concat(node_root, name), authorization, body};
+Question node_question(std::string_view name, std::string_view authorization, std::string_view body,
+                       std::string_view request_id) {
+  return {"POST", concat(node_root, name), authorization, body, request_id};
 }
 
 Peer::Peer(std::string id, const NodeRecord& record, http::Address address,
@@ -52,6 +53,9 @@ Failure Peer::lost(const Error& error) const {
 Task<Result<std::string>> Peer::ask(const Question& question, bool is_probe) {
   http::Request request = {
       question.method, question.target, {{"Authorization", std::string(question.authorization)}}};
+  if (!question.request_id.empty())
+    request.headers.push_back(
+        {std::string(http::request_id_header), std::string(question.request_id)});
   DSEC_CO_ASSIGN(const auto call, co_await open(std::move(request), is_probe));
   Result<http::Response> head = co_await call->send(question.body);
   if (!head) co_return lost(head.error());

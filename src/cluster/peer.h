@@ -14,11 +14,12 @@ struct Question {
   std::string target;
   std::string_view authorization;
   std::string_view body;
+  std::string_view request_id;
 };
 
 // A call under `node_root`. `body` must outlast it.
-Question node_question(std::string_view name, std::string_view authorization,
-                       std::string_view body);
+Question node_question(std::string_view name, std::string_view authorization, std::string_view body,
+                       std::string_view request_id = {});
 
 // An API server's way to one node. When the node cannot be asked or does not answer, the error is
 // an `http::outage`. For any event loop.

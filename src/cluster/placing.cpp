@@ -135,7 +135,8 @@ class Placing {
     offered_.request.timeout = std::max(seconds_left(), shortest_timeout);
     offered_at_ = Clock::now();
     const std::string body = json::dump(offered_);
-    const Question question = node_question("create", order_.origin.authorization, body);
+    const Question question =
+        node_question("create", order_.origin.authorization, body, order_.origin.request_id);
     Result<std::string> reply = co_await node->ask(question);
     // Its store may not be the one that was looked at.
     if (!reply && node->is_burst() && reply.error().code == ErrorCode::not_found)

@@ -119,6 +119,7 @@ Task<Result<>> relay(http::Exchange& exchange, Peer& node, const Relaying& how) 
   const http::Request& original = exchange.request();
   http::Request request = {original.method, how.target.value_or(original.target),
                            only(request_headers, original.headers)};
+  request.headers.push_back({std::string(http::request_id_header), exchange.id()});
   DSEC_CO_ASSIGN(const auto call, co_await node.open(std::move(request)));
   if (how.watches_client && body)
     co_return co_await converse_while_wanted(exchange, node, *call, *body);

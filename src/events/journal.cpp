@@ -140,6 +140,14 @@ Result<EventLog> Journal::read(const std::string& handle, int64_t after) const {
   return log;
 }
 
+Result<std::map<std::string, int64_t>> Journal::counts(const std::string& handle) const {
+  const Result<Fd> file = open_at(AT_FDCWD, file_of(handle), O_RDONLY);
+  if (failed_with(file, ENOENT)) return Summary().counts;
+  if (!file) return Failure(file.error());
+  DSEC_ASSIGN(Summary summary, lock_and_read_summary(*file, LOCK_SH));
+  return std::move(summary.counts);
+}
+
 void Journal::note_ended(const std::string& handle) const {
   utimensat(AT_FDCWD, file_of(handle).c_str(), nullptr, 0);  // Most have no file.
 }

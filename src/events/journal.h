@@ -31,6 +31,8 @@ class Journal {
 
   // The items are those numbered above `after`.
   Result<EventLog> read(const std::string& handle, int64_t after = 0) const;
+  // Its `counts` alone, at less cost.
+  Result<std::map<std::string, int64_t>> counts(const std::string& handle) const;
 
   // Starts the time for which an ended sandbox's events are kept.
   void note_ended(const std::string& handle) const;

@@ -4,11 +4,30 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
 #include <boost/asio/this_coro.hpp>
 
+#include "base/random.h"
+#include "base/text.h"
 #include "http/errors.h"
 
 namespace dsec::http {
+namespace {
+
+bool is_plain_id(std::string_view id) {
+  return !id.empty() && id.size() <= 64 && std::ranges::all_of(id, [](unsigned char byte) {
+    return std::isalnum(byte) != 0 || byte == '-' || byte == '_' || byte == '.';
+  });
+}
+
+// Spares each request a system call.
+std::string new_request_id() {
+  thread_local const std::string prefix = random_hex(12);
+  thread_local uint64_t count = 0;
+  return concat(prefix, "-", ++count);
+}
+
+}  // namespace
 
 Exchange::Exchange(TimedStream& stream, MessageReader& reader, const Timeouts& timeouts,
                    const Beneath& beneath)
@@ -64,6 +83,16 @@ Task<> Exchange::linger() {
   }
 }
 
+void Exchange::add_to_request(Header header) {
+  request_.headers.insert(request_.headers.begin(), std::move(header));
+}
+
+void Exchange::identify() {
+  if (!id_.empty()) return;
+  const std::string_view given = find_header(request_.headers, request_id_header).value_or("");
+  id_ = is_plain_id(given) ? std::string(given) : new_request_id();
+}
+
 bool Exchange::client_has_gone() const {
   pollfd watched = {.fd = beneath_.socket,
                     .events = static_cast<short>(beneath_.is_unix ? 0 : POLLRDHUP)};
@@ -102,7 +131,11 @@ void Exchange::begin_reply(const Response& head, std::optional<uint64_t> size) {
   reply_has_body_ = !forbids_size && head.status != 304 && request_.method != "HEAD";
   const Framing framing = {.size = forbids_size ? std::nullopt : size,
                            .chunked = reply_has_body_ && !size && !reader_.is_http_1_0()};
-  writer_.begin(head, framing, !keep_alive_ && head.status != 101);
+  status_ = head.status;
+  Response sent = {head.status, head.headers};
+  if (!id_.empty() && !find_header(head.headers, request_id_header))
+    sent.headers.push_back({std::string(request_id_header), id_});
+  writer_.begin(sent, framing, !keep_alive_ && head.status != 101);
 }
 
 Task<Result<>> Exchange::send(std::string_view bytes) {

@@ -12,6 +12,8 @@
 
 namespace dsec::http {
 
+inline constexpr std::string_view request_id_header = "X-Request-Id";
+
 // What lies beneath a connection's stream.
 struct Beneath {
   int socket = -1;  // the stream owns it
@@ -28,9 +30,15 @@ class Exchange final : public ByteSource {
                       Beneath beneath = {});
 
   const Request& request() const { return request_; }
+  // It goes before any of that name that the client sent.
+  void add_to_request(Header header);
   const ClientKey& client_key() const { return beneath_.key; }
   std::optional<uint64_t> stated_body_size() const { return reader_.stated_body_size(); }
   bool body_done() const { return reader_.body_done(); }
+
+  // Gives the request an id, which its reply then carries: the client's, if that is plain.
+  void identify();
+  const std::string& id() const { return id_; }
 
   // Answers "Expect: 100-continue". The first read does it too.
   Task<> invite_body();
@@ -52,6 +60,8 @@ class Exchange final : public ByteSource {
   Task<> break_off_reply(const Header& trailer);
 
   bool has_replied() const { return taken_over_ || (began_reply_ && writer_.has_sent()); }
+
+  int status() const { return taken_over_ ? 101 : status_; }
 
   // Makes this the connection's last exchange.
   void close_after_reply() { keep_alive_ = false; }
@@ -98,6 +108,8 @@ class Exchange final : public ByteSource {
   MessageWriter writer_;
   RawStream raw_;
   Request request_;
+  std::string id_;
+  int status_ = 0;
   bool keep_alive_ = false;
   bool awaits_invitation_ = false;
   bool began_reply_ = false;

@@ -104,8 +104,12 @@ class BeastWebSocket final : public WebSocket {
     upgrade.set("Upgrade", "websocket");
     upgrade.set("Sec-WebSocket-Version", "13");
     upgrade.set("Sec-WebSocket-Key", find_header(request.headers, "Sec-WebSocket-Key").value());
+    const bool offers_ours = header_lists(request.headers, protocols_header, "dsec");
     socket_.set_option(beast::websocket::stream_base::decorator(
-        [](beast::websocket::response_type& response) { response.set("Server", "dsec"); }));
+        [offers_ours](beast::websocket::response_type& response) {
+          response.set("Server", "dsec");
+          if (offers_ours) response.set(protocols_header, "dsec");
+        }));
     Code error;
     co_await socket_.async_accept(upgrade, asio::redirect_error(asio::use_awaitable, error));
     co_return checked(error);

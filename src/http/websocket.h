@@ -12,6 +12,9 @@ namespace dsec::http {
 class ClientCall;
 class Exchange;
 
+// A server takes the protocol "dsec" if it is among those offered. It means nothing more.
+inline constexpr std::string_view protocols_header = "Sec-WebSocket-Protocol";
+
 // One `receive` and one `send` may be under way at a time. Neither has a deadline: a peer may be
 // as slow as it likes while it lives.
 class WebSocket {

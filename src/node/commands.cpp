@@ -53,8 +53,12 @@ Task<Result<CommandResult>> Commands::run(const Caller& caller, Id sandbox,
     co_return invalid_request(
         "open_stdin, lossless and terminal are for a spawned process, as are held and watch");
   }
-  DSEC_CO_ASSIGN(StepOutcome outcome, co_await start_once(caller, sandbox, StepKind::run, spec));
-  co_return std::move(outcome.result).value();
+  const Clock::time_point began = Clock::now();
+  Result<StepOutcome> outcome = co_await start_once(caller, sandbox, StepKind::run, spec);
+  Result<CommandResult> result = outcome ? Result<CommandResult>(std::move(outcome->result).value())
+                                         : Failure(outcome.error());
+  lifecycle_.tally().note_command(result, seconds_since(began));
+  co_return result;
 }
 
 Task<Result<ProcessInfo>> Commands::spawn(const Caller& caller, Id sandbox,

@@ -36,6 +36,16 @@ SandboxSpec made_bare(SandboxSpec spec) {
   return spec;
 }
 
+void count_create(Tally& tally, const CreateRequest& request,
+                  const Result<std::vector<SandboxInfo>>& made, Clock::time_point began) {
+  if (made) {
+    tally.note_create(seconds_since(began));
+  } else if (!request.offer || made.error().code != ErrorCode::overloaded) {
+    // An offer that is refused goes on to another node.
+    tally.note_failed_create(made.error());
+  }
+}
+
 }  // namespace
 
 // Stored with a key. Parsing and printing it again keeps it comparable when specs gain fields.
@@ -103,6 +113,7 @@ Task<> Creator::end_grader(std::string id) {
 }
 
 Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& order) {
+  const Clock::time_point began = Clock::now();
   const CreateRequest& request = order.request;
   const Attempt attempt = {.deadline = after_seconds(request.timeout),
                            .patience = request.offer ? request.offer->patience : request.timeout};
@@ -138,8 +149,12 @@ Task<Result<Creator::Infos>> Creator::attend(const Caller& caller, const Order& 
     DSEC_CO_ASSIGN(std::optional<Infos> earlier, co_await find_earlier(caller, order));
     if (earlier) co_return std::move(*earlier);
   }
-  if (request.offer) co_return co_await consider_offer(caller, order, *request.offer, attempt);
-  co_return co_await make_within_quota(caller, order, attempt);
+  Task<Result<Infos>> making = request.offer
+                                   ? consider_offer(caller, order, *request.offer, attempt)
+                                   : make_within_quota(caller, order, attempt);
+  Result<Infos> made = co_await std::move(making);
+  if (!order.grader) count_create(lifecycle_.tally(), request, made, began);
+  co_return made;
 }
 
 Task<Result<Creator::Infos>> Creator::consider_offer(const Caller& caller, const Order& order,
@@ -345,6 +360,7 @@ Task<Result<Creator::Infos>> Creator::make_group(const Caller& caller, const Ord
   }
 
   give_places_back.cancel();
+  if (!order.grader) lifecycle_.tally().note_made(plan.launch.spec.backend, request.count);
   Infos infos;
   for (Record& record : records) {
     const gpu::Lease gpus = plan.gpus.empty() ? nullptr : plan.gpus[infos.size()];

@@ -39,6 +39,7 @@ void mark_the_dead(std::vector<Record>& live, backends::Backend& backend) {
 Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_layers,
                             IsLeased is_leased) {
   is_leased_ = std::move(is_leased);
+  DSEC_TRY(ended_.load());
   DSEC_ASSIGN(std::vector<Record> live, records_.load_live());
   std::map<std::string, backends::RootLayers> wanted;
   std::set<std::string> paused;
@@ -46,7 +47,7 @@ Result<> Lifecycle::recover(layers::Catalog& catalog, PrivateLayers& private_lay
   mark_the_dead(live, backend_);
   for (Record& record : live) {
     if (record.info.end_reason && !record.keep_until) {
-      DSEC_TRY(records_.archive(record));
+      DSEC_TRY(archive(record, observer_.flags_of(record.handle)));
       continue;
     }
     if (record.info.state == SandboxState::paused || record.keep_until)
@@ -240,8 +241,10 @@ Task<Result<>> Lifecycle::end_alone(SandboxPtr sandbox, EndReason reason,
 
 // The records are tried and no more: a full disk must not keep sandboxes from being removed.
 Task<Result<>> Lifecycle::tear_down(const Record& record) {
+  Counts flags;
   const Note note = [&](const Observer& observer) {
     observer.note_end(record.handle, record.info.end_reason);
+    flags = observer.flags_of(record.handle);
   };
   co_await observe(note);
   auto write_intent = [&] { return records_.update(record); };
@@ -251,11 +254,28 @@ Task<Result<>> Lifecycle::tear_down(const Record& record) {
     co_return co_await backend_.halt(record.handle);
   }
   DSEC_CO_TRY(co_await backend_.remove(record.handle));
-  auto archive = [&] { return records_.archive(record); };
-  recorded = co_await with_records(archive);
+  auto write_end = [&] { return archive(record, std::move(flags)); };
+  recorded = co_await with_records(write_end);
   if (!recorded)
     log_error(concat("sandbox ", record.info.id, " ended unrecorded: ", recorded.error().message));
   co_return Result<>();
+}
+
+Result<> Lifecycle::archive(const Record& record, Counts flags) {
+  if (record.project.starts_with(Quotas::graders_of(""))) return records_.archive(record);
+  tally_.note_end(record.info.end_reason.value_or(EndReason::stopped));
+  SandboxSummary summary = SandboxSummary::of(record.info);
+  summary.flags = std::move(flags);
+  const Result<> listed = ended_.add(record.project, std::move(summary));
+  DSEC_TRY(records_.archive(record));
+  return listed;
+}
+
+Result<PauseResult> Lifecycle::reclaim(Sandbox& sandbox, const std::function<bool()>& is_wanted) {
+  DSEC_ASSIGN(PauseResult result, backend_.reclaim(sandbox.handle(), is_wanted));
+  tally_.note_reclaimed(result.memory_bytes_before - result.memory_bytes_after);
+  if (is_wanted()) sandbox.note_memory_before_reclaim(result.memory_bytes_before);
+  return result;
 }
 
 Task<> Lifecycle::end_and_log(SandboxPtr sandbox, EndReason reason) {

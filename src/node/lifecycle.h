@@ -8,6 +8,8 @@
 #include "node/admission.h"
 #include "node/density/shortages.h"
 #include "node/groups.h"
+#include "node/monitoring/ended_sandboxes.h"
+#include "node/monitoring/tally.h"
 #include "node/observer.h"
 #include "node/pauses.h"
 #include "node/records.h"
@@ -26,7 +28,8 @@ class Lifecycle {
         admission_(admission),
         quotas_(quotas),
         observer_(observer),
-        pauses_(*this, backend) {}
+        pauses_(*this, backend),
+        ended_(records.store()) {}
 
   // Blocking, and first. Adopts the sandboxes of the previous server, and starts the sweep.
   // One that `is_leased` is never stopped as idle.
@@ -48,6 +51,11 @@ class Lifecycle {
   Groups& groups() { return groups_; }
   Pauses& pauses() { return pauses_; }
   Shortages& shortages() { return shortages_; }
+  Tally& tally() { return tally_; }
+  const EndedSandboxes& ended() const { return ended_; }
+
+  // Blocking. Takes a paused or idle sandbox's memory, while that `is_wanted`.
+  Result<PauseResult> reclaim(Sandbox& sandbox, const std::function<bool()>& is_wanted);
 
   // Changes a running sandbox's record, durably.
   Task<Result<>> amend(SandboxPtr sandbox, const std::function<void(Record&)>& change);
@@ -87,6 +95,7 @@ class Lifecycle {
   Task<double> idle_seconds_of_companions(const Sandbox& sandbox);
   Task<> end_and_log(SandboxPtr sandbox, EndReason reason);
   Task<Result<>> tear_down(const Record& record);
+  Result<> archive(const Record& record, Counts flags);
   Task<EndReason> find_cause_of_death(SandboxPtr sandbox);
   Task<> finish_stop(SandboxPtr sandbox);
   Task<> watch(SandboxPtr sandbox);
@@ -105,6 +114,8 @@ class Lifecycle {
   Groups groups_;
   Pauses pauses_;
   Shortages shortages_;
+  Tally tally_;
+  EndedSandboxes ended_;
   IsLeased is_leased_;
   WorkerPool record_keeper_{1};
   WorkerPool chores_{2};  // long reads, which must not hold up the writes

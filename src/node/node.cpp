@@ -12,6 +12,7 @@
 #include "node/local_member.h"
 #include "node/local_rollouts.h"
 #include "node/main_processes.h"
+#include "node/monitoring/local_monitor.h"
 
 namespace dsec::node {
 namespace {
@@ -53,6 +54,8 @@ class LocalNode final : public Node {
         leases_(loops, lifecycle_, store_),
         workers_(loops, lifecycle_, commands_, trajectories_, store_),
         governor_(options.density, options.state_dir, backend, lifecycle_, admission_),
+        monitor_({lifecycle_, observer_, governor_, leases_, backend.jail().cgroups,
+                  options.measure_cache}),
         rollouts_(local_rollouts(lifecycle_, trajectories_, leases_, workers_)),
         member_(local_member(
             {*this, lifecycle_, records, leases_, workers_, gpus_, options.vm_bundle})) {}
@@ -68,7 +71,8 @@ class LocalNode final : public Node {
       if (info.spec.gpus) sandbox->hold_gpus(gpus_.take_over(info.gpus, info.spec.gpus->shared));
     }
     DSEC_ASSIGN(fncalls_, LocalFnCalls::open(options.fncall, options.state_dir,
-                                             {catalog_, backend, gpus_, lifecycle_.shortages()}));
+                                             {catalog_, backend, gpus_, lifecycle_.shortages(),
+                                              lifecycle_.tally()}));
     DSEC_TRY(networks_.recover());
     DSEC_TRY(governor_.start());
     DSEC_TRY(trajectories_.start(loops_, [this] { return workers_.pinned(); }));
@@ -76,6 +80,7 @@ class LocalNode final : public Node {
     workers_.attend_adopted();
     mains_.attend_adopted();
     detach(loops_.next(), commands_.collect_unfinished());
+    detach(loops_.next(), monitor_.keep_history());
     return {};
   }
 
@@ -83,8 +88,10 @@ class LocalNode final : public Node {
   Desktops& desktops() override { return desktops_; }
   LocalFnCalls& fncalls() override { return *fncalls_; }
   Member& member() override { return *member_; }
+  Monitor& monitor() override { return monitor_; }
 
   void shut_down() override {
+    monitor_.shut_down();
     fncalls_->shut_down();
     desktops_.shut_down();
     networks_.shut_down();
@@ -209,6 +216,8 @@ class LocalNode final : public Node {
     DSEC_CO_ASSIGN(Recording recording, co_await trajectories_.begin(caller, sandbox, step));
     StepOutcome* const outcome = recording.is_active() ? &recording.outcome() : nullptr;
     Result<GradeResult> graded = co_await grading_.grade(caller, sandbox, request, outcome);
+    Tally& tally = lifecycle_.tally();
+    graded ? tally.note_grade(!graded->flags.empty()) : tally.note_failed_grade(graded.error());
     if (graded && outcome != nullptr) outcome->graded = *graded;
     co_return co_await recording.finish_with(std::move(graded));
   }
@@ -334,6 +343,7 @@ class LocalNode final : public Node {
   Leases leases_;
   Workers workers_;
   Governor governor_;
+  LocalMonitor monitor_;
   std::unique_ptr<Rollouts> rollouts_;
   std::unique_ptr<Member> member_;
   std::unique_ptr<LocalFnCalls> fncalls_;

@@ -15,6 +15,7 @@
 namespace dsec {
 class Desktops;
 class Member;
+class Monitor;
 class Quotas;
 class Rollouts;
 }  // namespace dsec
@@ -35,6 +36,7 @@ class Node : public Sandboxes, public Admin {
     gpu::Settings gpu;
     std::string vm_bundle;
     BindDirs bind_dirs;
+    std::function<CacheUse()> measure_cache;  // blocking
   };
 
   // Adopts what the previous server left. The arguments must last until the loops have stopped.
@@ -46,6 +48,7 @@ class Node : public Sandboxes, public Admin {
   virtual Desktops& desktops() = 0;
   virtual LocalFnCalls& fncalls() = 0;
   virtual Member& member() = 0;
+  virtual Monitor& monitor() = 0;
 
   // Blocking, after the loops have stopped. Sandboxes run on.
   virtual void shut_down() = 0;

@@ -1,7 +1,10 @@
 #include "node/observer.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/text.h"
+#include "model/summary.h"
 
 namespace dsec::node {
 namespace {
@@ -49,6 +52,13 @@ void Observer::note_end(const std::string& handle, std::optional<EndReason> reas
         handle, {"wrecked", "the sandbox", "its guest broke the protocol or stopped answering"}));
   }
   journal_.note_ended(handle);
+}
+
+Counts Observer::flags_of(const std::string& handle) const {
+  Counts counts = journal_.counts(handle).value_or(Counts());
+  std::erase_if(counts,
+                [](const auto& each) { return std::ranges::count(flag_kinds, each.first) == 0; });
+  return counts;
 }
 
 }  // namespace dsec::node

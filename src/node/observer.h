@@ -3,6 +3,7 @@
 #include "backends/backend.h"
 #include "events/journal.h"
 #include "model/command.h"
+#include "model/stats.h"
 
 namespace dsec::node {
 
@@ -23,6 +24,9 @@ class Observer {
   void note_wreck(const std::string& handle, std::string_view what) const;
   // Before the backend ends it.
   void note_end(const std::string& handle, std::optional<EndReason> reason) const;
+
+  // The counts of its events of `flag_kinds`.
+  Counts flags_of(const std::string& handle) const;
 
  private:
   events::Journal journal_;

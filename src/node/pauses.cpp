@@ -56,9 +56,9 @@ Result<> Pauses::may_go_on(const Sandbox& sandbox) const {
   return sandbox.check_running();
 }
 
-Result<PauseResult> Pauses::reclaim(const Sandbox& sandbox) {
-  return backend_.reclaim(sandbox.handle(),
-                          [&] { return sandbox.is_paused() && may_go_on(sandbox).has_value(); });
+Result<PauseResult> Pauses::reclaim(Sandbox& sandbox) {
+  return lifecycle_.reclaim(sandbox,
+                            [&] { return sandbox.is_paused() && may_go_on(sandbox).has_value(); });
 }
 
 Task<Result<>> Pauses::pause_for_lease(SandboxPtr sandbox) {

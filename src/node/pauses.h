@@ -32,7 +32,7 @@ class Pauses {
 
  private:
   Result<> may_go_on(const Sandbox& sandbox) const;
-  Result<PauseResult> reclaim(const Sandbox& sandbox);
+  Result<PauseResult> reclaim(Sandbox& sandbox);
   Task<Result<>> freeze(SandboxPtr sandbox, bool by_lease);
   Task<Result<>> thaw_in_turn(SandboxPtr sandbox);
 

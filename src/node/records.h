@@ -64,9 +64,12 @@ struct Group {
 //   node/pruned              the first hour that may still have any
 //   node/adding/ID           a group whose records are not all written
 //   node/keys/PROJECT/KEY    the group that a key made
+//   node/flagged/ID          belongs to EndedSandboxes
 class Records {
  public:
   explicit Records(meta::Store& store) : store_(store) {}
+
+  meta::Store& store() { return store_; }
 
   // Made on first use.
   Result<std::string> node_id();

@@ -70,6 +70,17 @@ Record Sandbox::record() const {
   return record_;
 }
 
+SandboxSummary Sandbox::summary() const {
+  const std::lock_guard lock(mutex_);
+  return SandboxSummary::of(record_.info);
+}
+
+void Sandbox::note_memory_before_reclaim(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (open_calls_ == 0 || is_paused_)
+    memory_before_reclaim_ = std::max(memory_before_reclaim_.load(), bytes);
+}
+
 std::optional<Record> Sandbox::record_if(
     const std::function<bool(const Record&)>& is_wanted) const {
   const std::lock_guard lock(mutex_);
@@ -161,6 +172,7 @@ Result<> Sandbox::check_running() const {
 }
 
 Result<> Sandbox::begin_call() {
+  memory_before_reclaim_ = 0;
   const std::lock_guard lock(mutex_);
   DSEC_TRY(check_running_locked());
   if (open_calls_++ == 0) last_answer_ = Clock::now();
@@ -199,6 +211,7 @@ void Sandbox::note_snapshot(bool is_frozen) {
 }
 
 void Sandbox::end_pause() {
+  memory_before_reclaim_ = 0;
   const std::lock_guard lock(mutex_);
   paused_until_ = unix_seconds();
   last_active_ = last_answer_ = Clock::now();

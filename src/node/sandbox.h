@@ -8,6 +8,7 @@
 #include "async/event.h"
 #include "gpu/allocator.h"
 #include "model/access.h"
+#include "model/summary.h"
 #include "node/layer_health.h"
 #include "node/layer_stack.h"
 #include "node/records.h"
@@ -32,6 +33,7 @@ class Sandbox {
   SandboxState state() const;
   const LayerHealth& health() const { return health_; }
   Record record() const;
+  SandboxSummary summary() const;  // with no flags
   // Spares the copy of one that is not wanted.
   std::optional<Record> record_if(const std::function<bool(const Record&)>& is_wanted) const;
   // Set at the next change to the record.
@@ -65,6 +67,9 @@ class Sandbox {
   // The next call that finds it should bring its memory back.
   void note_reclaimed() { was_reclaimed_ = true; }
   bool take_reclaimed() { return was_reclaimed_.exchange(false); }
+  // The most that it had before any reclaim since its last call, or else 0.
+  void note_memory_before_reclaim(int64_t bytes);
+  int64_t memory_before_reclaim() const { return memory_before_reclaim_; }
 
   // One task at a time may freeze or thaw it, for a snapshot or a pause. That task gets nothing,
   // and must call `end_turn`; others get an event to wait for.
@@ -110,6 +115,7 @@ class Sandbox {
   std::atomic<double> paused_until_ = 0;
   std::atomic<bool> is_paused_;
   std::atomic<bool> was_reclaimed_ = false;
+  std::atomic<int64_t> memory_before_reclaim_ = 0;
 
   mutable std::mutex mutex_;
   Record record_;

@@ -154,7 +154,7 @@ def test_a_token_with_no_right_only_looks(server, victim):
             *("status", "identity", "projects", "sandboxes", "jobs/{job}", "jobs/{job}/results"),
             *("images", "images/{name}", "imports", "imports/{batch}"),
             *(f"sandboxes/{{id}}{part}" for part in ("", "/events", "/trajectory", "/annotations")),
-            "sandboxes/{id}/main",
+            *("sandboxes/{id}/main", "summaries", "jobs", "dashboard"),
         )
     }
 

@@ -67,7 +67,7 @@ def test_the_file_has_every_route_and_parameter_of_the_source():
 
 
 @pytest.mark.core
-def test_every_route_but_two_needs_the_token(api, server):
+def test_every_route_but_three_needs_the_token(api, server):
     wrong = [
         {},
         {"Authorization": "Bearer"},
@@ -80,7 +80,7 @@ def test_every_route_but_two_needs_the_token(api, server):
         for headers in wrong
         if api.call(method, filled(path), headers=headers).status != 401
     }
-    assert unguarded == {"/v1/health", "/v1/openapi.yaml"}
+    assert unguarded == {"/v1/health", "/v1/ready", "/v1/openapi.yaml"}
     assert unguarded == {path for (_, path), each in ROUTES.items() if each.get("security") == []}
 
 
@@ -206,6 +206,10 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
     graded = call("POST", SANDBOX + "/grade", body=verifier).json
     assert all(graded[part] for part in ("files", "left_out", "flags"))
     assert call("GET", SANDBOX + "/events").json["items"]
+    assert call("GET", "/v1/summaries", "?flag=any").json["items"]
+    assert call("GET", "/v1/stats").json["history"]
+    for path in ("/v1/ready", "/v1/metrics", "/v1/dashboard"):
+        call("GET", path)
 
     call("POST", SANDBOX + "/pause")
     call("POST", SANDBOX + "/resume")
@@ -224,6 +228,7 @@ def test_real_replies_match_the_file(api, server, small, tmp_path):
     spec = {"container_image": small, "job": names["job"]}
     (worker,) = call("POST", "/v1/sandboxes", body={"spec": spec}).json["items"]
     call("POST", job + "/workers", body={"sandbox": worker["id"], "command": {"argv": ["true"]}})
+    assert call("GET", "/v1/jobs").json["items"]
     wait_until(lambda: call("GET", job + "/results").json["items"], "the worker's result")
     call("DELETE", job + "/results", "?through=1")
     for action in ("/pause", "/resume", "/stop"):

@@ -408,3 +408,25 @@ async def test_a_node_is_cordoned_and_drained(one, other, cluster, small):
     await one.run_container(small, **on(node))
     actions = [entry.action for entry in await one.access.audit_log()]
     assert actions[-2:] == ["evict_node", "uncordon_node"]
+
+
+async def test_an_api_server_merges_the_nodes_summaries_jobs_and_stats(one, cluster, small):
+    api, job = RawApi(cluster.apis[1]), unique("watched")
+    before = api.call("GET", "/v1/stats").json["activity"]["creates"]["container"]
+    made = [await one.run_container(small, job=job, **on(node)) for node in cluster.nodes * 2]
+    await made[0].pause()
+
+    found, after = [], ""
+    while after is not None:
+        page = api.call("GET", f"/v1/summaries?job={job}&limit=2&after={after}").json
+        assert page["total"] == 6
+        found += [row["id"] for row in page["items"]]
+        after = page["next"]
+    assert found == [each.id for each in reversed(made)]
+    latest = api.call("GET", "/v1/jobs").json["items"][0]
+    assert (latest["name"], latest["sandboxes"]) == (job, {"running": 5, "paused": 1})
+    stats = api.call("GET", "/v1/stats").json
+    assert stats["activity"]["creates"]["container"] - before == 6
+    assert (stats["sandboxes"]["running"], stats["unanswered"]) == (5, [])
+    times = [sample["time"] for sample in stats["history"]]
+    assert times == sorted(set(times))

@@ -17,6 +17,7 @@ std::vector<ClusterRoute> cluster_job_routes();
 std::vector<ClusterRoute> cluster_fncall_routes();
 std::vector<ClusterRoute> cluster_image_routes();
 std::vector<ClusterRoute> cluster_admin_routes();
+std::vector<ClusterRoute> cluster_monitoring_routes();
 
 Task<Result<>> pass_to_node_of_sandbox(Call& call);
 Task<Result<>> pass_to_steward(Call& call);

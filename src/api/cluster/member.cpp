@@ -13,6 +13,12 @@
 namespace dsec::api {
 namespace {
 
+void log_offer(const http::Exchange& exchange) {
+  const auto fields = std::to_array<LogField>(
+      {{"request_id", exchange.id()}, {"status", concat(exchange.status()), /*is_number=*/true}});
+  log_record(LogLevel::debug, "an API server offered a create", fields);
+}
+
 class MemberRouter {
  public:
   MemberRouter(const Services& services, std::string node, cluster::PlacementBook& book,
@@ -29,8 +35,10 @@ class MemberRouter {
         http::find_header(request.headers, cluster::pass_header).value_or(""));
     if (served && !request.target.starts_with(cluster::node_root))
       co_return co_await native_(exchange);
+    exchange.identify();
     if (served) served = co_await serve(exchange);
     if (!served) co_await reply_with_error(exchange, served.error());
+    if (is_logged(LogLevel::debug) && request.target.ends_with("/create")) log_offer(exchange);
   }
 
  private:

@@ -9,12 +9,13 @@ cluster::Origin origin_of(const Call& call) {
   const std::optional<std::string_view> attempt = http::find_header(headers, "DSec-Try");
   if (attempt == "first") origin.attempt = cluster::Try::first;
   if (attempt == "again") origin.attempt = cluster::Try::again;
+  origin.request_id = call.exchange.id();
   return origin;
 }
 
 cluster::Question question_of(const Call& call) {
   const http::Request& request = call.exchange.request();
-  return {request.method, request.target, origin_of(call).authorization};
+  return {request.method, request.target, origin_of(call).authorization, "", call.exchange.id()};
 }
 
 Task<Result<>> pass_to_every_node(Call& call) {
@@ -25,13 +26,15 @@ Task<Result<>> pass_to_every_node(Call& call) {
 }
 
 Route::Serve cluster_handler_of(const Route& route) {
-  for (const auto routes : {cluster_sandbox_routes, cluster_job_routes, cluster_fncall_routes,
-                            cluster_image_routes, cluster_admin_routes}) {
+  for (const auto routes :
+       {cluster_sandbox_routes, cluster_job_routes, cluster_fncall_routes, cluster_image_routes,
+        cluster_admin_routes, cluster_monitoring_routes}) {
     for (const ClusterRoute& special : routes()) {
       if (special.method == route.method && special.path == route.path) return special.serve;
     }
   }
   if (!route.needs_token || is_for_access(route) || route.path == "/v1/run-code-path" ||
+      route.path == "/v1/metrics" || route.path == "/v1/dashboard" ||
       route.path.starts_with("/v1/docker-proofs"))
     return route.serve;
   return route.path.starts_with("/v1/sandboxes/{id}") ? pass_to_node_of_sandbox : pass_to_steward;

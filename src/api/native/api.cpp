@@ -5,6 +5,7 @@
 #include "api/cluster/routes.h"
 #include "api/native/authentication.h"
 #include "api/native/routes.h"
+#include "api/native/visit.h"
 #include "api/sandbox_fusion/run_code.h"
 #include "base/text.h"
 #include "http/errors.h"
@@ -12,9 +13,25 @@
 namespace dsec::api {
 namespace {
 
+// Under which requests are counted and logged.
+struct Account {
+  Account(const Services& services, std::string route)
+      : name(std::move(route)),
+        counts(services.traffic != nullptr ? &services.traffic->route(name) : nullptr) {}
+
+  void take(Visit& visit) const {
+    visit.route = name;
+    visit.counts = counts;
+  }
+
+  std::string name;
+  telemetry::Traffic::Route* counts;
+};
+
 struct Pattern {
   Route route;
   std::vector<std::string_view> segments;
+  Account account;
 
   static bool is_placeholder(std::string_view segment) { return segment.starts_with('{'); }
 
@@ -44,29 +61,37 @@ class Router {
     for (const auto routes :
          {process_routes, fncall_routes, sandbox_routes, snapshot_routes, guard_routes,
           history_routes, job_routes, file_routes, port_routes, desktop_routes, image_routes,
-          import_routes, load_routes, build_routes, access_routes, node_routes, service_routes}) {
+          import_routes, load_routes, build_routes, access_routes, node_routes, service_routes,
+          monitoring_routes}) {
       for (Route& route : routes()) {
         if (services.front != nullptr) route.serve = cluster_handler_of(route);
         if (services.access == nullptr && is_for_access(route)) route.serve = refuse_on_a_node;
-        patterns_.push_back({route, split(route.path.substr(1), '/')});
+        patterns_.push_back({route,
+                             split(route.path.substr(1), '/'),
+                             {services, concat(route.method, " ", route.path)}});
       }
     }
   }
 
   Task<> operator()(http::Exchange& exchange) const {
-    const Result<> served = co_await serve(exchange);
-    if (!served) co_await reply_with_error(exchange, served.error());
+    Visit visit;
+    const Result<> served = co_await serve(exchange, visit);
+    co_await visit.finish(services_, exchange, served);
   }
 
  private:
-  Task<Result<>> serve(http::Exchange& exchange) const {
+  Task<Result<>> serve(http::Exchange& exchange, Visit& visit) const {
     const http::Request& request = exchange.request();
     if (request.target.starts_with(proxy_root)) {
+      proxied_.take(visit);
       co_return co_await proxy_to_port(services_, exchange);
     }
+    exchange.identify();
+    unrouted_.take(visit);
     DSEC_CO_ASSIGN(http::Target target, http::parse_target(request.target));
     const CredentialCheck bearer = [&] { return check_bearer(services_, request); };
     if (sandbox_fusion::is_run_code(target)) {
+      run_code_.take(visit);
       const std::optional<std::string> secret = sandbox_fusion::secret_in(target);
       const CredentialCheck check = [&] {
         return secret ? services_.authenticator.check_run_code(*secret) : bearer();
@@ -79,17 +104,18 @@ class Router {
     const auto found = std::ranges::find_if(patterns_, [&](const Pattern& pattern) {
       return pattern.route.method == request.method && pattern.matches(target);
     });
+    if (found != patterns_.end()) found->account.take(visit);
     Caller caller;
     if (found == patterns_.end() || found->route.needs_token) {
       DSEC_CO_ASSIGN(caller, co_await identify(services_, bearer));
     }
     if (found == patterns_.end()) co_return co_await refuse_unrouted(exchange, target);
-    if (found->route.needs_token) DSEC_CO_TRY(check_may_use(caller, found->route));
-    Call call = {.services = services_,
-                 .exchange = exchange,
-                 .caller = std::move(caller),
-                 .arguments = found->arguments_in(target),
-                 .query = Query(std::move(target.query))};
+    Call& call = visit.call.emplace(Call{.services = services_,
+                                         .exchange = exchange,
+                                         .caller = std::move(caller),
+                                         .arguments = found->arguments_in(target),
+                                         .query = Query(std::move(target.query))});
+    if (found->route.needs_token) DSEC_CO_TRY(check_may_use(call.caller, found->route));
     DSEC_CO_TRY(call.query.check_known(found->route.parameters));
     co_return co_await found->route.serve(call);
   }
@@ -113,6 +139,9 @@ class Router {
 
   Services services_;
   std::vector<Pattern> patterns_;
+  Account proxied_{services_, "proxy"};
+  Account run_code_{services_, "POST /run_code"};
+  Account unrouted_{services_, "other"};
 };
 
 }  // namespace

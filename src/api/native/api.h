@@ -13,8 +13,13 @@ class Access;
 class Desktops;
 class FnCalls;
 class Member;
+class Monitor;
 class Rollouts;
 }  // namespace dsec
+
+namespace dsec::telemetry {
+class Traffic;
+}
 
 namespace dsec::cluster {
 class Front;
@@ -39,14 +44,20 @@ struct Services {
   Desktops* desktops = nullptr;  // of `sandboxes`
   Access* access = nullptr;      // a cluster's node has none
   Member* member = nullptr;
+  Monitor* monitor = nullptr;
   cluster::Replica* replica = nullptr;  // in a cluster
   cluster::Front* front = nullptr;
+  telemetry::Traffic* traffic = nullptr;
   std::string version;
+  std::vector<std::string> dashboard_urls;
   // For a node's own listener, where others would get round the cluster's quotas and pools.
   bool serves_only_workers_and_operator = false;
 };
 
 // The /v1 routes of docs/openapi.yaml.
 http::Handler native_handler(const Services& services);
+
+// Only the metrics, health and readiness, and to anyone.
+http::Handler open_metrics_handler(const Services& services);
 
 }  // namespace dsec::api

@@ -1,17 +1,22 @@
 #include "api/native/call.h"
 
-#include "base/log.h"
 #include "base/text.h"
 #include "http/errors.h"
 
 namespace dsec::api {
 
-Task<> reply_with_error(http::Exchange& exchange, const Error& error) {
+Task<> reply_with_error(http::Exchange& exchange, const Error& error,
+                        std::span<const LogField> context) {
   if (exchange.has_replied()) co_return;
   // The watcher speaks of a node's outage once, and not for each call.
   if (error.code == ErrorCode::platform_fault && error.cause == Cause::platform &&
-      !http::is_outage(error))
-    log_warning(concat("a ", exchange.request().method, " call failed: ", quote(error.message)));
+      !http::is_outage(error)) {
+    std::vector<LogField> fields(context.begin(), context.end());
+    fields.push_back({"request_id", exchange.id()});
+    log_record(LogLevel::warning,
+               concat("a ", exchange.request().method, " call failed: ", quote(error.message)),
+               fields);
+  }
   const http::Response response = http::error_response(error);
   co_await exchange.reply(response);
 }

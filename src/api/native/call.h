@@ -5,6 +5,7 @@
 
 #include "api/native/api.h"
 #include "api/native/query.h"
+#include "base/log_record.h"
 #include "http/exchange.h"
 #include "json/json.h"
 
@@ -36,8 +37,9 @@ size_t estimate_json_size(const T& value) {
   return size;
 }
 
-// Unless a reply has begun. Logs a fault of this server.
-Task<> reply_with_error(http::Exchange& exchange, const Error& error);
+// Unless a reply has begun. Logs a fault of this server, with the `context`.
+Task<> reply_with_error(http::Exchange& exchange, const Error& error,
+                        std::span<const LogField> context = {});
 
 // One request that has been matched to a route.
 struct Call {

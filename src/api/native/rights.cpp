@@ -12,7 +12,7 @@ constexpr auto views = std::to_array<std::string_view>(
     {"/v1/status", "/v1/identity", "/v1/sandboxes", "/v1/sandboxes/{id}", "/v1/sandboxes/{id}/main",
      "/v1/sandboxes/{id}/events", "/v1/sandboxes/{id}/trajectory", "/v1/sandboxes/{id}/annotations",
      "/v1/jobs/{job}", "/v1/jobs/{job}/results", "/v1/images", "/v1/images/{name}", "/v1/imports",
-     "/v1/imports/{batch}"});
+     "/v1/imports/{batch}", "/v1/summaries", "/v1/jobs", "/v1/dashboard"});
 
 constexpr auto for_access = std::to_array<std::string_view>(
     {"/v1/projects", "/v1/principals", "/v1/tokens", "/v1/audit-log"});

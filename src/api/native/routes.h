@@ -5,6 +5,10 @@
 
 #include "api/native/call.h"
 
+namespace dsec {
+struct SummaryFilter;
+}
+
 namespace dsec::api {
 
 struct Route {
@@ -36,8 +40,11 @@ std::vector<Route> build_routes();
 std::vector<Route> fncall_routes();
 std::vector<Route> access_routes();
 std::vector<Route> node_routes();
+std::vector<Route> monitoring_routes();
 
+Result<std::optional<SandboxState>> sandbox_state_in(const Query& query);
 Result<SandboxFilter> sandbox_filter_in(const Query& query);
+Result<SummaryFilter> summary_filter_in(const Query& query);
 
 // Whether `Access` serves it.
 bool is_for_access(const Route& route);

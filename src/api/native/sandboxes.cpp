@@ -74,16 +74,19 @@ Task<Result<>> fork_sandbox(Call& call) {
 
 }  // namespace
 
+Result<std::optional<SandboxState>> sandbox_state_in(const Query& query) {
+  DSEC_ASSIGN(const std::optional<std::string> name, query.text("state"));
+  if (!name) return std::nullopt;
+  if (const std::optional<SandboxState> state = enum_named<SandboxState>(*name)) return state;
+  constexpr auto names = names_of(SandboxState{});
+  const std::vector<std::string> choices(names.begin(), names.end());
+  return bad_parameter("state", "one of " + join(choices, ", "), *name);
+}
+
 Result<SandboxFilter> sandbox_filter_in(const Query& query) {
   SandboxFilter filter;
   DSEC_ASSIGN(filter.job, query.text("job"));
-  DSEC_ASSIGN(const std::optional<std::string> state, query.text("state"));
-  if (state) filter.state = enum_named<SandboxState>(*state);
-  if (state && !filter.state) {
-    constexpr auto names = names_of(SandboxState{});
-    const std::vector<std::string> choices(names.begin(), names.end());
-    return bad_parameter("state", "one of " + join(choices, ", "), *state);
-  }
+  DSEC_ASSIGN(filter.state, sandbox_state_in(query));
   DSEC_ASSIGN(filter.with_usage, query.flag("usage"));
   for (const std::string& label : query.all("label")) {
     const size_t equals = label.find('=');

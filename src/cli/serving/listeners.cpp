@@ -24,6 +24,8 @@ Result<Listeners> Listeners::bind(Loops& loops, const Config& config, bool has_l
     DSEC_ASSIGN(bound.open_, http::Server::bind(loops, config.fncall.open_run_code));
   }
   DSEC_ASSIGN(bound.doors_, Doors::bind(loops, config));
+  DSEC_ASSIGN(bound.watching_,
+              WatchListeners::bind(loops, config, /*is_node=*/!client_name.empty(), tls));
   return bound;
 }
 
@@ -32,6 +34,7 @@ egress::Settings Listeners::guarded_in(egress::Settings network) const {
   network = with_api_ports(std::move(network), main_->urls());
   if (open_) network.api_ports = with_api_ports(network, open_->urls()).api_ports;
   network.api_ports = with_api_ports(network, doors_->urls()).api_ports;
+  network.api_ports = with_api_ports(network, watching_.urls()).api_ports;
   return network;
 }
 
@@ -44,6 +47,7 @@ Result<> Listeners::start(const node::StateDir& state, http::Handler main,
     log_warning(concat("whoever can reach ", join(open_->urls(), ", "), " can run code there"));
   }
   DSEC_TRY(doors_->start(state, services));
+  watching_.start(services);
   return replace_file(AT_FDCWD, state.file("server.url"),
                       (local_ ? local_ : main_)->urls().at(0) + "\n", 0644);
 }
@@ -51,6 +55,7 @@ Result<> Listeners::start(const node::StateDir& state, http::Handler main,
 void Listeners::stop(const node::StateDir& state) {
   unlink(state.file("server.url").c_str());
   doors_->stop(state);
+  watching_.stop();
   for (http::Server* server : {main_.get(), local_.get(), open_.get()}) {
     if (server != nullptr) server->stop_accepting();
   }

@@ -13,8 +13,7 @@ namespace {
 
 Result<std::unique_ptr<layers::Catalog>> open_catalog(const node::StateDir& state,
                                                       const Config& config, const std::string& node,
-                                                      meta::Store& metadata,
-                                                      std::function<void()>& finish_adoption) {
+                                                      meta::Store& metadata, CacheHooks& hooks) {
   const std::string location =
       config.store.empty() ? state.file("store") : store_location(config.store);
   const layers::StoreOptions store = {.location = location, .scratch_dir = state.path()};
@@ -33,7 +32,7 @@ Result<std::unique_ptr<layers::Catalog>> open_catalog(const node::StateDir& stat
       .limit_bytes = config.cache_limit_mb * static_cast<int64_t>(MiB),
       .store_timeout = static_cast<double>(config.store_timeout)};
   auto open_cache = [&] {
-    return open_node_cache({state.path(), node, config.cgroup_parent, cache}, finish_adoption);
+    return open_node_cache({state.path(), node, config.cgroup_parent, cache}, hooks);
   };
   return layers::Catalog::open(options, metadata, open_cache);
 }
@@ -72,8 +71,8 @@ Result<> Machine::start(const Config& config, const egress::Settings& network, L
                         Quotas& quotas) {
   DSEC_TRY(jail::set_up_swap(state_.path(), {.file_bytes = config.swap_file_mb * MiB,
                                              .zram_bytes = config.zram_mb * MiB}));
-  std::function<void()> finish_adoption;
-  DSEC_ASSIGN(catalog_, open_catalog(state_, config, id_, *metadata_, finish_adoption));
+  CacheHooks cache;
+  DSEC_ASSIGN(catalog_, open_catalog(state_, config, id_, *metadata_, cache));
   DSEC_ASSIGN(backend_, open_backend(state_, config, id_, network));
   DSEC_ASSIGN(node_, node::Node::open({.version = DSEC_VERSION,
                                        .max_sandboxes = config.max_sandboxes,
@@ -84,9 +83,10 @@ Result<> Machine::start(const Config& config, const egress::Settings& network, L
                                        .fncall = config.fncall,
                                        .gpu = config.gpu,
                                        .vm_bundle = config.vm.bundle,
-                                       .bind_dirs = config.bind_dirs},
+                                       .bind_dirs = config.bind_dirs,
+                                       .measure_cache = cache.measure},
                                       loops, records_, *catalog_, *backend_, quotas));
-  finish_adoption();
+  cache.finish_adoption();
   return {};
 }
 

@@ -10,6 +10,7 @@
 #include "cluster/front.h"
 #include "http/tls.h"
 #include "service/access.h"
+#include "telemetry/traffic.h"
 
 namespace dsec::cli {
 namespace {
@@ -49,6 +50,7 @@ Result<int> serve_api(const node::StateDir& state, const Config& config, const s
       *store, replica.directory(), front.fleet().quotas(),
       [&front](const Caller& caller) { return front.has_images(caller.project); },
       replica.worker());
+  telemetry::Traffic traffic;
   WorkerPool json_workers(2);
   Loops loops(std::min<size_t>(core_count(), 32));
   std::optional<Listeners> bound;
@@ -69,7 +71,9 @@ Result<int> serve_api(const node::StateDir& state, const Config& config, const s
                                   .access = access.get(),
                                   .replica = &replica,
                                   .front = &front,
-                                  .version = DSEC_VERSION};
+                                  .traffic = &traffic,
+                                  .version = DSEC_VERSION,
+                                  .dashboard_urls = listeners.dashboard_urls()};
   DSEC_TRY(listeners.start(state, api::native_handler(services), services));
   log_info(concat("an API server for ", front.fleet().peers().size(), " nodes is at ",
                   join(listeners.urls(), ", "), "; the token is in ", state.file("admin.token")));

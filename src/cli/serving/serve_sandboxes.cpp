@@ -15,6 +15,7 @@
 #include "cluster/member/placement_book.h"
 #include "layers/catalog_layers.h"
 #include "service/access.h"
+#include "telemetry/traffic.h"
 
 namespace dsec::cli {
 namespace {
@@ -32,6 +33,7 @@ struct Wiring {
 
 Result<int> run(const node::StateDir& state, const Config& config, Machine& machine,
                 const Wiring& wiring, const sigset_t& signals) {
+  telemetry::Traffic traffic;
   WorkerPool json_workers(2);
   WorkerPool build_workers(4);
   Loops loops(std::min<size_t>(core_count(), 32));
@@ -63,7 +65,11 @@ Result<int> run(const node::StateDir& state, const Config& config, Machine& mach
                         .rollouts = &node.rollouts(),
                         .fncalls = &node.fncalls(),
                         .desktops = &node.desktops(),
-                        .member = &node.member()}));
+                        .member = &node.member(),
+                        .monitor = &node.monitor(),
+                        .traffic = &traffic,
+                        .version = DSEC_VERSION,
+                        .dashboard_urls = listeners.dashboard_urls()}));
   log_info(concat("node ", machine.id(), " serves up to ", config.max_sandboxes, " sandboxes at ",
                   join(listeners.urls(), ", "), "; the token is in ", state.file("admin.token")));
   return DSEC_SYS("sigwait", sigwaitinfo(&signals, nullptr));

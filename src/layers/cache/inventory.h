@@ -30,7 +30,14 @@ class Inventory {
   // 0 is a share of the disk.
   void set_limit(int64_t bytes);
   uint64_t limit() const { return limit_; }
+  uint64_t used() const { return used_; }
   const std::string& dir() const { return dir_; }
+
+  // Kept by those who use the cache, and described in CacheUse.
+  struct Counters {
+    std::atomic<int64_t> layer_hits, layer_misses, read_hits, read_misses, fetched_bytes;
+  };
+  Counters& counters() const { return counters_; }
 
   // A layer can be held before it is here. Neither call waits for the disk.
   void hold(std::span<const std::string> layers);
@@ -85,6 +92,7 @@ class Inventory {
   const std::string dir_;
   std::atomic<uint64_t> limit_ = UINT64_MAX;
   std::atomic<uint64_t> used_ = 0;
+  mutable Counters counters_;
 
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;

@@ -27,6 +27,7 @@ Failure too_late(const std::string& digest) {
 }  // namespace
 
 Result<std::vector<Copy>> Loader::load(std::span<const std::string> layers, Deadline deadline) {
+  int64_t misses = 0;
   // A load that began for a caller who has left may be evicted before this caller sees it.
   for (int round = 0; round < 4; ++round) {
     std::vector<Copy> copies;
@@ -36,12 +37,18 @@ Result<std::vector<Copy>> Loader::load(std::span<const std::string> layers, Dead
       if (copy && copy->is_usable()) {
         copies.push_back(std::move(*copy));
       } else if (copy || Clock::now() < deadline) {
+        if (!copy && round == 0) ++misses;
         jobs.push_back(start(digest, copy ? Source::disk : Source::store));
       } else {
         return too_late(digest);
       }
     }
-    if (jobs.empty()) return copies;
+    if (jobs.empty()) {
+      // Only now, since a caller may first have tried with no time for the store.
+      inventory_.counters().layer_hits += std::ssize(layers) - misses;
+      inventory_.counters().layer_misses += misses;
+      return copies;
+    }
     for (const auto& job : jobs) DSEC_TRY(await(*job, deadline));
   }
   return platform_fault("the cache does not keep the layers that it fetches");

@@ -96,6 +96,7 @@ Result<> Governor::look() {
   std::ranges::partial_sort(due, due.begin() + static_cast<ptrdiff_t>(allowance), {},
                             &Gauge::measured_at);
   for (Gauge* gauge : std::span(due).first(allowance)) measure(*gauge);
+  add_up_memory();
 
   Room room = room_for_more(settings_, host, disk, std::move(occupants));
   const double most_committed =
@@ -138,7 +139,19 @@ void Governor::measure(Gauge& gauge) {
   if (usage.cpu_seconds - gauge.usage.cpu_seconds > busy_cores * seconds)
     gauge.busy_at = gauge.measured_at;
   gauge.usage = usage;
+  gauge.measured_bytes = usage.memory_bytes;
   if (!gauge.is_queued) gauge.floor_bytes = std::min(gauge.floor_bytes.load(), usage.memory_bytes);
+}
+
+void Governor::add_up_memory() {
+  MemoryUse sum;
+  for (const auto& [sandbox, gauge] : gauges_) {
+    sum.used_bytes += gauge->measured_bytes;
+    sum.reclaimed_bytes +=
+        std::max<int64_t>(sandbox->memory_before_reclaim() - gauge->measured_bytes, 0);
+  }
+  used_bytes_ = sum.used_bytes;
+  reclaimed_bytes_ = sum.reclaimed_bytes;
 }
 
 void Governor::reclaim_coldest(double pressure) {
@@ -168,7 +181,7 @@ void Governor::reclaim(Gauge& gauge, Clock::time_point idle_since) {
   };
   if (!is_wanted()) return;
   sandbox.note_reclaimed();
-  const Result<PauseResult> reclaimed = backend_.reclaim(sandbox.handle(), is_wanted);
+  const Result<PauseResult> reclaimed = lifecycle_.reclaim(sandbox, is_wanted);
   if (reclaimed && is_wanted()) gauge.floor_bytes = reclaimed->memory_bytes_after;
 }
 

@@ -18,6 +18,10 @@ class Governor {
   void shut_down();
 
   void describe(NodeStatus& status) const;
+  // From each sandbox's latest measurement, and without the sharing.
+  MemoryUse memory_use() const {
+    return {.used_bytes = used_bytes_, .reclaimed_bytes = reclaimed_bytes_};
+  }
 
  private:
   // Only the watching thread uses it, but for the atomics.
@@ -27,6 +31,7 @@ class Governor {
     Clock::time_point measured_at = Clock::now();
     Clock::time_point busy_at = Clock::now();  // when its processes last used the CPU
     SandboxUsage usage;
+    int64_t measured_bytes = 0;  // which, unlike `usage`, a reclaim that is queued does not clear
     std::atomic<int64_t> floor_bytes = 0;  // what the last reclaim had to leave
     std::atomic<bool> is_queued = false;
 
@@ -39,6 +44,7 @@ class Governor {
   void note_shortages(const backends::HostResources& host, DiskSpace disk);
   void follow_registry();
   void measure(Gauge& gauge);
+  void add_up_memory();
   void reclaim_coldest(double pressure);
   void reclaim(Gauge& gauge, Clock::time_point idle_since);
 
@@ -51,6 +57,8 @@ class Governor {
   double looked_at_ = unix_seconds();
   std::atomic<int64_t> memory_bytes_ = 0;
   std::atomic<int64_t> available_bytes_ = 0;
+  std::atomic<int64_t> used_bytes_ = 0;
+  std::atomic<int64_t> reclaimed_bytes_ = 0;
   std::atomic<bool> stopping_ = false;
   WorkerPool reclaimers_;
   std::jthread watcher_;

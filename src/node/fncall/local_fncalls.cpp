@@ -33,11 +33,26 @@ std::vector<PlacedFile> compiled_among(const Compiled& compiled,
   return files;
 }
 
+void count_fncall(Tally& tally, const Result<FnCallResult>& result, double seconds) {
+  if (!result) {
+    tally.note_failed_fncall(result.error());
+    return;
+  }
+  Outcome outcome = Outcome::exited;
+  for (const std::optional<RunResult>* step : {&result->compile, &result->run}) {
+    if (!*step) continue;
+    outcome = (*step)->outcome;
+    if (!(*step)->cached) seconds -= (*step)->wall_seconds;
+  }
+  tally.note_fncall(outcome, seconds);
+}
+
 class NodeFnCalls final : public LocalFnCalls {
  public:
   NodeFnCalls(FnCallSettings settings, const std::string& state_dir, const Parts& parts,
               std::unique_ptr<backends::StepRunner> runner, const FairQueue::Limits& limits)
       : settings_(std::move(settings)),
+        tally_(parts.tally),
         runner_(std::move(runner)),
         executor_({*runner_, parts.catalog, parts.gpus, parts.shortages}, limits),
         builder_(settings_, parts.catalog, executor_),
@@ -49,6 +64,13 @@ class NodeFnCalls final : public LocalFnCalls {
   Result<> start() const { return cases_.start(); }
 
   Task<Result<FnCallResult>> run(const Caller& caller, const FnCallRequest& request) override {
+    const Clock::time_point began = Clock::now();
+    Result<FnCallResult> result = co_await compile_and_run(caller, request);
+    count_fncall(tally_, result, seconds_since(began));
+    co_return result;
+  }
+
+  Task<Result<FnCallResult>> compile_and_run(const Caller& caller, const FnCallRequest& request) {
     DSEC_CO_TRY(validate(request));
     const FnCallSpec& spec = request.spec;
     Errand errand = {caller, request.queue_timeout};
@@ -72,6 +94,12 @@ class NodeFnCalls final : public LocalFnCalls {
   }
 
   Task<Result<JudgeResult>> judge(const Caller& caller, const JudgeRequest& request) override {
+    Result<JudgeResult> result = co_await enrol_and_judge(caller, request);
+    result ? tally_.note_judging() : tally_.note_failed_fncall(result.error());
+    co_return result;
+  }
+
+  Task<Result<JudgeResult>> enrol_and_judge(const Caller& caller, const JudgeRequest& request) {
     DSEC_CO_TRY(validate(request));
     Errand errand = {caller, request.queue_timeout};
     DSEC_CO_ASSIGN(const auto enrolled,
@@ -108,6 +136,7 @@ class NodeFnCalls final : public LocalFnCalls {
 
  private:
   FnCallSettings settings_;
+  Tally& tally_;
   std::unique_ptr<backends::StepRunner> runner_;
   StepExecutor executor_;
   ProgramBuilder builder_;

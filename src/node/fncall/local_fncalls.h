@@ -6,6 +6,7 @@
 #include "gpu/allocator.h"
 #include "node/density/shortages.h"
 #include "node/fncall/settings.h"
+#include "node/monitoring/tally.h"
 #include "service/fncalls.h"
 
 namespace dsec::node {
@@ -18,6 +19,7 @@ class LocalFnCalls : public FnCalls {
     backends::Backend& backend;
     gpu::Allocator& gpus;
     const Shortages& shortages;
+    Tally& tally;
   };
 
   // Blocking, once the backend has recovered.

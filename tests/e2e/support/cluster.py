@@ -55,6 +55,7 @@ class Cluster:
         self.etcd = [etcd] if etcd else []
         self.store = str(self.folder / "store")
         self.apis, self.nodes = [], []
+        self.shared_config = {}  # of every server, beside that table
         self._images = set()
 
     def start(self, apis=1, nodes=1, **node_config):
@@ -74,10 +75,10 @@ class Cluster:
         self.etcd = [self._own(lone_etcd())]
 
     def _make_api(self, **config):
-        return ApiServer(listen=[lasting_address()], **config)
+        return ApiServer(listen=[lasting_address()], **self.shared_config, **config)
 
     def _make_node(self, **config):
-        return Node(listen=lasting_address(), **config)
+        return Node(listen=lasting_address(), **self.shared_config, **config)
 
     def add_api(self, **settings):
         api = self._own(self._make_api(store=self.store, cluster=self.settings | settings))

@@ -28,9 +28,11 @@ class DSecError(Exception):
 
     `cause` says who is to blame: a trainer masks "platform" and may penalise "sandbox".
     `retryable` means that this same call is safe to repeat.
+    `request_id` finds the call in the server's log, if the server refused it.
     """
 
     cause: Cause = "platform"
+    request_id: str | None = None
 
     def __init__(
         self, message: str, *, cause: Cause | None = None, retryable: bool = False

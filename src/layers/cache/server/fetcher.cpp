@@ -33,10 +33,12 @@ std::vector<size_t> Fetcher::demand(const Layer& layer, std::span<const size_t> 
   for (const size_t index : chunks) {
     const Key key = {layer->serial(), index};
     if (Bytes bytes = in_memory(key)) {
+      ++inventory_.counters().read_hits;
       at_hand.emplace_back(key, std::move(bytes));
     } else if (layer->has(index)) {
       cached.push_back(index);
     } else {
+      ++inventory_.counters().read_misses;
       Want& want = wants_[key];
       want.layer = layer;
       const bool hasty = failed_lately(key);
@@ -118,6 +120,7 @@ void Fetcher::fly(Key first, Reason reason) {
   std::vector<Bytes> arrived(count);
   for (size_t place = 0; place < count; ++place) {
     if (!chunks[place]) continue;
+    inventory_.counters().fetched_bytes += std::ssize(*chunks[place]);
     arrived[place] = std::make_shared<const std::string>(std::move(*chunks[place]));
     arrive(layer, first.second + place, arrived[place]);
   }

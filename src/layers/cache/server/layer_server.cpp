@@ -57,7 +57,7 @@ class LayerServer {
         inventory_.tend();
         break;
       case Verb::change:
-        break;
+        return Reply{.use = use()};
     }
     return Reply();
   }
@@ -103,6 +103,18 @@ class LayerServer {
     if (partial.size() < copies.size()) files_.note_sealed_copies();
     profiles_.begin(request.image, partial, cold);
     return reply;
+  }
+
+  CacheUse use() {
+    const Inventory::Counters& counters = inventory_.counters();
+    return {.bytes = static_cast<int64_t>(inventory_.used()),
+            .limit_bytes =
+                inventory_.limit() == UINT64_MAX ? 0 : static_cast<int64_t>(inventory_.limit()),
+            .layer_hits = counters.layer_hits,
+            .layer_misses = counters.layer_misses,
+            .read_hits = counters.read_hits,
+            .read_misses = counters.read_misses,
+            .fetched_bytes = counters.fetched_bytes};
   }
 
   Result<> keep(const Request& request) {

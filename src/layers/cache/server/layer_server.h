@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "layers/cache/cache.h"
+#include "model/stats.h"
 
 // The layer server: a process that outlives the server, owns the cache, and serves the data of
 // partly cached layers to the kernel.
@@ -27,6 +28,9 @@ class ServedCache : public Cache {
  public:
   // Until this is called, what the previous server held stays held.
   virtual void finish_adoption() = 0;
+
+  // Zeros while the layer server is away, or if it is too old to say.
+  virtual CacheUse use() = 0;
 };
 
 // Finds the layer server or starts one, gives it `options` and this process's environment, and

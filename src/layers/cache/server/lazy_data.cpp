@@ -87,7 +87,8 @@ void LazyData::read(uint64_t offset, size_t size, Reply reply) {
     if (bytes != nullptr) assembly->fill_from(*bytes, index);
   };
   while (!lacking.empty()) {
-    std::erase_if(lacking, [&](size_t index) { return assembly->fill_from(*layer_, index); });
+    inventory_.counters().read_hits += static_cast<int64_t>(
+        std::erase_if(lacking, [&](size_t index) { return assembly->fill_from(*layer_, index); }));
     if (!lacking.empty()) lacking = fetcher_.demand(layer_, lacking, done);
   }
   if (!ahead.empty()) fetcher_.prefetch(layer_, ahead, Fetcher::Reason::read_ahead);

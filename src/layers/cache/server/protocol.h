@@ -3,7 +3,7 @@
 #include <map>
 
 #include "layers/cache/cache.h"
-#include "model/fields.h"
+#include "model/stats.h"
 
 // Between the server and the layer server, which may be of an earlier release. A connection carries
 // one request and its reply. Fields can be added; any other change needs a new version.
@@ -23,7 +23,7 @@ inline constexpr const char* log_name = "layer-server.log";
 enum class Verb : uint8_t {
   hello,   // options, environment, build -> generation, pid, root_fd, is_outdated
   hold,    // holds, image, layers, seconds -> places
-  change,  // holds, released, only_of
+  change,  // holds, released, only_of -> use
   keep,    // draft, layers
   list,    // -> layers
   forget,  // layers
@@ -88,6 +88,7 @@ struct Reply {
   bool is_outdated = false;  // it is of another build or directory, and has nothing to lose
   std::vector<Place> places;
   std::vector<std::string> layers;
+  CacheUse use;
 
   static void fields(auto& self, auto&& visit) {
     visit("error", self.error);
@@ -97,6 +98,7 @@ struct Reply {
     visit("root_fd", self.root_fd);
     visit("is_outdated", self.is_outdated);
     visit("places", self.places);
+    visit("use", self.use);
     visit("layers", self.layers);
   }
 };

@@ -34,6 +34,10 @@ class Client final : public ServedCache {
     send_news();
   }
 
+  CacheUse use() override {
+    return supervisor_->call_once({.verb = Verb::change}).value_or(protocol::Reply()).use;
+  }
+
   Result<std::unique_ptr<Draft>> draft() override {
     return FolderDraft::make(dir_, FolderDraft::Owner::import);
   }

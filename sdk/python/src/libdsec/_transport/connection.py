@@ -22,6 +22,7 @@ _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
 _CHUNKED = re.compile(rb"\r\ntransfer-encoding: *chunked")
 _CLOSE = re.compile(rb"\r\nconnection: *close")
 _ERROR_TRAILER = b"dsec-error"
+_REQUEST_ID = re.compile(rb"\r\nx-request-id: *([\w.-]+)", re.IGNORECASE)
 _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]+")
 
 
@@ -42,7 +43,7 @@ class Connection:
         self.endpoint = endpoint
         self._watched = watched
         self.answered = False
-        self._buffer = b""
+        self._buffer = self._head = b""
         self._remaining = 0  # of the body, or of its current chunk
         self._more_chunks = False
         self._chunk_begun = False
@@ -78,6 +79,12 @@ class Connection:
         return plain_tcp and not self.answered and self._buffer[:1] in (b"", b"\x15")
 
     @property
+    def request_id(self) -> str | None:
+        """Of the last reply."""
+        match = _REQUEST_ID.search(self._head)
+        return match[1].decode() if match else None
+
+    @property
     def reusable(self) -> bool:
         return self._keep_alive and not (self._remaining or self._more_chunks or self._buffer)
 
@@ -105,7 +112,8 @@ class Connection:
 
     async def read_head(self) -> int:
         """Returns the status."""
-        head = (await self._read_until(b"\r\n\r\n")).lower()
+        self._head = await self._read_until(b"\r\n\r\n")
+        head = self._head.lower()
         self.answered = True
         match = _STATUS.match(head)
         if not match:

@@ -102,7 +102,10 @@ class Exchange:
     async def _await_success(self) -> None:
         status = await self._connection.read_head()
         if not 200 <= status < 300:
-            raise refusal_from(status, await self._connection.read_all())
+            refusal = refusal_from(status, await self._connection.read_all())
+            if isinstance(refusal, DSecError):
+                refusal.request_id = self._connection.request_id
+            raise refusal
 
 
 def refusal_from(status: int, body: bytes) -> DSecError | Outage:
