@@ -1,5 +1,6 @@
 #include "cli/command_line.h"
 
+#include "cli/syntax/backup_commands.h"
 #include "cli/syntax/task_commands.h"
 
 namespace dsec::cli {
@@ -12,6 +13,7 @@ Result<int> run_command_line(Words arguments) {
     add_task_commands(dsec);
     add_access_commands(dsec);
     add_server_commands(dsec);
+    add_backup_commands(dsec);
     add_cluster_commands(dsec);
   });
 }

@@ -72,6 +72,17 @@ Result<std::string> Database::execute(std::string_view sql) {
   return value;
 }
 
+Result<> Database::copy_to(Database& target) {
+  sqlite3* const into = target.connection_.get();
+  sqlite3_backup* const copy = sqlite3_backup_init(into, "main", connection_.get(), "main");
+  if (copy == nullptr) return last_error(into);
+  // In one step, since a write between two would have it start again.
+  const int status = sqlite3_backup_step(copy, -1);
+  sqlite3_backup_finish(copy);
+  if (status != SQLITE_DONE) return platform_fault(concat("SQLite: ", sqlite3_errstr(status)));
+  return {};
+}
+
 void Database::track_log_length(int& pages) {
   auto record = [](void* target, sqlite3* /*connection*/, const char* /*name*/, int length) {
     *static_cast<int*>(target) = length;

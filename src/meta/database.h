@@ -49,6 +49,9 @@ class Database {
   // Runs one statement, and gives the first column of its last row, if it has rows.
   Result<std::string> execute(std::string_view sql);
 
+  // Replaces all of `target` with this database as it is at one moment.
+  Result<> copy_to(Database& target);
+
   // Turns automatic checkpoints off. After each commit, `pages` holds the length of the log.
   void track_log_length(int& pages);
 
