@@ -62,7 +62,7 @@ Result<> take_down(const node::StateDir& state) {
 }
 
 Result<int> run_down(const DownOptions& options) {
-  if (geteuid() != 0) return permission_denied("dsec down must run as root");
+  if (geteuid() != 0) return permission_denied("dsec down must run as root; try sudo");
   if (access((options.state_dir + "/lock").c_str(), F_OK) != 0) {
     report(
         concat("no server has used ", quote(options.state_dir), ", so there is nothing to stop"));

@@ -8,10 +8,13 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/syscall.h"
+#include "cli/backup/machine_data.h"
+#include "cli/client_group.h"
 #include "cli/down.h"
 #include "cli/option_values.h"
 #include "cli/serving/roles.h"
 #include "cli/serving/settle.h"
+#include "jail/host_needs.h"
 
 namespace dsec::cli {
 namespace {
@@ -46,12 +49,15 @@ Result<int> run_serve(const ServeOptions& options) {
   if (!options.role.empty()) {
     DSEC_ASSIGN(role, parse_choice<Role>("--role", options.role));
   }
-  if (geteuid() != 0 && role != Role::api) return permission_denied("dsec serve must run as root");
+  if (role != Role::api) DSEC_TRY(jail::check_privileges());
   DSEC_ASSIGN(const Config config, settle_config(options, role));
   DSEC_ASSIGN(const sigset_t signals, prepare_process());
   DSEC_ASSIGN(const node::StateDir state, node::StateDir::lock(options.state_dir));
   unlink(state.file("server.url").c_str());
-  DSEC_TRY(write_file(AT_FDCWD, state.file("server.pid"), concat(getpid(), "\n")));
+  DSEC_TRY(backup::check_no_restore_is_unfinished(state));
+  if (role != Role::api) DSEC_TRY(jail::check_can_hold_disks(state.path()));
+  DSEC_ASSIGN(const auto clients, ClientGroup::admit(state, config));
+  DSEC_TRY(write_file(AT_FDCWD, state.file("server.pid"), concat(getpid(), "\n"), 0600));
   const Defer remove_pid([&] { unlink(state.file("server.pid").c_str()); });
 
   if (role == Role::api) {

@@ -54,7 +54,11 @@ std::optional<Hierarchy> find_hierarchy(std::string_view mountinfo, std::string_
 Result<std::vector<Hierarchy>> parse_cgroup_layout(std::string_view mountinfo,
                                                    std::string_view membership) {
   std::optional<Hierarchy> v2 = find_hierarchy(mountinfo, membership, "");
-  if (!v2) return platform_fault("cgroup v2 is not mounted; DSec needs it, alone or beside v1");
+  if (!v2) {
+    return platform_fault(
+        "cgroup v2 is not mounted; DSec needs it, alone or beside v1. For a container on a host "
+        "that has both, add `-v /sys/fs/cgroup:/sys/fs/cgroup`");
+  }
   std::vector<Hierarchy> layout = {std::move(*v2)};
   for (const char* controller : {"cpu", "memory", "pids"}) {
     const Hierarchy home = find_hierarchy(mountinfo, membership, controller).value_or(layout[0]);

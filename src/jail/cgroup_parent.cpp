@@ -20,6 +20,23 @@ std::string processes_in(const std::string& path) {
   return std::string(trim(read_file(AT_FDCWD, path + "/cgroup.procs").value_or("")));
 }
 
+// What a container sees as the top is an ordinary cgroup, which hands no controllers down while it
+// holds the container's processes. The host's own top has no type, and is exempt.
+Result<> vacate_containers_top(const Hierarchy& hierarchy) {
+  const std::string& top = hierarchy.mount_point;
+  if (!hierarchy.is_v2 || hierarchy.controllers.empty() || !hierarchy.own_path.empty()) return {};
+  if (access((top + "/cgroup.type").c_str(), F_OK) != 0) return {};
+  // More than once, since they may fork meanwhile.
+  for (int round = 0; round < 16; ++round) {
+    const std::string processes = processes_in(top);
+    if (processes.empty()) break;
+    DSEC_TRY(make_dir(AT_FDCWD, top + "/init"));
+    for (const std::string_view pid : split(processes, '\n'))
+      best_effort(write_control(AT_FDCWD, top + "/init/cgroup.procs", pid));
+  }
+  return {};
+}
+
 Result<std::string> make_requested(const Hierarchy& hierarchy, std::string_view requested) {
   for (const std::string_view prefix : {"/sys/fs/cgroup/unified/", "/sys/fs/cgroup/"}) {
     if (requested.starts_with(prefix)) requested.remove_prefix(prefix.size());
@@ -75,6 +92,7 @@ Result<std::vector<std::string>> nearest_in_other_hierarchies(const std::vector<
 
 Result<std::string> prepare_cgroup_parent(const Hierarchy& hierarchy,
                                           const std::string& requested) {
+  DSEC_TRY(vacate_containers_top(hierarchy));
   if (!requested.empty()) return make_requested(hierarchy, requested);
   std::string own = hierarchy.mount_point + hierarchy.own_path;
   if (!hierarchy.is_v2 || hierarchy.controllers.empty()) return own;

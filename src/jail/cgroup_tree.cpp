@@ -75,7 +75,7 @@ Result<CgroupTree> CgroupTree::open(const std::string& record_path, const std::s
       DSEC_ASSIGN(const std::string parent_path, prepare_cgroup_parent(hierarchy, parent));
       paths.push_back(concat(parent_path, "/", name));
     }
-    DSEC_TRY(replace_file(AT_FDCWD, record_path, join(paths, "\n") + "\n", 0644));
+    DSEC_TRY(replace_file(AT_FDCWD, record_path, join(paths, "\n") + "\n", 0600));
   } else if (!parent.empty() && !paths[0].contains(parent)) {
     log_warning(concat("sandboxes stay under ", quote(paths[0]), " until `dsec down`"));
   }

@@ -2,12 +2,16 @@
 
 #include <linux/loop.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <atomic>
 #include <thread>
 #include <vector>
 
+#include "base/defer.h"
 #include "base/file.h"
+#include "base/random.h"
 #include "base/syscall.h"
 #include "base/text.h"
 
@@ -16,10 +20,27 @@ namespace {
 
 constexpr const char* control_path = "/dev/loop-control";
 
-std::string device_path(int number) { return concat("/dev/loop", number); }
+// A container's /dev has only the devices that there were when it started.
+Result<Fd> open_by_own_node(int number) {
+  DSEC_ASSIGN(const std::string text,
+              read_file(AT_FDCWD, concat("/sys/block/loop", number, "/dev")));
+  const std::vector<std::string_view> parts = split(trim(text), ':');
+  const dev_t device = makedev(parse_number<unsigned>(parts.front()).value_or(0),
+                               parse_number<unsigned>(parts.back()).value_or(0));
+  const std::string path = "/dev/.dsec-" + random_hex(16);
+  DSEC_TRY(DSEC_SYS("make a loop device's node", mknod(path.c_str(), S_IFBLK | 0600, device)));
+  const Defer remove([&] { unlink(path.c_str()); });
+  return open_at(AT_FDCWD, path, O_RDWR);
+}
+
+Result<Fd> open_loop_device(int number) {
+  Result<Fd> device = open_at(AT_FDCWD, concat("/dev/loop", number), O_RDWR);
+  if (failed_with(device, ENOENT)) return open_by_own_node(number);
+  return device;
+}
 
 Result<Fd> configure(int number, const Fd& file) {
-  DSEC_ASSIGN(Fd device, open_at(AT_FDCWD, device_path(number), O_RDWR));
+  DSEC_ASSIGN(Fd device, open_loop_device(number));
   loop_config config = {.fd = static_cast<uint32_t>(file.get()), .block_size = 4096};
   // Direct I/O keeps the pages from being cached twice.
   config.info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO;
@@ -54,7 +75,7 @@ Result<int> LoopDevices::find_free(const Fd& control) {
               DSEC_SYS("find a loop device", ioctl(control.get(), LOOP_CTL_GET_FREE)));
   if (known_.insert(concat("loop", number)).second) {
     DSEC_ASSIGN(const Fd record,
-                open_at(AT_FDCWD, record_path_, O_WRONLY | O_CREAT | O_APPEND, 0644));
+                open_at(AT_FDCWD, record_path_, O_WRONLY | O_CREAT | O_APPEND, 0600));
     DSEC_TRY(write_all(record.get(), concat(number, "\n")));
   }
   return number;

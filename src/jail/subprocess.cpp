@@ -16,6 +16,23 @@
 #include "base/units.h"
 
 namespace dsec::jail {
+namespace {
+
+constexpr std::string_view own_executable = "/proc/self/exe";
+
+// The tarball's launcher runs `LOADER --library-path DIR --argv0 NAME PROGRAM`. Our executable is
+// then the loader, which must be told the same again.
+std::vector<std::string> through_own_loader(std::vector<std::string> argv) {
+  const std::string line = read_file(AT_FDCWD, "/proc/self/cmdline").value_or("");
+  const std::vector<std::string_view> own = split(line, '\0');
+  if (own.size() < 6 || own[1] != "--library-path" || own[3] != "--argv0") return argv;
+  const std::array<std::string, 5> options = {"--library-path", std::string(own[2]), "--argv0",
+                                              argv.at(0), std::string(own[5])};
+  argv.insert(argv.begin() + 1, options.begin(), options.end());
+  return argv;
+}
+
+}  // namespace
 
 Result<Fd> load_program(const char* name, std::string_view bytes) {
   constexpr unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
@@ -62,8 +79,9 @@ Result<pid_t> start_program(const std::string& path, const std::vector<std::stri
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  std::vector<char*> arguments(argv.size() + 1);
-  for (size_t i = 0; i < argv.size(); ++i) arguments[i] = const_cast<char*>(argv[i].c_str());
+  std::vector<std::string> words = path == own_executable ? through_own_loader(argv) : argv;
+  std::vector<char*> arguments(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
   const std::array<char*, 1> empty = {nullptr};
   if (environment == nullptr) environment = empty.data();
   pid_t pid = 0;

@@ -1,8 +1,12 @@
+#include <grp.h>
+#include <sys/stat.h>
+
 #include <cstdlib>
 
 #include "base/file.h"
 #include "base/syscall.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "model/access.h"
 #include "service/client.h"
 
@@ -20,12 +24,31 @@ Result<std::string> read_line(const std::string& path) {
   return std::string(trim(text));
 }
 
+Failure shut_out_of(const std::string& state_dir) {
+  const std::string start = concat("you may not read the token in ", quote(state_dir), "; ");
+  struct stat status = {};
+  if (stat(state_dir.c_str(), &status) != 0 || status.st_gid == 0 ||
+      (status.st_mode & S_IXGRP) == 0) {
+    return permission_denied(start +
+                             "use sudo, or set DSEC_URL and DSEC_TOKEN, or give the server a "
+                             "client_group and join that");
+  }
+  group entry = {};
+  group* found = nullptr;
+  std::string room(MiB, '\0');
+  getgrgid_r(status.st_gid, &entry, room.data(), room.size(), &found);
+  const std::string name = found != nullptr ? entry.gr_name : concat(status.st_gid);
+  return permission_denied(concat(start, "join the group ", name, " with `sudo usermod -aG ", name,
+                                  " $USER` and log in again, or set DSEC_URL and DSEC_TOKEN"));
+}
+
 Result<Endpoint> find_server(const std::string& state_dir) {
   Endpoint endpoint = {.url = environment("DSEC_URL"), .token = environment("DSEC_TOKEN")};
   if (endpoint.url.ends_with('/')) endpoint.url.pop_back();
   if (!endpoint.url.empty() && !endpoint.token.empty()) return endpoint;
 
   const Result<std::string> local_url = read_line(state_dir + "/server.url");
+  if (failed_with(local_url, EACCES) && endpoint.url.empty()) return shut_out_of(state_dir);
   if (endpoint.url.empty()) {
     if (failed_with(local_url, ENOENT)) {
       return platform_fault(concat("no server is running in ", quote(state_dir),
@@ -41,6 +64,7 @@ Result<Endpoint> find_server(const std::string& state_dir) {
                                   quote(state_dir)));
   }
   const Result<std::string> token = read_line(state_dir + "/admin.token");
+  if (failed_with(token, EACCES)) return shut_out_of(state_dir);
   if (!token) return unauthenticated("DSEC_TOKEN is not set: " + token.error().message);
   endpoint.token = *token;
   return endpoint;

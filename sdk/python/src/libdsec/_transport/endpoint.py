@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import grp
 import os
 import re
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,7 +65,7 @@ class Settings:
 
     def locate(self) -> tuple[Endpoint, ...]:
         """Empty if all depends on a local server, and none is running."""
-        local_url = self._read("server.url")
+        local_url = self._read("server.url", is_needed=not (self.url or self.token))
         if not (self.url or self.token or local_url):
             return ()
         urls = (self.url or local_url or DEFAULT_URL, *self.more_urls)
@@ -71,7 +74,8 @@ class Settings:
 
     def _endpoint_at(self, url: str, local_url: str | None) -> Endpoint:
         # The local token goes to the local server only.
-        token = (self.token or (url == local_url and self._read("admin.token")) or "").strip()
+        found = self.token or (url == local_url and self._read("admin.token", is_needed=True))
+        token = (found or "").strip()
         if not token:
             raise PermissionDenied(
                 f"no token for {url}: pass token=, or set DSEC_TOKEN to the content of "
@@ -83,11 +87,27 @@ class Settings:
             raise InvalidRequest("the token and the project must be printable ASCII")
         return Endpoint(url, token, *_parse(url), self.ca_pem)
 
-    def _read(self, name: str) -> str | None:
+    def _read(self, name: str, *, is_needed: bool) -> str | None:
         try:
             return Path(self.state_dir, name).read_text().strip()
-        except OSError:
+        except OSError as error:
+            if is_needed and isinstance(error, PermissionError):
+                raise PermissionDenied(
+                    f"you may not read the token in {self.state_dir}; {_way_into(self.state_dir)}"
+                ) from None
             return None
+
+
+def _way_into(state_dir: str) -> str:
+    with contextlib.suppress(OSError, KeyError):
+        status = os.stat(state_dir)
+        if status.st_gid != 0 and status.st_mode & stat.S_IXGRP:
+            name = grp.getgrgid(status.st_gid).gr_name
+            return (
+                f"join the group {name} with `sudo usermod -aG {name} $USER` and log in again, "
+                "or set DSEC_URL and DSEC_TOKEN"
+            )
+    return "set DSEC_URL and DSEC_TOKEN, or give the server a client_group and join that"
 
 
 def _urls_in(given: object) -> list[str]:
