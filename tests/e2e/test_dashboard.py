@@ -81,7 +81,7 @@ def test_a_flagged_rollout_is_found_and_what_it_wrote_stays_text(page, sync_clie
 
     rows(page, "Jobs").filter(has_text=job).get_by_role("link", name="1 flagged").click()
     expect(rows(page, "Sandboxes")).to_have_count(1)
-    expect(rows(page, "Sandboxes")).to_contain_text(f"note={MARKUP}edited the grading × 1")
+    expect(rows(page, "Sandboxes")).to_contain_text(f"note={MARKUP}grade flag × 1")
     follow(page, sandbox.id[:12])
     steps = page.locator(".step")
     expect(steps.first.locator("pre:not(.command)")).to_have_text(
@@ -117,6 +117,8 @@ def test_the_terminal_is_a_shell_that_ends_with_its_tab(page, origin, sync_clien
     wait_until(lambda: sandbox.exec(["cat", "/typed"]).stdout == "<b>42\n", "the file")
     follow(page, "Trajectory")
     wait_until(lambda: not any(each.running for each in sandbox.processes()), "the shell to end")
+    typed = b"".join(step.content for step in sandbox.trajectory() if step.kind == "feed")
+    assert b"tee /typed" in typed
 
 
 def test_a_machines_screen_is_shown_and_takes_keys(server, page, origin, sync_client):

@@ -38,10 +38,15 @@ export function sandboxPath(id: string): string {
   return `/sandboxes/${encodeURIComponent(id)}`;
 }
 
-export async function call<T>(method: string, path: string, body?: object): Promise<T> {
+export async function call<T>(
+  method: string,
+  path: string,
+  body?: object,
+  bearer: string | null = token(),
+): Promise<T> {
   const reply = await fetch(`/v1${path}`, {
     method,
-    headers: { Authorization: `Bearer ${token()}` },
+    headers: { Authorization: `Bearer ${bearer}` },
     body: body && JSON.stringify(body),
     cache: "no-store",
     // So that a terminal is closed even as its tab is.

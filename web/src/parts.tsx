@@ -8,7 +8,7 @@ const rowsAtOnce = 200;
 const longestOutput = 40_000;
 
 export const flagNames: Record<string, string> = {
-  grade_flag: "edited the grading",
+  grade_flag: "grade flag",
   lookup_denied: "lookup denied",
   connection_denied: "connection denied",
   package_denied: "package denied",

@@ -1,6 +1,6 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
-import { call, openSocket, sandboxPath } from "./api";
+import { call, openSocket, sandboxPath, token } from "./api";
 import type { Connect } from "./connection";
 import type { CommandResult, Failure } from "./types";
 
@@ -57,8 +57,9 @@ export const openTerminal: Connect = async (frame, sandbox, onEnd) => {
   const watcher = new ResizeObserver(() => fit.fit());
   watcher.observe(frame);
 
-  // A shell that was left would keep the sandbox from ever being idle.
-  const kill = (): void => void call("DELETE", path).catch(() => {});
+  // A shell that was left would keep the sandbox from ever being idle. Signing out ends it too.
+  const bearer = token();
+  const kill = (): void => void call("DELETE", path, undefined, bearer).catch(() => {});
   addEventListener("pagehide", kill);
   return () => {
     removeEventListener("pagehide", kill);

@@ -30,8 +30,8 @@ const charts: ChartSpec[] = [
     lines: {
       "create p50": (sample) => quantile(sample.create_latency, 0.5),
       "create p99": (sample) => quantile(sample.create_latency, 0.99),
-      "added to a command, p50": (sample) => quantile(sample.command_delay, 0.5),
-      p99: (sample) => quantile(sample.command_delay, 0.99),
+      "command delay p50": (sample) => quantile(sample.command_delay, 0.5),
+      "command delay p99": (sample) => quantile(sample.command_delay, 0.99),
     },
   },
   {

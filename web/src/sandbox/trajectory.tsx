@@ -24,9 +24,15 @@ function follower(id: string, start: number): Loader<TrajectoryPage> {
   };
 }
 
+function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
 function subjectOf(step: Step): string {
   const command = step.command ?? step.grade?.command;
-  return command?.script ?? command?.argv.join(" ") ?? step.file?.path ?? step.process ?? "";
+  return (
+    command?.script ?? command?.argv.map(quoted).join(" ") ?? step.file?.path ?? step.process ?? ""
+  );
 }
 
 function Ending({ step }: { step: Step }): VNode | null {
