@@ -1,6 +1,7 @@
 #include "cli/command_line.h"
 
 #include "cli/syntax/backup_commands.h"
+#include "cli/syntax/dashboard_commands.h"
 #include "cli/syntax/task_commands.h"
 
 namespace dsec::cli {
@@ -15,6 +16,7 @@ Result<int> run_command_line(Words arguments) {
     add_server_commands(dsec);
     add_backup_commands(dsec);
     add_cluster_commands(dsec);
+    add_dashboard_command(dsec);
   });
 }
 

@@ -7,6 +7,7 @@
 #include "base/defer.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/log_record.h"
 #include "base/syscall.h"
 #include "cli/backup/machine_data.h"
 #include "cli/client_group.h"
@@ -51,6 +52,8 @@ Result<int> run_serve(const ServeOptions& options) {
   }
   if (role != Role::api) DSEC_TRY(jail::check_privileges());
   DSEC_ASSIGN(const Config config, settle_config(options, role));
+  DSEC_ASSIGN(const LogLevel level, parse_choice<LogLevel>("log_level", config.log_level));
+  configure_log(level, config.log_format == "json");
   DSEC_ASSIGN(const sigset_t signals, prepare_process());
   DSEC_ASSIGN(const node::StateDir state, node::StateDir::lock(options.state_dir));
   unlink(state.file("server.url").c_str());
