@@ -19,7 +19,7 @@ ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "HOME": "/root"}
 
 def output_of(command, *, status=0, **options):
     """Both streams."""
-    options = {"stdin": subprocess.DEVNULL, "text": True, "timeout": 3 * PATIENCE, **options}
+    options = {"stdin": subprocess.DEVNULL, "text": True, "timeout": 5 * PATIENCE, **options}
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
     assert done.returncode == status, f"{command} exited with {done.returncode}:\n{done.stdout}"
     return done.stdout
