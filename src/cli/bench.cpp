@@ -8,6 +8,7 @@
 #include "cli/connection.h"
 #include "cli/output.h"
 #include "cli/signal_guard.h"
+#include "cli/status_line.h"
 #include "json/json.h"
 
 namespace dsec::cli {
@@ -100,12 +101,15 @@ Result<int> run_bench(const BenchOptions& options) {
   if (options.count < 1) return invalid_request("--count must be at least 1");
   DSEC_ASSIGN(const auto signals, SignalGuard::start());
   DSEC_ASSIGN(Client client, connect());
+  StatusLine status("warming up");
   // An image's first use mounts its layers.
   DSEC_TRY(Benchmark(client.sandboxes(), *signals).measure_one_life(options.image));
   Benchmark benchmark(client.sandboxes(), *signals);
   for (int64_t done = 0; done < options.count; ++done) {
+    status.set(concat("timing: ", done, " of ", options.count));
     DSEC_TRY(benchmark.measure_one_life(options.image));
   }
+  status.end();
   if (options.json) return print_line(json::dump(benchmark.summaries()));
   std::vector<Row> rows = {{"OPERATION", "COUNT", "MEDIAN", "P99"}};
   for (const Summary& summary : benchmark.summaries()) {

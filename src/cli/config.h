@@ -26,7 +26,8 @@ struct DashboardSettings {
   }
 };
 
-// The server's settings. A config file has the same names, in TOML; flags win over it.
+// The server's settings. Each needs a row in settings/table.cpp, which gives its range and
+// meaning.
 struct Config {
   std::vector<std::string> listen;  // empty: loopback, at the role's port
   std::string tls_dir;              // with ca.crt, tls.crt and tls.key
@@ -81,8 +82,8 @@ struct Config {
   bool detects_services = true;
 };
 
-// The defaults, under those of the file unless `path` is empty. Refuses unknown names and wrong
-// types, with the line.
+// The defaults, under those of the file unless `path` is empty. Refuses unknown names and bad
+// values, with the line.
 Result<Config> load_config(const std::string& path);
 
 // For `max_sandboxes = 0`.

@@ -22,6 +22,10 @@ Result<Client> connect();
 // The full id of the sandbox that `id` names, or is the only one to begin with.
 Result<std::string> find_sandbox(Client& client, const std::string& id);
 
+// The digest that `name` is the start of, as `image ls` shows it, if it is no image's name.
+// Otherwise `name`.
+Result<std::string> find_image(Client& client, const std::string& name);
+
 // Makes calls from plain code, one after another. A stream that a call gives belongs to this loop,
 // and must be destroyed before it.
 class CallLoop {

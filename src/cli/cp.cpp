@@ -8,6 +8,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "cli/connection.h"
+#include "cli/copy/counted_source.h"
 #include "cli/copy/download_reader.h"
 #include "cli/copy/extract.h"
 #include "cli/copy/upload_sources.h"
@@ -52,9 +53,14 @@ Result<bool> is_directory(Client& client, const Remote& remote) {
 Result<> copy_in(Client& client, const std::string& source, const Remote& remote) {
   Sandboxes& sandboxes = client.sandboxes();
   FileRequest request = {.path = remote.path};
+  StatusLine progress("copying");
+  auto upload = [&](ByteSource& tar) {
+    CountedSource counted(tar, progress, "copying");
+    return block_on(sandboxes.upload(me, remote.sandbox, request, counted));
+  };
   if (source == "-") {
     FileSource input(STDIN_FILENO);
-    return block_on(sandboxes.upload(me, remote.sandbox, request, input));
+    return upload(input);
   }
   DSEC_ASSIGN(const Fd file, open_at(AT_FDCWD, source, O_RDONLY));
   struct stat status = {};
@@ -63,21 +69,24 @@ Result<> copy_in(Client& client, const std::string& source, const Remote& remote
   if (into_directory) request.path = fs::path(remote.path) / name_of_source(source);
   if (S_ISDIR(status.st_mode)) {
     DSEC_ASSIGN(const auto tar, pack_tree(source));
-    return block_on(sandboxes.upload(me, remote.sandbox, request, *tar));
+    return upload(*tar);
   }
   request.mode = status.st_mode & 07777;
   FileSource content(file.get());
-  return block_on(sandboxes.write_file(me, remote.sandbox, request, content));
+  CountedSource counted(content, progress, "copying");
+  return block_on(sandboxes.write_file(me, remote.sandbox, request, counted));
 }
 
 Result<> copy_out(Client& client, SignalGuard& signals, const Remote& remote,
                   const std::string& destination) {
   CallLoop loop;
+  StatusLine progress("copying");
   DSEC_ASSIGN(const auto tar,
               loop.wait(client.sandboxes().download(me, remote.sandbox, {.path = remote.path})));
+  CountedSource counted(*tar, progress, "copying");
   std::string buffer(256 * KiB, '\0');
   const ReadBlock read_block = [&]() -> Result<std::string_view> {
-    DSEC_ASSIGN(const size_t count, loop.wait(tar->read(buffer)));
+    DSEC_ASSIGN(const size_t count, loop.wait(counted.read(buffer)));
     return std::string_view(buffer.data(), count);
   };
   if (destination == "-") {

@@ -11,7 +11,7 @@ struct DoctorOptions {
   bool json = false;
 };
 
-// Says what the host lacks and what that costs. Exits with 1 if sandboxes cannot run.
+// Says what the host lacks, what that costs, and the fix. Exits with 1 if sandboxes cannot run.
 Result<int> run_doctor(const DoctorOptions& options);
 
 }  // namespace dsec::cli

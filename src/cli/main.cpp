@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "cli/advice.h"
 #include "cli/command_line.h"
 #include "cli/node_cache.h"
 #include "cli/output.h"
@@ -30,9 +31,9 @@ int main(int argc, char** argv) {
   try {
     const dsec::Result<int> code = run(argc, argv);
     if (code) return *code;
-    dsec::cli::report(code.error().message);
+    dsec::cli::report_error(dsec::cli::with_advice(code.error()));
   } catch (const std::exception& exception) {
-    dsec::cli::report(exception.what());
+    dsec::cli::report_error(exception.what());
   }
   return dsec::cli::exit_failed;
 }

@@ -9,6 +9,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/colour.h"
 
 namespace dsec::cli {
 namespace {
@@ -22,6 +23,12 @@ size_t control_length(std::string_view text) {
 
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+void write_report(const std::string& start, std::string_view message) {
+  // A status line may be there.
+  const std::string_view erase = takes_escapes(STDERR_FILENO) ? erase_rest_of_line : "";
+  best_effort(write_out(STDERR_FILENO, concat(erase, start, " ", escaped(message), "\n")));
 }
 
 }  // namespace
@@ -46,7 +53,12 @@ Result<int> print_line(std::string_view line) {
 }
 
 void report(std::string_view message) {
-  best_effort(write_out(STDERR_FILENO, concat("dsec: ", escaped(message), "\n")));
+  const bool is_warning = message.starts_with("warning: ");
+  write_report(is_warning ? painted(STDERR_FILENO, Colour::yellow, "dsec:") : "dsec:", message);
+}
+
+void report_error(std::string_view message) {
+  write_report(painted(STDERR_FILENO, Colour::red, "dsec:"), message);
 }
 
 std::string escaped(std::string_view text) {

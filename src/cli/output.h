@@ -21,6 +21,7 @@ Result<int> print_line(std::string_view line);
 
 // "dsec: MESSAGE" on standard error, as one line.
 void report(std::string_view message);
+void report_error(std::string_view message);
 
 // `text` with control characters and bytes that are not UTF-8 as \xNN, fit for a terminal.
 std::string escaped(std::string_view text);

@@ -6,6 +6,7 @@
 #include "cli/local_input.h"
 #include "cli/option_values.h"
 #include "cli/output.h"
+#include "cli/status_line.h"
 #include "model/validate.h"
 
 namespace dsec::cli {
@@ -81,9 +82,9 @@ Result<ImageInfo> base_image(Client& client, SignalGuard& signals, const std::st
 // The user's command, else the image's, else a shell for a user who can type. It may be empty only
 // for a sandbox that is left running.
 Result<std::vector<std::string>> command_for(Client& client, SignalGuard& signals,
-                                             const RunOptions& options) {
+                                             const RunOptions& options, const std::string& name) {
   if (!options.command.argv.empty()) return options.command.argv;
-  DSEC_ASSIGN(const ImageInfo image, base_image(client, signals, options.image));
+  DSEC_ASSIGN(const ImageInfo image, base_image(client, signals, name));
   std::vector<std::string> argv = image.config.entrypoint;
   argv.insert(argv.end(), image.config.cmd.begin(), image.config.cmd.end());
   if (!argv.empty() || options.detach) return argv;
@@ -115,8 +116,11 @@ Result<int> run_run(const RunOptions& options) {
   DSEC_ASSIGN(request.spec, sandbox_spec(options));
   DSEC_ASSIGN(const auto signals, SignalGuard::start());
   DSEC_ASSIGN(Client client, connect());
+  DSEC_ASSIGN(request.spec.container_image, find_image(client, options.image));
+  // A create may wait for room, an import or a boot.
+  StatusLine status("starting a sandbox of " + options.image, /*quiet_seconds=*/1);
   CommandSpec command = attached_spec(attached);
-  DSEC_ASSIGN(command.argv, command_for(client, *signals, options));
+  DSEC_ASSIGN(command.argv, command_for(client, *signals, options, request.spec.container_image));
   if (options.detach) {
     request.spec.main_command = command.argv;
   } else {
@@ -126,6 +130,7 @@ Result<int> run_run(const RunOptions& options) {
   const auto cancel_on_exit = signals->before_exit(
       [&] { try_briefly(client.sandboxes().cancel_create(me, *request.request_id)); });
   DSEC_ASSIGN(const auto created, block_on(client.sandboxes().create(me, request)));
+  status.end();
   const SandboxInfo& sandbox = created.at(0);
   for (const std::string& warning : sandbox.warnings) report("warning: " + warning);
   if (options.detach) return print_line(sandbox.id);

@@ -60,7 +60,7 @@ Result<int> apply_to(const Selection& selection, const BulkAction& action) {
     if (id) {
       DSEC_TRY(print_line(*id));
     } else {
-      report(id.error().message);
+      report_error(id.error().message);
       code = exit_failed;
     }
   }

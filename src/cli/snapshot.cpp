@@ -6,6 +6,7 @@
 #include "cli/images/manage.h"
 #include "cli/output.h"
 #include "cli/signal_guard.h"
+#include "cli/status_line.h"
 #include "json/json.h"
 #include "service/leak_client.h"
 
@@ -17,10 +18,12 @@ Result<int> run_pack(const PackOptions& options) {
   DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
   Client client(endpoint);
   DSEC_ASSIGN(const std::string sandbox, find_sandbox(client, options.sandbox));
+  StatusLine status("packing " + options.name);
   DSEC_ASSIGN(const ImageInfo image,
               options.scrub
                   ? block_on(LeakClient(endpoint).pack_diff(sandbox, {request, true, options.keep}))
                   : block_on(client.sandboxes().pack_diff(me, sandbox, request)));
+  status.end();
   return print_new_image(image, options.json);
 }
 
@@ -34,7 +37,9 @@ Result<int> run_fork(const ForkOptions& options) {
 
   auto cancel = [&] { try_briefly(client.sandboxes().cancel_create(me, request_id)); };
   const auto cancel_on_exit = signals->before_exit(cancel);
+  StatusLine status("forking");
   DSEC_ASSIGN(const auto copies, block_on(client.sandboxes().fork(me, sandbox, request)));
+  status.end();
   std::vector<std::string> ids;
   ids.reserve(copies.size());
   for (const SandboxInfo& copy : copies) ids.push_back(copy.id);

@@ -76,7 +76,8 @@ def test_a_server_that_is_down_or_refuses_gives_125(cli, server):
         down = cli("ps", env=server.env | {"DSEC_URL": url}, check=False)
     assert (down.returncode, url.removeprefix("http://") in down.stderr) == (125, True)
     refused = cli("ps", env=server.env | {"DSEC_TOKEN": "wrong"}, check=False)
-    assert (refused.returncode, "token" in refused.stderr) == (125, True)
+    assert "check DSEC_URL" in down.stderr
+    assert (refused.returncode, "check DSEC_TOKEN" in refused.stderr) == (125, True)
 
 
 def test_a_local_server_is_found_by_its_state_directory(cli, server):
@@ -108,8 +109,28 @@ def test_an_id_may_be_cut_short_while_it_is_unique(cli, small):
     shared = os.path.commonprefix([box, by_first_digit[box[0]]])  # noqa: RUF071
     for unclear in (shared, ""):
         assert cli("stop", unclear, check=False).returncode == 125
+    assert box in cli("stop", shared, check=False).stderr
     assert cli("stop", box[: len(shared) + 1]).stdout.split() == [box]
     assert len(cli("ps", "-q").stdout.split()) == len(by_first_digit)
+
+
+@pytest.mark.parametrize(
+    ("size", "mebibytes", "duration", "seconds"),
+    [
+        ("300", 300, "90.5", 90.5),
+        ("1G", 1024, "1e3", 1000),
+        ("1.5GB", 1536, "1h30m", 5400),
+        ("2Gi", 2048, "2 days", 172800),
+        ("100 MB", 100, "5m 250ms", 300.25),
+        ("65537KiB", 65, "1W", 604800),
+    ],
+)
+def test_sizes_and_durations_take_their_usual_spellings(
+    cli, small, size, mebibytes, duration, seconds
+):
+    detached(cli, small, "-m", size, "--max-lifetime", duration)
+    (spec,) = (sandbox["spec"] for sandbox in json.loads(cli("ps", "--json").stdout))
+    assert (spec["memory_limit_mb"], spec["max_lifetime"]) == (mebibytes, seconds)
 
 
 def test_a_table_escapes_control_characters(cli, small):
@@ -129,6 +150,8 @@ def test_an_image_is_imported_from_a_relative_path_used_and_removed(cli, small, 
     assert image in json.loads(cli("image", "ls", "--json").stdout)
     assert "cli-files:latest" in cli("image", "ls").stdout
     assert image["layers"][0]["digest"] in cli("image", "inspect", "cli-files").stdout
+    start_of_digest = image["digest"].removeprefix("sha256:")[:12]
+    assert image["digest"] in cli("image", "inspect", start_of_digest).stdout
     for option in ("--workspace", "--toolkit"):
         assert cli("run", small, option, "cli-files", "cat", "/greeting").stdout == "hello\n"
     cli("image", "rm", "cli-files")

@@ -182,8 +182,8 @@ async def test_an_operators_language_is_compiled_once_for_each_content(make_serv
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("[fncall.languages.new]\nsource = 'a'", "the language 'new': run is empty"),
-        ("[fncall.languages.cpp]\ncompiel = []", "line 1: 'fncall' is wrong: unknown field 'languages.cpp.compiel'"),
+        ("[fncall.languages.new]\nsource = 'a'", "line 1: fncall.languages.new: run is empty"),
+        ("[fncall.languages.cpp]\ncompiel = []", "line 2: fncall.languages.cpp.compiel is not a setting"),
         ("[fncall]\nmax_concurrent = -1", "fncall.max_concurrent must be from 0"),
     ],
 )  # fmt: skip

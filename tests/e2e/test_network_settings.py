@@ -23,11 +23,11 @@ def dsec(*arguments, **env):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[network]\nopne = []", "'opne' is not a setting"),
+        ("[network]\nopne = []", "line 2: network.opne is not a setting"),
         ("[network]\nopen = ['10.0.0.0/40']", "network.open: '10.0.0.0/40' is not a range"),
-        ("[network]\nproxy = 'socks5://me:hush@proxy.test'", "network.proxy must be http://"),
+        ("[network]\nproxy = 'socks5://me:hush@proxy.test'", "proxy: it must be http://"),
         ("[network.services.apt]\nindex = 'http://a.test'", "index is for pypi and npm"),
-        ("[network.services.x]\ndomains = 'a.test'", "'domains' must be a list"),
+        ("[network.services.x]\ndomains = 'a.test'", "x.domains must be a list"),
         ("[network.endpoints.npm]\naddress = '10.0.0.1:1'", "has the name of a service"),
         ("[network.services.x]\npublic = ['a.test']", "public"),
         ("[network.endpoints.model]", "needs an address"),

@@ -5,6 +5,7 @@
 
 #include "cli/connection.h"
 #include "cli/output.h"
+#include "cli/status_line.h"
 #include "json/json.h"
 #include "model/checks.h"
 #include "model/cluster.h"
@@ -76,13 +77,15 @@ Result<int> run_node_drain(const NodeDrainOptions& options) {
   DSEC_ASSIGN(Client client, connect());
   DSEC_TRY(block_on(client.act_on_node(options.node, NodeAction::cordon)));
   const Deadline evict_at = options.evict_after ? after_seconds(*options.evict_after) : never;
+  StatusLine status("draining " + options.node);
   for (int64_t shown = 0;; std::this_thread::sleep_for(pause_between_looks)) {
     if (Clock::now() >= evict_at)
       DSEC_TRY(block_on(client.act_on_node(options.node, NodeAction::evict)));
     DSEC_ASSIGN(const int64_t left, count_sandboxes(client, options.node));
     if (left == 0) return 0;
-    if (std::exchange(shown, left) != left)
-      report(concat("waiting for ", left, left == 1 ? " sandbox" : " sandboxes"));
+    const std::string text = concat("waiting for ", left, left == 1 ? " sandbox" : " sandboxes");
+    status.set(text);
+    if (std::exchange(shown, left) != left && !status.is_on_terminal()) report(text);
   }
 }
 

@@ -1,27 +1,18 @@
 #include "cli/fncall/settings.h"
 
-#include <thread>
-
+#include "cli/settings/setting.h"
 #include "model/checks.h"
 
 namespace dsec::cli {
 namespace {
 
-using checks::in_range;
-
 bool is_plain_name(std::string_view name) {
   return !name.empty() && !name.contains('/') && !name.starts_with('-') && !name.contains('\0');
 }
 
-Result<> check_language(const node::Language& language, const node::FnCallSettings& settings) {
-  DSEC_TRY(checks::check_path("source", language.source));
+Result<> check_run(const node::Language& language) {
   if (language.run.empty()) return invalid_request("run is empty");
-  for (const auto* command : {&language.compile, &language.run, &language.check})
-    DSEC_TRY(checks::check_argv("a command", *command));
-  DSEC_TRY(checks::check_env(language.env));
-  DSEC_TRY(in_range("gpus", language.gpus, 0, 256));
-  if (!language.function.empty() && !settings.languages.contains(language.function))
-    return invalid_request(concat("function names no language: ", quote(language.function)));
+  DSEC_TRY(checks::check_argv("run", language.run));
   if (!language.warm) return {};
   const std::string& script = language.run.back();
   if (language.run.size() < 2 || !is_plain_name(script) ||
@@ -31,19 +22,27 @@ Result<> check_language(const node::Language& language, const node::FnCallSettin
   return {};
 }
 
+Result<> check_function(const node::Language& language, const node::FnCallSettings& fncall) {
+  if (language.function.empty() || fncall.languages.contains(language.function)) return {};
+  return invalid_request(concat("function names no language: ", quote(language.function)));
+}
+
 }  // namespace
 
-Result<> settle_fncall(node::FnCallSettings& settings) {
-  DSEC_TRY(in_range("fncall.max_concurrent", settings.max_concurrent, 0, 4096));
-  DSEC_TRY(in_range("fncall.max_calls", settings.max_calls, 1, 1'000'000));
-  DSEC_TRY(in_range("fncall.idle_seconds", settings.idle_seconds, 0, 1e7));
-  DSEC_TRY(in_range("fncall.artifact_cache_mb", settings.artifact_cache_mb, 1, 1'000'000));
-  DSEC_TRY(in_range("fncall.case_cache_mb", settings.case_cache_mb, 1, 1'000'000'000));
-  if (settings.max_concurrent == 0)
-    settings.max_concurrent = 2 * int64_t{std::max(2U, std::thread::hardware_concurrency())};
-  for (const auto& [name, language] : settings.languages) {
-    if (Result<> checked = check_language(language, settings); !checked)
-      return with_context(std::move(checked.error()), concat("the language ", quote(name)));
+Result<> check_languages(const node::FnCallSettings& fncall, const settings::Origins& origins) {
+  for (const auto& [name, language] : fncall.languages) {
+    const std::string table = settings::dotted("fncall.languages", name);
+    auto blame = [&](const char* key, Result<> checked) {
+      if (checked) return checked;
+      return origins.blame({settings::dotted(table, key), table},
+                           with_context(checked.error(), table));
+    };
+    DSEC_TRY(blame("source", checks::check_path("source", language.source)));
+    DSEC_TRY(blame("compile", checks::check_argv("compile", language.compile)));
+    DSEC_TRY(blame("run", check_run(language)));
+    DSEC_TRY(blame("check", checks::check_argv("check", language.check)));
+    DSEC_TRY(blame("env", checks::check_env(language.env)));
+    DSEC_TRY(blame("function", check_function(language, fncall)));
   }
   return {};
 }

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "base/result.h"
+#include "cli/settings/origins.h"
 #include "node/fncall/settings.h"
 
 namespace dsec::cli {
 
-// Fills in what [fncall] leaves to the host, and refuses bad settings.
-Result<> settle_fncall(node::FnCallSettings& settings);
+// Refuses a language whose settings do not go together.
+Result<> check_languages(const node::FnCallSettings& fncall, const settings::Origins& origins);
 
 }  // namespace dsec::cli

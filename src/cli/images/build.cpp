@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/connection.h"
+#include "cli/copy/counted_source.h"
 #include "cli/images/build_context.h"
 #include "cli/images/manage.h"
 #include "cli/option_values.h"
@@ -68,10 +69,13 @@ Result<BuildRequest> request_for(const ImageBuildOptions& options, const std::st
 Result<ImageInfo> build_showing_steps(Client& client, const BuildRequest& request,
                                       ByteSource& context) {
   BuildDisplay display;
+  StatusLine status("sending the context");
+  CountedSource counted(context, status, "sending the context");
   const Client::OnBuildProgress on_progress = [&](const BuildProgress& progress) -> Task<Result<>> {
+    status.end();
     co_return display.show(progress);
   };
-  Result<ImageInfo> image = block_on(client.build(request, context, on_progress));
+  Result<ImageInfo> image = block_on(client.build(request, counted, on_progress));
   if (!image) {
     std::string& message = image.error().message;
     message = message.substr(0, message.find("; its output ends:\n"));  // which has been shown

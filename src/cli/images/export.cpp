@@ -8,6 +8,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "cli/connection.h"
+#include "cli/copy/counted_source.h"
 #include "cli/output.h"
 #include "cli/signal_guard.h"
 
@@ -20,10 +21,13 @@ Result<> write_archive(const std::string& name, int fd) {
   if (isatty(fd) == 1) return invalid_request("export will not write a tar to a terminal");
   DSEC_ASSIGN(Client client, connect());
   CallLoop loop;
-  DSEC_ASSIGN(const auto tar, loop.wait(client.images().export_archive(me, name)));
+  DSEC_ASSIGN(const std::string image, find_image(client, name));
+  StatusLine status("exporting " + name);
+  DSEC_ASSIGN(const auto tar, loop.wait(client.images().export_archive(me, image)));
+  CountedSource counted(*tar, status, "exporting " + name);
   std::string buffer(256 * KiB, '\0');
   for (;;) {
-    DSEC_ASSIGN(const size_t count, loop.wait(tar->read(buffer)));
+    DSEC_ASSIGN(const size_t count, loop.wait(counted.read(buffer)));
     if (count == 0) return {};
     DSEC_TRY(write_out(fd, {buffer.data(), count}));
   }

@@ -1,5 +1,7 @@
 #include "cli/images/import_display.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -8,7 +10,6 @@
 namespace dsec::cli {
 namespace {
 
-constexpr std::string_view erase_line = "\r\x1b[K";
 constexpr double seconds_between_lines = 5;
 
 std::string bar_for(const ImportProgress& progress) {
@@ -27,15 +28,10 @@ std::string amount_of(const ImportProgress& progress) {
 
 }  // namespace
 
-ImportDisplay::~ImportDisplay() {
-  if (on_terminal_) best_effort(write_out(STDERR_FILENO, erase_line));
-}
-
 void ImportDisplay::show(const ImportProgress& progress) {
   const std::string layer = concat("layer ", progress.layer, "/", progress.layer_count, ": ");
-  if (on_terminal_) {
-    const std::string line = concat(erase_line, layer, bar_for(progress), amount_of(progress));
-    best_effort(write_out(STDERR_FILENO, line));
+  if (status_.is_on_terminal()) {
+    status_.set(concat(layer, bar_for(progress), amount_of(progress)));
   } else if (progress.layer != layer_ || Clock::now() >= next_line_) {
     best_effort(write_out(STDERR_FILENO, concat(layer, amount_of(progress), "\n")));
     layer_ = progress.layer;

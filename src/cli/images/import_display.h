@@ -1,25 +1,19 @@
 #pragma once
 
-#include <unistd.h>
-
 #include "base/units.h"
+#include "cli/status_line.h"
 #include "model/image.h"
 
 namespace dsec::cli {
 
-// An import's progress on standard error: on a terminal one line that is redrawn and at last
-// erased, and elsewhere a line for each layer and every few seconds.
+// An import's progress on standard error: on a terminal a status line, and
+// elsewhere a line for each layer and every few seconds.
 class ImportDisplay {
  public:
-  ImportDisplay() = default;
-  ImportDisplay(const ImportDisplay&) = delete;
-  ImportDisplay& operator=(const ImportDisplay&) = delete;
-  ~ImportDisplay();
-
   void show(const ImportProgress& progress);
 
  private:
-  bool on_terminal_ = isatty(STDERR_FILENO) == 1;
+  StatusLine status_{"opening the source"};
   int64_t layer_ = 0;
   Deadline next_line_;
 };

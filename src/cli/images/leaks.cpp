@@ -3,6 +3,7 @@
 #include "cli/images/manage.h"
 #include "cli/images/scrub_many.h"
 #include "cli/output.h"
+#include "cli/status_line.h"
 #include "json/json.h"
 #include "service/leak_client.h"
 
@@ -25,7 +26,9 @@ Result<int> run_image_audit(const ImageAuditOptions& options) {
       .image = options.name, .keep = options.keep, .workdir = options.workdir};
   DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
   const LeakClient client(std::move(endpoint));
+  StatusLine status("auditing " + options.name);
   DSEC_ASSIGN(const std::vector<Leak> leaks, block_on(client.audit(request)));
+  status.end();
   DSEC_TRY(options.json ? print_line(json::dump(leaks)) : print_leaks(leaks, "KIND"));
   return leaks.empty() ? 0 : 1;
 }
@@ -41,7 +44,9 @@ Result<int> run_image_scrub(const ImageScrubOptions& options) {
                                 .workdir = options.workdir};
   DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
   const LeakClient client(std::move(endpoint));
+  StatusLine status("scrubbing " + options.source);
   DSEC_ASSIGN(const ScrubResult result, block_on(client.scrub(request)));
+  status.end();
   if (options.json) return print_line(json::dump(result));
   DSEC_TRY(print_leaks(result.removed, "REMOVED"));
   return print_new_image(result.image, false);

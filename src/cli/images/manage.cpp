@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/connection.h"
 #include "cli/output.h"
+#include "cli/status_line.h"
 #include "json/json.h"
 
 namespace dsec::cli {
@@ -67,7 +68,8 @@ Result<int> run_image_ls(const ImageLsOptions& options) {
 
 Result<int> run_image_inspect(const ImageInspectOptions& options) {
   DSEC_ASSIGN(Client client, connect());
-  DSEC_ASSIGN(const ImageInfo image, block_on(client.images().inspect(me, options.name)));
+  DSEC_ASSIGN(const std::string name, find_image(client, options.name));
+  DSEC_ASSIGN(const ImageInfo image, block_on(client.images().inspect(me, name)));
   return options.json ? print_line(json::dump(image)) : print_table(details_of(image));
 }
 
@@ -78,7 +80,7 @@ Result<int> run_image_rm(const ImageRmOptions& options) {
     if (const Result<> removed = block_on(client.images().remove(me, name))) {
       DSEC_TRY(print_line(escaped(name)));
     } else {
-      report(removed.error().message);
+      report_error(removed.error().message);
       code = exit_failed;
     }
   }
@@ -86,9 +88,12 @@ Result<int> run_image_rm(const ImageRmOptions& options) {
 }
 
 Result<int> run_image_tag(const ImageTagOptions& options) {
-  const TagRequest request = {
+  TagRequest request = {
       .source = options.source, .name = options.name, .source_project = options.source_project};
   DSEC_ASSIGN(Client client, connect());
+  if (!options.source_project) {
+    DSEC_ASSIGN(request.source, find_image(client, options.source));
+  }
   DSEC_ASSIGN(const ImageInfo image, block_on(client.images().tag(me, request)));
   return print_new_image(image, options.json);
 }
@@ -97,7 +102,9 @@ Result<int> run_image_gc(const ImageGcOptions& options) {
   GcRequest request = {.dry_run = options.dry_run, .forget_nodes = options.forget_nodes};
   if (options.build_cache) request.build_cache_age = 0;
   DSEC_ASSIGN(Client client, connect());
+  StatusLine status("looking for layers that nothing uses");
   DSEC_ASSIGN(const GcReport found, block_on(client.images().collect_garbage(me, request)));
+  status.end();
   if (options.json) return print_line(json::dump(found));
   std::vector<Row> rows = {
       {found.dry_run ? "Would remove" : "Removed", count_text(found.layers_removed, "layer"),

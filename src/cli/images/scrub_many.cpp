@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/connection.h"
 #include "cli/output.h"
+#include "cli/status_line.h"
 #include "json/json.h"
 #include "service/leak_client.h"
 
@@ -64,6 +65,9 @@ std::string text_of(const Scrub& scrub) {
 Task<Result<>> scrub_all(const LeakClient& client, std::vector<Scrub>& scrubs,
                          const ImageScrubOptions& options) {
   Result<int> printed;
+  int64_t left = std::ranges::count(scrubs, ScrubState::scrubbed, &Scrub::state);
+  auto status_text = [&] { return concat("scrubbing: ", count_text(left, "image"), " left"); };
+  StatusLine status(status_text());
   const std::function<Task<>(size_t)> step = [&](size_t index) -> Task<> {
     Scrub& scrub = scrubs[index];
     if (!printed || scrub.state == ScrubState::skipped) co_return;
@@ -78,7 +82,9 @@ Task<Result<>> scrub_all(const LeakClient& client, std::vector<Scrub>& scrubs,
       scrub.state = ScrubState::failed;
       scrub.error = result.error();
     }
-    if (printed && !options.json) printed = print_line(text_of(scrub));
+    --left;
+    status.set(status_text());
+    if (printed && !options.json) printed = status.print_line(text_of(scrub));
   };
   const auto at_once = static_cast<size_t>(options.parallel.value_or(default_parallel_scrubs));
   co_await for_each_index(scrubs.size(), at_once, step);

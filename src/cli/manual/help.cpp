@@ -63,10 +63,8 @@ std::string lists_of_subcommands(const Command& command) {
 
 Entries entries_for(const std::vector<Parameter>& parameters) {
   Entries entries;
-  for (const Parameter& each : parameters) {
-    const bool lacks_short_name = each.names.size() == 1 && each.names[0].starts_with("--");
-    entries.emplace_back((lacks_short_name ? "    " : "") + spelling_of(each), each.help);
-  }
+  entries.reserve(parameters.size());
+  for (const Parameter& each : parameters) entries.emplace_back(spelling_of(each), each.help);
   return entries;
 }
 

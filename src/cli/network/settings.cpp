@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/network/public_urls.h"
+#include "cli/settings/host_checks.h"
+#include "cli/settings/setting.h"
 #include "egress/policy/site.h"
 
 namespace dsec::cli {
@@ -19,6 +21,27 @@ std::string proxy_of_host(std::initializer_list<const char*> names) {
   return "";
 }
 
+Result<> check_site(egress::Settings part) {
+  DSEC_TRY(egress::Site::make(std::move(part)));
+  return {};
+}
+
+// One at a time, so that an error has a line.
+Result<> check_services(const egress::Settings& network, const settings::Origins& origins) {
+  for (const auto& [name, service] : network.services) {
+    const std::string table = settings::dotted("network.services", name);
+    egress::ServiceSettings rest = service;
+    if (name != "pypi" && name != "npm") rest.index.clear();
+    DSEC_TRY(origins.blame({table}, check_site({.services = {{name, rest}}})));
+    DSEC_TRY(origins.blame({table + ".index"}, check_site({.services = {{name, service}}})));
+  }
+  for (const auto& endpoint : network.endpoints) {
+    DSEC_TRY(origins.blame({settings::dotted("network.endpoints", endpoint.first)},
+                           check_site({.services = network.services, .endpoints = {endpoint}})));
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string first_variable(std::initializer_list<const char*> names) {
@@ -28,7 +51,20 @@ std::string first_variable(std::initializer_list<const char*> names) {
   return "";
 }
 
-Result<> settle_network(Config& config) {
+Result<> check_network(const Config& config, const settings::Origins& origins) {
+  if (config.ca_file)
+    DSEC_TRY(
+        origins.blame_by_name("network.ca_file", settings::check_file_exists(*config.ca_file)));
+  egress::Settings network = config.network;
+  // Detection runs programs that write files, so what it would find is taken on trust.
+  for (auto& [name, service] : network.services) {
+    if (config.detects_services && service.public_urls.empty())
+      service.public_urls = {"https://detected.invalid"};
+  }
+  return check_services(network, origins);
+}
+
+Result<> settle_network(Config& config, const settings::Origins& origins) {
   egress::Settings& network = config.network;
   if (config.proxy) {
     network.http_proxy = network.https_proxy = *config.proxy;
@@ -51,10 +87,8 @@ Result<> settle_network(Config& config) {
   } else if (const auto file = first_variable({"SSL_CERT_FILE", "CURL_CA_BUNDLE"}); !file.empty()) {
     network.certificates = read_file(AT_FDCWD, file).value_or("");
   }
-  if (network.max_connections == 0)
-    return invalid_request("network.max_connections must be at least 1");
-  DSEC_TRY(egress::Site::make(network));
-  return {};
+  DSEC_TRY(check_services(network, origins));
+  return check_site(network);
 }
 
 egress::Settings with_api_ports(egress::Settings settings, const std::vector<std::string>& urls) {

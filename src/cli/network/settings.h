@@ -1,11 +1,15 @@
 #pragma once
 
 #include "cli/config.h"
+#include "cli/settings/origins.h"
 
 namespace dsec::cli {
 
-// Fills in what [network] leaves to the host, and refuses bad settings.
-Result<> settle_network(Config& config);
+// Refuses what is wrong in [network] whatever the host's package managers would say.
+Result<> check_network(const Config& config, const settings::Origins& origins);
+
+// Fills in what [network] leaves to the host.
+Result<> settle_network(Config& config, const settings::Origins& origins);
 
 egress::Settings with_api_ports(egress::Settings settings, const std::vector<std::string>& urls);
 

@@ -1,6 +1,5 @@
 #include "cli/serving/doors.h"
 
-#include <arpa/inet.h>
 #include <grp.h>
 #include <sys/stat.h>
 
@@ -12,28 +11,12 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "http/tls.h"
-#include "model/validate.h"
 
 namespace dsec::cli {
 namespace {
 
 constexpr const char* docker_url_file = "docker.url";
 constexpr const char* e2b_url_file = "e2b.url";
-
-Result<> check_defaults(const api::DoorDefaults& defaults, std::string_view table) {
-  const CreateRequest request = {.spec = defaults.spec_for("any")};
-  Result<> valid = validate(request);
-  if (defaults.backend == BackendKind::fullvm)
-    valid = invalid_request("backend must be container or microvm");
-  return valid ? valid : with_context(valid.error(), concat(table, ".defaults"));
-}
-
-Result<> check_e2b(const api::e2b::Settings& e2b, bool is_node) {
-  if (is_node && !e2b.listen.empty())
-    return invalid_request("in a cluster, E2B's API is for the API servers");
-  if (e2b.base_image.empty()) return invalid_request("e2b.base_image is empty");
-  return check_defaults(e2b.defaults, "e2b");
-}
 
 // Until now only its owner could write to it, and so connect.
 Result<> open_to_group(const std::string& path, const std::string& name) {
@@ -51,21 +34,6 @@ Result<> open_to_group(const std::string& path, const std::string& name) {
 }
 
 }  // namespace
-
-Result<> check_doors(const Config& config, bool is_node) {
-  DSEC_TRY(check_e2b(config.e2b, is_node));
-  const api::docker::Settings& docker = config.docker;
-  if (is_node && (!docker.socket.empty() || !docker.listen.empty()))
-    return invalid_request("in a cluster, Docker's API is for the API servers");
-  if (!docker.listen.empty() && config.tls_dir.empty())
-    return invalid_request("docker.listen needs --tls-dir (see `dsec certs`)");
-  in6_addr parsed = {};
-  const char* const address = docker.publish_address.c_str();
-  if (inet_pton(AF_INET, address, &parsed) != 1 && inet_pton(AF_INET6, address, &parsed) != 1)
-    return invalid_request("docker.publish_address must be an IP address, not " + quote(address));
-  DSEC_TRY(validate_seconds("docker.idle_seconds", docker.idle_seconds));
-  return check_defaults(docker.defaults, "docker");
-}
 
 Result<std::unique_ptr<Doors>> Doors::bind(Loops& loops, const Config& config) {
   auto doors = std::make_unique<Doors>();

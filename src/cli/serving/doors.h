@@ -33,7 +33,4 @@ class Doors {
   std::unique_ptr<http::Server> e2b_;
 };
 
-// Refuses settings that could not work, before anything is started.
-Result<> check_doors(const Config& config, bool is_node);
-
 }  // namespace dsec::cli

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/config.h"
 #include "cli/serve.h"
+#include "cli/settings/file.h"
 
 namespace dsec::cli {
 
@@ -12,7 +12,10 @@ constexpr auto names_of(Role /*tag*/) { return std::to_array<std::string_view>({
 // no role it is for one machine.
 Result<Config> settle_config(const ServeOptions& options, std::optional<Role> role);
 
-// The part of that which concerns the way to etcd.
+// Only the checks of that. They need no root, and start and change nothing.
+Result<> check_config(settings::File file, const ServeOptions& options, std::optional<Role> role);
+
+// The part which concerns the way to etcd.
 Result<> settle_etcd(Config& config, const std::vector<std::string>& urls);
 
 size_t core_count();

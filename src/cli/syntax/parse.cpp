@@ -92,6 +92,15 @@ Failure explain(const Command& command, const CLI::App& app, const CLI::ParseErr
     return invalid_request(concat(quote(strays.front()), " is one word too many", usage));
   if (dynamic_cast<const CLI::RequiredError*>(&error) != nullptr)
     return invalid_request(error.what() + usage);
+  for (const Parameter& option : command.options) {
+    const std::string& name = option.names.back();
+    if (dynamic_cast<const CLI::ArgumentMismatch*>(&error) == nullptr ||
+        !std::string_view(error.what()).starts_with(name + ":"))
+      continue;
+    const bool is_repeated = !option.takes_many() && app.get_option(name)->count() > 1;
+    return invalid_request(is_repeated ? name + " is given more than once"
+                                       : concat(name, " needs a value: ", spelling_of(option)));
+  }
   return invalid_request(concat(error.what(), " (see `", command.path, " --help`)"));
 }
 

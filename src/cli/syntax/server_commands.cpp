@@ -6,15 +6,15 @@
 #include "cli/fncall/run_code_url.h"
 #include "cli/network/detect.h"
 #include "cli/serve.h"
+#include "cli/settings/commands.h"
 #include "cli/syntax/syntax.h"
 #include "service/client.h"
 
 namespace dsec::cli {
 namespace {
 
-void add_serve(const Syntax& dsec) {
-  const auto [serve, options] = dsec.command("serve", "Run the server", run_serve);
-  state_dir_option(serve, &options.state_dir);
+// Those that stand for settings.
+void setting_options(const Syntax& serve, ServeOptions& options) {
   serve.option("--listen", "HOST:PORT|unix:PATH", &options.listen,
                "Where to take calls; repeatable (127.0.0.1:7480; a node's port is 7481)");
   serve.option("--open-run-code", "HOST:PORT", &options.open_run_code,
@@ -25,7 +25,6 @@ void add_serve(const Syntax& dsec) {
                "Also serve E2B's API here; repeatable");
   serve.option("--store", "DIR|s3://BUCKET[/PREFIX]", &options.store,
                "Where to keep images; nodes may share it (STATE_DIR/store)");
-  serve.option("--config", "FILE", &options.config, "Settings, in TOML");
   serve.option("--cgroup-parent", "PATH", &options.cgroup_parent,
                "The cgroup to hold all sandboxes (the server's own)");
   serve.option("--tls-dir", "DIR", &options.tls_dir, "Speak TLS, with a folder from `dsec certs`");
@@ -39,8 +38,29 @@ void add_serve(const Syntax& dsec) {
   serve.flag("--burst", &options.burst,
              "This node takes only overflow, and has its pool's own --store");
   serve.option("--label", "NAME=VALUE", &options.labels, "A label of this node; repeatable");
+}
+
+void add_serve(const Syntax& dsec) {
+  const auto [serve, options] = dsec.command("serve", "Run the server", run_serve);
+  state_dir_option(serve, &options.state_dir);
+  serve.option("--config", "FILE", &options.config,
+               "Settings, as `dsec config reference` lists them");
+  setting_options(serve, options);
   serve.examples({"dsec serve", "dsec serve --config /etc/dsec/dsec.toml",
                   "dsec serve --listen 0.0.0.0:7480 --tls-dir certs/api"});
+}
+
+void add_config(const Syntax& dsec) {
+  const Syntax config = dsec.group("config", "Check a file of settings, or list all settings");
+  const auto [check, options] =
+      config.command("check", "Say what `dsec serve` would refuse in a file", run_config_check);
+  check.positional("FILE", &options.config, "Settings in TOML, or - for standard input");
+  setting_options(check, options);
+  check.footer("Give the options that the server will get. Exits with 1 if something is wrong.");
+  check.examples(
+      {"dsec config check /etc/dsec/dsec.toml", "dsec config check node.toml --role node"});
+  config.command("reference", "Print every setting, in Markdown", run_config_reference)
+      .first.examples({"dsec config reference | less"});
 }
 
 void add_down(const Syntax& dsec) {
@@ -95,7 +115,7 @@ void state_dir_option(const Syntax& command, std::string* state_dir) {
 }
 
 void add_server_commands(const Syntax& dsec) {
-  for (const auto add : {add_serve, add_down, add_doctor, add_network, add_run_code_url,
+  for (const auto add : {add_serve, add_down, add_config, add_doctor, add_network, add_run_code_url,
                          add_docker_certs, add_bench})
     add(dsec);
 }

@@ -9,6 +9,7 @@
 #include "cli/local_input.h"
 #include "cli/output.h"
 #include "cli/signal_guard.h"
+#include "cli/status_line.h"
 #include "cli/tasks/rollouts.h"
 #include "json/json.h"
 
@@ -59,16 +60,23 @@ Task<Result<std::vector<TaskReport>>> check_all(Rollouts& rollouts,
   std::vector<std::array<std::vector<Trial>, 2>> trials(tasks.size());
   std::vector<TaskReport> reports(tasks.size());
   Result<int> printed;
+  size_t done = 0;
+  auto status_text = [&] {
+    return concat("checking: ", done, " of ", tasks.size() * trials_each, " runs");
+  };
+  StatusLine status(status_text());
   const std::function<Task<>(size_t)> step = [&](size_t index) -> Task<> {
     if (!printed || rollouts.is_closed()) co_return;
     const size_t task = index / trials_each;
     Trial trial = co_await rollouts.run(tasks[task], index % 2 == 0);
+    ++done;
+    status.set(status_text());
     auto& halves = trials[task];
     halves[index % 2].push_back(std::move(trial));
     if (halves[0].size() + halves[1].size() < trials_each || rollouts.is_closed()) co_return;
     reports[task] = report_on(tasks[task], halves[0], halves[1]);
     halves = {};
-    if (printed && !options.json) printed = print_line(text_of(reports[task], options.runs));
+    if (printed && !options.json) printed = status.print_line(text_of(reports[task], options.runs));
   };
   co_await for_each_index(tasks.size() * trials_each, static_cast<size_t>(options.parallel), step);
   DSEC_CO_TRY(printed);
