@@ -107,7 +107,8 @@ def assert_is_accepted(arguments, settings, folder):
 
 
 def test_serve_accepts_the_unit_for_one_machine(tmp_path):
-    settings = (UNITS / "dsec.toml").read_text()
+    # The package makes the group.
+    settings = (UNITS / "dsec.toml").read_text().replace('group = "dsec"', 'group = "root"')
     assert_is_accepted(unit_command("dsec.service")[1:], settings, tmp_path)
 
 
