@@ -21,9 +21,15 @@ from support.server import BINARY, REPOSITORY
 pytestmark = pytest.mark.release_only
 
 
+def assert_none(faults):
+    """pytest would cut the list short."""
+    if text := "\n".join(faults):
+        pytest.fail(text, pytrace=False)
+
+
 def test_every_block_is_accounted_for_once():
     ways = ledger.accounts()
-    assert {str(each): ways[each] for each in blocks() if len(ways[each]) != 1} == {}
+    assert_none(f"{each}: {ways[each] or 'no test'}" for each in blocks() if len(ways[each]) != 1)
     counts = Counter(way for (way,) in ways.values())
     print(counts)
     stated = re.search(r"(\d+) blocks cannot run", pages()["docs/contributing.md"].prose)
@@ -58,13 +64,13 @@ def test_the_server_accepts_every_block_of_settings(tmp_path):
         return done.returncode and done.stdout + done.stderr
 
     assert "max_sandboxs" in refusal("max_sandboxs = 1")
-    assert {str(each): why for each in blocks("toml") if (why := refusal(each.text))} == {}
+    assert_none(f"{each}: {why}" for each in blocks("toml") if (why := refusal(each.text)))
 
 
 def test_every_command_and_option_of_dsec_exists():
     texts = [(each, each.text, usage.is_synopsis(each)) for each in blocks("sh", "text", "")]
     texts += [(page.path, span, False) for page in pages().values() for span in page.spans]
-    assert [f"{at}: {each}" for at, *text in texts for each in usage.faults(*text)] == []
+    assert_none(f"{at}: {each}" for at, *text in texts for each in usage.faults(*text))
 
 
 def test_what_the_shell_blocks_name_in_the_checkout_exists():
@@ -96,7 +102,7 @@ def test_every_link_and_anchor_resolves():
             path, anchor = target_of(page, link)
             if not (REPOSITORY / path).exists() or (anchor and anchor not in pages()[path].anchors):
                 broken.append(f"{page.path}: {link}")
-    assert broken == []
+    assert_none(broken)
 
 
 def target_of(page, link):

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from support.deployment import render
+from support.image_archives import oci_layout
 from support.manual.reader import follows
 from support.manual.reader import reader as reader
 from support.manual.stock import stock as stock
@@ -24,7 +25,7 @@ MODEL = {"endpoints": {"model": {"within": ["10.8.0.0/16:8000"]}}}
 
 @follows("README.md")
 def test_the_readme(reader):
-    said = reader.run("dsec run base", {"/var/cache/dsec/images": str(IMAGES)})
+    said = reader.run("scripts/build", {"/var/cache/dsec/images": str(IMAGES)})
     assert said.endswith("\n42\n")
     assert reader.run("asyncio.run(main())") == "exited 0 42\n\naccepted\n"
 
@@ -98,6 +99,50 @@ def test_the_sdk(reader):
         serve --tls-dir tls/api --listen 10.0.0.2:7480""")
     reader.run("api-1")
     assert reader.value("[each.id for each in await client.list()] == [sandbox.id]")
+
+
+@follows("docs/cli.md")
+def test_the_cli(reader):
+    reader.configure(**reader.mirror("library/python:3.12", "tasks/astropy:v2"))
+    reader.link("debian.tar", IMAGES / "debian.tar")
+    reader.write("repo/marker", "")
+    said = reader.run("dsec cp ./repo", {"$id bash": "$id bash <<<'ls; exit'"})
+    assert "42" in said.split() and "marker" in said
+
+    reader.shell("dsec serve\nmkdir repos; tar -czf repos/django.tar.gz repo")
+    oci_layout(reader.checkout / "my images/base", [BUSYBOX])
+    reader.write("list", reader.take("# REF, or").replace("/data", str(reader.checkout)))
+    reader.shell("dsec image import --from-file list --refresh")
+    names = set(reader.shell("dsec image ls -q").split())
+    assert {"python:3.12", "astropy:latest", "django-repo:v3", "base:latest"} < names
+
+
+@follows("docs/backup.md")
+def test_backup(reader):
+    reader.serve()
+    reader.shell("dsec project set before")
+    reader.run("dsec backup dsec.backup")
+    reader.shell("dsec project set after")
+    reader.run("dsec restore --force")
+    listed = reader.shell("dsec serve\ndsec project ls").split()
+    assert "before" in listed and "after" not in listed
+
+
+@follows("docs/dashboard.md")
+def test_the_dashboard(reader):
+    reader.serve()
+    link = reader.run("dsec dashboard").strip()
+    assert link.endswith((reader.state_dir / "admin.token").read_text().strip())
+    assert "<title>" in reader.shell(f"curl -fs '{link}'")
+
+
+@follows("docs/operations.md")
+def test_operations(reader):
+    reader.serve(log_format="json", log_level="debug")
+    reader.python("await (await client.run_container('stock/busybox')).exec(['true'])")
+    shown = json.loads(reader.take("request_id"))
+    wait = f"until grep -F '{shown['route']}' $READER/server.log; do sleep 0.05; done"
+    assert json.loads(reader.shell(wait)).keys() == shown.keys()
 
 
 @follows("docs/api.md")

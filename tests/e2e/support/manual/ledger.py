@@ -7,9 +7,26 @@ from support.manual.markdown import blocks, pages
 from support.manual.usage import is_synopsis
 from support.server import REPOSITORY
 
-# Another test runs the block's commands. Each is a file, and a function in it.
+_DEB = "tests/e2e/test_install.py::test_the_deb_from_install_through_upgrade_to_purge"
+
+# Another test takes the block's steps. Each is a file, and a function in it.
 TIED = {
+    ("README.md", "apt install"): _DEB,
+    ("docs/install.md", "./dsec_*.deb"): _DEB,
+    ("docs/install.md", "tar -xf"): (
+        "tests/e2e/test_install.py::test_the_tarball_serves_from_anywhere_on_a_bare_host"
+    ),
+    ("docs/install.md", "-m venv"): (
+        "tests/e2e/test_install.py::test_the_sdk_installs_and_runs_a_rollout"
+    ),
+    ("docs/install.md", "--privileged"): (
+        "tests/e2e/test_install.py::test_the_server_runs_in_a_privileged_container"
+    ),
     ("README.md", "scripts/demo "): "scripts/test::stage_demo",
+    ("docs/deployment.md", "systemctl"): (
+        "tests/e2e/test_install_systemd.py::"
+        "test_systemd_runs_the_package_through_an_upgrade_and_as_a_cluster"
+    ),
     ("docs/training.md", "train.py"): (
         "tests/e2e/test_training.py::test_the_reward_rises_across_a_kill_of_the_trainer"
     ),
@@ -36,7 +53,6 @@ TIED = {
 EXCUSED = {
     ("docs/benchmarks.md", "scripts/bench"): "It needs an idle machine, for a long time",
     ("docs/contributing.md", "scripts/test --all"): "It would run this test again",
-    ("docs/deployment.md", "systemctl"): "It needs a running systemd",
     ("docs/deployment.md", "docker build"): "It needs a public registry",
     ("docs/deployment.md", "helm install"): "It needs a kubelet",
     ("docs/integrations/slime.md", "--prompt-data"): "slime needs GPUs",

@@ -20,7 +20,7 @@ def _help(command):
     """Its subcommands and its options."""
     text = subprocess.check_output([BINARY, *command, "--help"], text=True)
     names = re.findall(r"^  ([a-z][\w-]*(?:, ?[\w-]+)*)(?: {2}|$)", text, re.MULTILINE)
-    options = re.findall(r"^  (-[\w-]+(?:, ?-[\w-]+)*)", text, re.MULTILINE)
+    options = re.findall(r"^ {2,6}(-[\w-]+(?:, -[\w-]+)*)", text, re.MULTILINE)
     return [set(re.findall(r"[\w-]+", " ".join(each))) for each in (names, options)]
 
 
