@@ -365,8 +365,9 @@ def test_the_manuals_example_and_what_a_narrow_subproject_allows(server, team, d
 
     # Grades have room of their own, and no more.
     sandbox = agent.run_container("small")
+    now = "cut -d' ' -f1 /proc/uptime"
     with ThreadPoolExecutor() as pool:
-        grades = pool.map(sandbox.grade, ["date +%s; sleep 2; date +%s"] * 2)
+        grades = pool.map(sandbox.grade, [f"{now}; sleep 1; {now}"] * 2)
     first, second = sorted([*map(float, grade.result.stdout.split())] for grade in grades)
     assert first[1] <= second[0]
 
@@ -379,13 +380,16 @@ def test_the_manuals_example_and_what_a_narrow_subproject_allows(server, team, d
 
 @pytest.mark.through_api
 def test_creates_wait_for_their_projects_rate(server):
-    member = Tenant(server, quota=Quota(creates_per_second=2)).member()
+    team = Tenant(server, quota=Quota(creates_per_second=2))
+    member = team.member()
     with pytest.raises(NotFound):
         member.run_many("absent", 1000)
     began = time.time()
     member.run_many("small", 4)
     assert member.run_container("small").info().created_at >= began + 0.99
-    member.run_many("small", 8)
+    # So low that the next turn cannot come while this create is under way.
+    team.operator.access.set_project(team.name, quota=Quota(creates_per_second=0.01))
+    member.run_many("small", 2)
     with pytest.raises(QuotaExceeded, match="creates_per_second") as late:
         member.run_container("small", timeout=0.01)
     assert late.value.retryable

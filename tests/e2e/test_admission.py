@@ -62,8 +62,12 @@ async def test_run_many_gives_all_or_none(node):
         await client.run_many(image, 3, timeout=0.2)
     with pytest.raises(DSecError):
         await client.run_many(image, 4, timeout=3600)
-    with pytest.raises(DSecError, match="ready"):
-        await client.run_many(image, 2, ready_command="false", timeout=1)
+    for timeout in (0.5, 2, 8, 32):  # A busy machine spends it before the check has run.
+        with pytest.raises(DSecError) as failure:
+            await client.run_many(image, 2, ready_command="false", timeout=timeout)
+        if failure.value.cause != "platform":
+            break
+    failure.match("ready")
     assert await client.list() == [first]
 
     rest = await client.run_many(image, 2)

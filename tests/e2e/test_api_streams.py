@@ -1,7 +1,9 @@
 """Process streams, TCP tunnels and the port proxy, with no SDK in between."""
 
+import contextlib
 import json
 import struct
+import uuid
 from socket import SHUT_WR
 
 import aiohttp
@@ -56,6 +58,15 @@ def start_app(api, image):
         image, ready_command=["test", "-e", "/listening"], main_command=["python3", "-c", APP]
     )
     return sandbox, api.call("GET", f"{sandbox}/ports/8000").json["path"]
+
+
+@contextlib.contextmanager
+def soon_idle(api, image):
+    """A sandbox whose short idle time starts with the block's end, however late that comes."""
+    job = uuid.uuid4().hex
+    assert api.call("PUT", f"/v1/jobs/{job}/lease", {"holder": "test"}).status < 300
+    yield api.create(image, ttl_running_stop=0.5, job=job)
+    assert api.call("DELETE", f"/v1/jobs/{job}/lease?holder=test").status < 300
 
 
 async def read_stream(socket):
@@ -123,17 +134,17 @@ async def test_errors_before_the_upgrade_are_plain_http(sandbox, session):
 
 
 async def test_a_dropped_stream_lets_its_sandbox_go_idle(api, small, session):
-    sandbox = api.create(small, ttl_running_stop=3)
-    process = api.spawn(sandbox, "cat", terminal={})
-    socket = await session.ws_connect(f"{process}/stream")
+    with soon_idle(api, small) as sandbox:
+        process = api.spawn(sandbox, "cat", terminal={})
+        socket = await session.ws_connect(f"{process}/stream")
     await socket.close()
     await eventually(lambda: api.call("GET", sandbox).json["end_reason"] == "idle", "the idle TTL")
 
 
 async def test_a_dropped_wait_lets_its_sandbox_go_idle(api, small):
-    sandbox = api.create(small, ttl_running_stop=3)
-    process = api.spawn(sandbox, "cat", terminal={})
-    api.begin("GET", f"{process}/result", api.auth).close()
+    with soon_idle(api, small) as sandbox:
+        process = api.spawn(sandbox, "cat", terminal={})
+        api.begin("GET", f"{process}/result", api.auth).close()
     await eventually(lambda: api.call("GET", sandbox).json["end_reason"] == "idle", "the idle TTL")
 
 

@@ -163,12 +163,12 @@ def test_network_rules_hold_across_a_pause(online, backend):
 
 async def test_layers_are_fetched_as_they_are_read_and_a_failure_is_the_platforms(node, backend):
     data = node.publish(read=MIB, spare=8 * MIB, lost=8 * MIB)
-    node.reconfigure(store_timeout=2)
     async with node.client() as client:
         box = await client.run_container(ARGS[backend](node.image("small"), workspace=data.name))
         await box.pause()
         assert await sums_in(box, "read") == data.sums("read")
         assert len(cached_chunks(node, data.layer)) < 34  # of 68
+        node.reconfigure(store_timeout=1)  # Only now, since the reads above must not time out.
         node.link.refuse()
         with pytest.raises(DSecError) as failed:
             await sums_in(box, "lost")

@@ -134,10 +134,12 @@ async def test_honest_verdicts_survive_memory_pressure_and_a_slow_store(node):
         sandboxes = [await node.create(client, data) for _ in range(6)]
         node.link.stall()
         with memory_left(node, 150):
-            pressed = asyncio.gather(*map(verdict, sandboxes))
-            await asyncio.sleep(2.5)
+            pressed = [asyncio.create_task(verdict(sandbox)) for sandbox in sandboxes]
+            await asyncio.wait(pressed, timeout=2.5)
+            # However late they start, one ends while the store is still silent.
+            await asyncio.wait(pressed, return_when=asyncio.FIRST_COMPLETED)
             node.link.heal()
-            results = await pressed
+            results = await asyncio.gather(*pressed)
         assert None in results and all(result is None or result.ok for result in results)
         for sandbox in sandboxes:
             assert (await sandbox.exec(["sh", "-c", verifier])).ok

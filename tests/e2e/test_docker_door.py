@@ -212,7 +212,9 @@ def test_containers_and_their_ports_outlast_the_server(make_server, tmp_path):
             ["sh", "-c", "until [ -e /go ]; do sleep 0.05; done"], auto_remove=True
         )
         for each in (brief, removed):
-            each.exec_run(["sh", "-c", "sleep 0.5; touch /go"], detach=True)
+            # Not exec_run, which then inspects a container that may have gone.
+            ending = engine.api.exec_create(each.id, ["sh", "-c", "sleep 0.5; touch /go"])
+            engine.api.exec_start(ending, detach=True)
         unstarted = engine.api.exec_create(web.id, "echo later")
 
     server.restart()

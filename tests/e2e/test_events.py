@@ -43,8 +43,12 @@ async def test_limits_are_recorded_in_order(client, small):
     assert (kinds(later), later.counts) == (["pids_limit"], events.counts)
 
 
-async def test_endless_output_is_capped_and_recorded(sandbox):
-    result = await sandbox.exec(["yes"], timeout=0.5, max_output_bytes=1000)
+async def test_endless_output_is_capped_and_recorded(client, small):
+    for timeout in (0.2, 2, 20):  # A busy machine spends it before the program has run.
+        sandbox = await client.run_container(small)
+        result = await sandbox.exec(["yes"], timeout=timeout, max_output_bytes=1000)
+        if result.stdout_size:
+            break
     assert len(result.stdout_bytes) <= 1000 < result.stdout_size
     events = await sandbox.events()
     assert kinds(events) == ["output_limit", "timed_out"]

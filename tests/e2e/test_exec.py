@@ -1,6 +1,7 @@
 """Programs: their arguments, surroundings, endings and output."""
 
 import asyncio
+import contextlib
 import os
 
 import pytest
@@ -124,7 +125,11 @@ async def test_every_byte_of_a_program_that_prints_and_exits(debian_sandbox):
 async def test_a_flood_is_capped_and_memory_and_disk_stay_flat(server, debian_sandbox):
     async def disk_bytes():
         inside = await debian_sandbox.run_shell("df -B1 --output=used / | tail -1", check=True)
-        outside = sum(path.lstat().st_blocks * 512 for path in server.state_dir.rglob("*"))
+        outside = 0
+        for folder, _, names in os.walk(server.state_dir):
+            for name in (".", *names):
+                with contextlib.suppress(FileNotFoundError):  # The server tidies up meanwhile.
+                    outside += os.lstat(f"{folder}/{name}").st_blocks * 512
         return int(inside.stdout) + outside
 
     disk_before = await disk_bytes()

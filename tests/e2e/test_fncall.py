@@ -11,7 +11,7 @@ import pytest
 import libdsec
 from libdsec import DSecFnCallArgs
 from support.footprint import read_text
-from support.waiting import wait_until
+from support.waiting import eventually, wait_until
 
 PLACES = 2 * max(2, os.cpu_count())
 SPIN = "while True: pass"
@@ -80,17 +80,23 @@ async def test_output_is_whole_or_flagged(call):
     ).stdout_bytes == b"\xff" * 3_000_000
     cut = await call("print('abcdefghi', end='')", max_output_bytes=8)
     assert (cut.stdout, cut.stdout_size, cut.truncated, cut.ok) == ("abcdfghi", 9, True, True)
-    endless = await call(command=["yes"], run_timeout=0.3, max_output_bytes=1000)
+    for timeout in (0.3, 3, 30):  # A busy machine spends it before the program has run.
+        endless = await call(command=["yes"], run_timeout=timeout, max_output_bytes=1000)
+        if endless.stdout_size:
+            break
     assert (endless.outcome, len(endless.stdout), endless.truncated) == ("timed_out", 1000, True)
 
 
 @pytest.mark.core
 async def test_a_timeout_keeps_output_and_files_and_ends_every_process(client, debian, server):
     script = f"echo a; echo b >out; setsid {' '.join(MARKED_SLEEP)} & sleep 99"
-    result = await client.run_fncall(command=script, run_timeout=1, fetch_files=["out"])
+    for timeout in (1, 5, 25):  # A busy machine spends it before the script has got that far.
+        result = await client.run_fncall(command=script, run_timeout=timeout, fetch_files=["out"])
+        if result.files.get("out"):
+            break
     run = result.run
     assert (run.outcome, run.exit_code, run.stdout) == ("timed_out", None, "a\n")
-    assert run.wall_seconds >= 1 and run.peak_memory_bytes > 0
+    assert run.wall_seconds >= timeout and run.peak_memory_bytes > 0
     assert result.files == {"out": b"b\n"}
     assert not marked_sleepers(server)
 
@@ -157,7 +163,9 @@ async def test_one_program_that_hangs_on_every_case_holds_nobody_up(call, server
 async def test_a_queue_timeout_counts_only_the_wait(call, server):
     run = await call(command=["sleep", "9"], run_timeout=0.5, queue_timeout=0.2)
     assert run.outcome == "timed_out"
-    whole_node = asyncio.create_task(call(command=MARKED_SLEEP, cpu_cores_limit=PLACES))
+    whole_node = asyncio.create_task(
+        call(command=MARKED_SLEEP, cpu_cores_limit=PLACES, run_timeout=1000)
+    )
     await asyncio.to_thread(wait_until, lambda: marked_sleepers(server), "the first call")
     with pytest.raises(libdsec.Overloaded) as raised:
         await call("", queue_timeout=0.2)
@@ -167,20 +175,18 @@ async def test_a_queue_timeout_counts_only_the_wait(call, server):
 
 
 async def test_a_slot_that_the_host_kills_is_never_a_failed_run(call, server):
-    def kill_starters():
-        for pid in server.footprint.processes():
-            if read_text(f"/proc/{pid}/cmdline") == "dsec-starter\0":
-                os.kill(pid, signal.SIGKILL)
+    def kill_starter_of(pid):
+        """No other, since the next try may already have taken it."""
+        starter = int(read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()[1])
+        assert read_text(f"/proc/{starter}/cmdline") == "dsec-starter\0"
+        os.kill(starter, signal.SIGKILL)
 
     running = asyncio.create_task(call(command=MARKED_SLEEP, run_timeout=1000))
     killed = set()
     for _ in range(2):  # It is tried again once.
-        killed.update(
-            await asyncio.to_thread(
-                wait_until, lambda: {*marked_sleepers(server)} - killed, "a try"
-            )
-        )
-        kill_starters()
+        (sleeper,) = await eventually(lambda: {*marked_sleepers(server)} - killed, "a try")
+        killed.add(sleeper)
+        kill_starter_of(sleeper)
     with pytest.raises(libdsec.PlatformFault, match="killed from the host") as raised:
         await running
     assert raised.value.retryable
@@ -194,7 +200,7 @@ def test_calls_end_with_their_server_and_the_sdk_makes_them_again(make_server):
 
         def sleep():
             results.append(
-                client.run_fncall(command=MARKED_SLEEP, container_image=image, run_timeout=2)
+                client.run_fncall(command=MARKED_SLEEP, container_image=image, run_timeout=100)
             )
 
         caller = threading.Thread(target=sleep)
@@ -203,8 +209,10 @@ def test_calls_end_with_their_server_and_the_sdk_makes_them_again(make_server):
         server.kill()
         wait_until(lambda: first not in marked_sleepers(server), "the call to end")
         server.start()
+        (second,) = wait_until(lambda: marked_sleepers(server), "the call to be made again")
+        os.kill(second, signal.SIGTERM)
         caller.join()
-    assert results[0].run.outcome == "timed_out"
+    assert (results[0].run.outcome, results[0].run.signal) == ("signaled", signal.SIGTERM)
 
 
 @pytest.mark.parametrize(

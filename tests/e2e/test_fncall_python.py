@@ -59,9 +59,9 @@ PROGRAMS = {
         """,
     "thread": """
         import threading, time
-        threading.Thread(target=lambda: time.sleep(0.1) or print("late")).start()
-        threading.Thread(target=time.sleep, args=[99], daemon=True).start()
         print(threading.main_thread() is threading.current_thread())
+        threading.Thread(target=time.sleep, args=[99], daemon=True).start()
+        threading.Thread(target=lambda: time.sleep(0.1) or print("late")).start()
         """,
     "large stack": """
         import sys, threading

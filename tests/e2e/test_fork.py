@@ -96,8 +96,12 @@ async def test_the_entrypoint_and_the_ready_check_run_again(client, small):
     assert await sh(fork, "cat /starts") == "0\n0\n"
 
     await sh(parent, "touch /broken")
-    with pytest.raises(InvalidRequest, match="ready_command"):
-        await parent.fork(2, timeout=1)
+    for timeout in (0.5, 2, 8, 32):  # A busy machine spends it before the check has run.
+        with pytest.raises((InvalidRequest, Overloaded)) as failure:
+            await parent.fork(2, timeout=timeout)
+        if failure.type is InvalidRequest:
+            break
+    assert failure.type is InvalidRequest and failure.match("ready_command")
     assert await client.list() == [parent, fork]
 
 

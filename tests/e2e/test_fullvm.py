@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from libdsec import DSecFullVMRunArgs, InvalidRequest, NotFound, SandboxGone
+from libdsec import DSecFullVMRunArgs, InvalidRequest, NotFound, Overloaded, SandboxGone
 from support.cold_node import MIB
 from support.footprint import read_text
 from support.machines import GRUB_DISK, PROMPT, ask, booted, pixels, qemu_img, write_note
@@ -96,10 +96,16 @@ def test_a_create_that_cannot_work_says_why(sync_client, grub, small):
         ({"screen_size": (3840, 2160), "disk_limit_mb": 64}, "with this screen, must be from 152"),
         ({"firmware": "efi"}, "firmware"),
         ({"toolkits": [small]}, "unknown argument 'toolkits'"),
-        ({"ready_command": "true", "timeout": 1}, "not ready by the timeout.*need dsec-guest"),
     ]:
         with pytest.raises(InvalidRequest, match=complaint):
             sync_client.run_fullvm(**{"disk_image": grub, **fields})
+    for timeout in (0.5, 2, 8, 32):  # A busy host spends it before the machine has started.
+        with pytest.raises((InvalidRequest, Overloaded)) as failure:
+            sync_client.run_fullvm(grub, ready_command="true", timeout=timeout)
+        if failure.type is InvalidRequest:
+            break
+    assert failure.type is InvalidRequest
+    failure.match("not ready by the timeout.*need dsec-guest")
     with pytest.raises(NotFound):
         sync_client.run_fullvm("no-such-disk")
 
@@ -248,9 +254,12 @@ def test_a_new_server_adopts_it_in_any_state_and_idleness_ends_it(make_server):
             killed.screenshot()
         assert (gone.value.reason, gone.value.cause) == ("evicted", "platform")
 
-        idle = client.run_fullvm("grub", ttl_running_stop=1)
-        with idle.vnc():
-            time.sleep(2)
+        # However slow this host is, nothing goes idle under the lease.
+        with client.job("idling").lease():
+            idle = client.run_fullvm("grub", ttl_running_stop=0.3, job="idling")
+            viewer = idle.vnc()
+        with viewer:
+            time.sleep(1.3)
             assert idle.info().state == "running"
         wait_until(lambda: idle.info().end_reason == "idle", "it to end as idle")
 
@@ -262,11 +271,14 @@ def started_at(pid):
 def test_a_machine_waits_for_a_store_that_fails(node):
     with node.origin.sync_client() as importer:
         importer.images.import_source(GRUB_DISK, "remote-grub")
-    node.reconfigure(store_timeout=1)
     with node.sync_client() as client:
         machine = client.run_fullvm("remote-grub", firmware="uefi")
-        node.link.refuse()
+        # The create must not time out, and the boot must not get far during the restart.
+        machine.pause()
+        node.reconfigure(store_timeout=1)
+        machine.resume()
         logged = len(node.layer_server_log)
+        node.link.refuse()
         wait_until(lambda: node.layer_server_log[logged:], "a read to fail")
         assert PROMPT not in machine.read_console().text
         machine.pause()
@@ -276,14 +288,17 @@ def test_a_machine_waits_for_a_store_that_fails(node):
 
 def test_the_commands_and_a_real_vnc_viewer(server, cli, grub, tmp_path):
     id = cli("run", "-d", "--fullvm", grub).stdout.strip()
-    wait_until(lambda: PROMPT in cli("vm", "console", id).stdout, "the prompt")
+
+    def until_shown(text):
+        wait_until(lambda: text in cli("vm", "console", id).stdout, repr(text))
+
+    until_shown(PROMPT)
     cli("vm", "type", id, "echo ty")
     cli("vm", "press", id[:8], "p", "shift+e", "d", "enter")
     cli("vm", "click", id, "5", "5", "--button", "right")
+    until_shown("\ntypEd\n")  # GRUB reads its keyboard and its console in any order.
     cli("vm", "console", "-i", id, input="echo fed\n")
-    wait_until(
-        lambda: "\ntypEd\n\ngrub> echo fed\n\nfed" in cli("vm", "console", id).stdout, "echoes"
-    )
+    until_shown(f"\ntypEd\n\n{PROMPT}echo fed\n\nfed\n\n{PROMPT}")  # The screen is then still.
     cli("vm", "screenshot", id, tmp_path / "screen.png")
     direct = pixels((tmp_path / "screen.png").read_bytes())
 

@@ -89,7 +89,8 @@ def pause_and_fork(server, machine):
     assert not server.footprint.vmms()
     server.restart()
     time.sleep(3)
-    assert abs(float(sh(machine, "date +%s.%N")) - time.time()) < 2
+    asked_at = time.time()
+    assert asked_at - 2 < float(sh(machine, "date +%s.%N")) < time.time() + 2
     machine.pause()
     waiter.write("through\n")
     waiter.close_stdin()

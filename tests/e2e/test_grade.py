@@ -145,7 +145,11 @@ async def test_any_user_can_run_the_files_and_write_a_reward(box):
 
 
 async def test_a_verifier_that_fails_gives_a_result_and_its_files_are_bounded(box):
-    graded = await box.grade("echo 0 >/r; mkfifo /p; sleep 900", fetch=["/r", "/p"], timeout=1)
+    script = "mkfifo /p; echo 0 >/r; sleep 900"
+    for timeout in (0.4, 4, 40):  # A busy machine spends it before the script has got that far.
+        graded = await box.grade(script, fetch=["/r", "/p"], timeout=timeout)
+        if graded.files.get("/r"):
+            break
     assert (graded.result.outcome, graded.files) == ("timed_out", {"/r": b"0\n"})
     assert (await box.grade(["no-such-program"])).result.exit_code == 127
     with pytest.raises(QuotaExceeded, match="64 MiB") as caught:
