@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from libdsec import NotFound
+from support.footprint import paths_under
 from support.image_archives import directory, file, hard_link, oci_layout, tar_of
 from support.server import IMAGES, SMALL
 
@@ -145,14 +146,14 @@ async def test_env_workdir_and_user(client, small, import_layers):
 async def test_a_layer_is_stored_once(server, client, import_layers, tmp_path):
     common = tar_of([file("w/common", os.urandom(1 << 20))])
     await import_layers("first", common, [file("w/first")])
-    objects = server.state_dir.rglob("objects/*")
+    objects = paths_under(server.state_dir, "objects/*")
     stored = sum(path.stat().st_size for path in objects)
 
     progress = []
     layout = oci_layout(tmp_path / "second", [common, tar_of([file("w/second", os.urandom(9))])])
     await client.images.import_source(f"oci:{layout}", "second", on_progress=progress.append)
     assert {step.layer: step.shared for step in progress} == {1: True, 2: False}
-    objects = server.state_dir.rglob("objects/*")
+    objects = paths_under(server.state_dir, "objects/*")
     assert 0 < sum(path.stat().st_size for path in objects) - stored < 100_000
     await client.images.remove("second")
 

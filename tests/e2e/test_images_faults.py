@@ -11,6 +11,7 @@ import tarfile
 import pytest
 
 from libdsec import DSecError, InvalidRequest, PlatformFault, QuotaExceeded
+from support.footprint import paths_under
 from support.image_archives import file, tar_of
 from support.waiting import eventually
 
@@ -29,7 +30,7 @@ BAD = {
 
 
 def local_copies(server):
-    return {path.parent for path in server.state_dir.rglob("metadata") if path.is_file()}
+    return {path.parent for path in paths_under(server.state_dir, "metadata") if path.is_file()}
 
 
 def stop_and_lose_local_copies(server):
@@ -39,7 +40,7 @@ def stop_and_lose_local_copies(server):
 
 
 def drafts(server):
-    return list(server.state_dir.rglob("tmp/*"))
+    return paths_under(server.state_dir, "tmp/*")
 
 
 @pytest.mark.parametrize("fault", BAD)
@@ -47,13 +48,14 @@ async def test_a_bad_archive_is_named_and_leaves_nothing(server, client, tmp_pat
     contents, cause = BAD[fault]
     (tmp_path / "bad").write_bytes(contents)
     images, copies = await client.images.list(), local_copies(server)
-    objects = set(server.state_dir.rglob("objects/*"))
+    objects = paths_under(server.state_dir, "objects/*")
     with pytest.raises(InvalidRequest, match=cause):
         await client.images.import_source(tmp_path / "bad", "bad")
     assert await client.images.list() == images
     assert local_copies(server) <= copies
-    assert set(server.state_dir.rglob("objects/*")) == objects
-    assert not drafts(server)
+    assert paths_under(server.state_dir, "objects/*") == objects
+    # The claims of earlier tests' sandboxes are written in the background, by way of drafts.
+    await eventually(lambda: not drafts(server), "the drafts to go")
 
 
 async def test_an_import_stops_before_it_fills_the_disk(make_server, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from libdsec import DSecError, PlatformFault, SandboxGone
 from support.server import SANITIZED
+from support.waiting import widening
 
 
 async def assert_it_answers(box):
@@ -163,12 +164,16 @@ while not os.path.exists("/pid"):
 print(ctypes.CDLL(None).ptrace(0x4206, int(open("/pid").read()), 0, 0), flush=True)
 time.sleep(300)
 """
-    tracer = await debian_sandbox.spawn(["python3", "-c", seize_and_sleep])
     script = "echo $$ >/draft; mv /draft /pid; sleep 300"
     command = ["sh", "-c", script] if call == "exec" else script
-    assert (await getattr(debian_sandbox, call)(command, timeout=2)).outcome == "timed_out"
-    await tracer.kill()
-    assert (await tracer.wait()).stdout == "0\n"
+    for timeout in widening(0.4, "the tracer to seize the command"):
+        tracer = await debian_sandbox.spawn(["python3", "-Sc", seize_and_sleep])
+        result = await getattr(debian_sandbox, call)(command, timeout=timeout)
+        assert result.outcome == "timed_out"
+        await tracer.kill()
+        if (await tracer.wait()).stdout == "0\n":
+            break
+        await debian_sandbox.exec(["rm", "-f", "/pid"], check=True)
     await assert_it_answers(debian_sandbox)
 
 

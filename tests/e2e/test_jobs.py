@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from libdsec import DSecWarning, InvalidRequest, SandboxGone
-from support.waiting import eventually
+from support.waiting import eventually, wait_until, widening
 
 TRAINER = """
 import sys, time
@@ -33,6 +33,18 @@ async def until_state(sandbox, state):
     await eventually(reached, f"the state {state}")
 
 
+async def extended_in_time(client, image, seconds, **limits):
+    """A sandbox that was extended before its limits ended it, and by what they were multiplied."""
+    for factor in widening(1, "an extension"):
+        given = {name: factor * limit for name, limit in limits.items()}
+        sandbox = await client.run_container(image, **given)
+        try:
+            await sandbox.extend(seconds)
+            return sandbox, factor
+        except SandboxGone:
+            assert time.time() >= (await sandbox.info()).created_at + min(given.values())
+
+
 def kill_a_trainer(server, job, grace):
     command = [sys.executable, "-c", TRAINER, job.name, str(grace)]
     with subprocess.Popen(command, env=server.env, stdout=subprocess.PIPE) as trainer:
@@ -52,12 +64,16 @@ async def test_a_job_acts_on_its_own_sandboxes_only(client, small, job):
     assert await client.list() == [other] and (await other.info()).state == "running"
 
 
-async def test_a_lease_suspends_the_idle_time_though_the_loop_is_blocked(client, small, job):
-    async with await job.lease(ttl=2) as lease:
+async def test_a_lease_suspends_the_idle_time_though_the_loop_is_blocked(
+    client, sync_client, small, job
+):
+    async with await job.lease(ttl=1) as lease:
         sandbox = await client.run_container(small, job=job.name, ttl_running_stop=0.3)
-        time.sleep(3)
-        assert lease.held and (await job.info()).lease == "held"
-        assert (await sandbox.info()).state == "running"
+        time.sleep(1.5)
+        # With the loop still blocked. A renewal that came late takes the job back.
+        wait_until(lambda: sync_client.job(job.name).info().lease == "held", "a renewal")
+        wait_until(lambda: sync_client.list(job=job.name, state="running"), "it to run")
+        assert lease.held
     assert not lease.held and (await job.info()).lease is None
     await until_state(sandbox, "removed")
     assert (await sandbox.info()).end_reason == "idle"
@@ -94,11 +110,11 @@ async def test_a_job_is_stopped_after_its_grace(server, client, small, job):
 
 
 async def test_a_new_holder_ends_the_old_ones_lease(job):
-    with pytest.warns(DSecWarning, match="another holder"):
+    with pytest.warns(DSecWarning, match="another holder") as caught:
         old = await job.lease(ttl=1)
         new = await job.lease(ttl=600)
-        await eventually(lambda: not old.held, "the old holder to hear")
-        await asyncio.sleep(0.1)
+        await eventually(lambda: DSecWarning in [w.category for w in caught], "the warning")
+        assert not old.held
     await old.release()
     assert new.held and (await job.info()).lease == "held"
     await new.release()
@@ -123,16 +139,15 @@ async def test_leases_and_extensions_survive_the_server(make_server):
     server = make_server()
     client, image = server.client(retry_seconds=60), server.image("small")
     held, lapsed = client.job("held"), client.job("lapsed")
-    lease = await held.lease(ttl=2, grace=0)
-    leased = await client.run_container(image, job="held", ttl_running_stop=0.3)
     paused = await client.run_container(image, job="lapsed")
     (await lapsed.lease(ttl=0.5, grace=4)).abandon()
     await until_state(paused, "paused")
-    extended = await client.run_container(image, max_lifetime=2, ttl_running_stop=2)
-    await extended.extend(600)
+    extended, _ = await extended_in_time(client, image, 600, max_lifetime=1, ttl_running_stop=1)
+    lease = await held.lease(ttl=3, grace=0)
+    leased = await client.run_container(image, job="held", ttl_running_stop=0.3)
 
     server.kill()
-    await asyncio.sleep(2.5)
+    await asyncio.sleep(3.1)
     server.start()
     await until_state(paused, "removed")
     assert (await paused.info()).end_reason == "lease_expired"
@@ -145,11 +160,10 @@ async def test_leases_and_extensions_survive_the_server(make_server):
     "limit, reason", [("max_lifetime", "lifetime"), ("ttl_running_stop", "idle")]
 )
 async def test_an_extension_ends(client, small, limit, reason):
-    sandbox = await client.run_container(small, **{limit: 1})
-    await sandbox.extend(0.7)
+    sandbox, seconds = await extended_in_time(client, small, 0.7, **{limit: 1})
     await until_state(sandbox, "removed")
     info = await sandbox.info()
-    assert info.end_reason == reason and info.ended_at - info.created_at >= 1.7
+    assert info.end_reason == reason and info.ended_at - info.created_at >= seconds + 0.7
     with pytest.raises(SandboxGone):
         await sandbox.extend(1)
     with pytest.raises(InvalidRequest, match="seconds"):

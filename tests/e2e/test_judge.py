@@ -8,7 +8,7 @@ import libdsec
 from libdsec import Case, Cases, DSecFnCallArgs
 
 ECHO = DSecFnCallArgs(command=["cat"])
-OBEY = DSecFnCallArgs(code="exec(input())", run_timeout=0.5, memory_limit_mb=64)
+OBEY = DSecFnCallArgs(code="exec(input())", run_timeout=60, memory_limit_mb=64)
 
 
 @pytest.fixture
@@ -25,7 +25,6 @@ async def test_each_case_gets_its_verdict(client, debian):
         "print(8)": "wrong_answer",
         "print(7); exit(1)": "runtime_error",
         "import os; os.abort()": "runtime_error",
-        "print(7, flush=True); import time; time.sleep(99)": "time_limit_exceeded",
         "bytearray(b'x') * (1 << 28)": "memory_limit_exceeded",
         "while True: print(' ' * 99999)": "output_limit_exceeded",
         "import sys; sys.stderr.write('x' * 5_000_000); print(7)": "accepted",
@@ -39,10 +38,15 @@ async def test_each_case_gets_its_verdict(client, debian):
     assert pickle.loads(pickle.dumps(result)) == result
 
 
+async def test_a_right_answer_does_not_excuse_a_timeout(verdicts):
+    cases = [("print(7, flush=True); import time; time.sleep(99)", "7")]
+    assert await verdicts(OBEY, cases, run_timeout=0.3) == ["time_limit_exceeded"]
+
+
 async def test_stopping_at_the_first_failure_does_not_depend_on_timing(verdicts):
     slow_and_wrong = "import time; time.sleep(0.2); print(8)"
     cases = [(code, "7") for code in ("print(7)", slow_and_wrong, "1 / 0", *["print(7)"] * 40)]
-    got = await verdicts(OBEY, cases, stop_on_failure=True, run_timeout=60)
+    got = await verdicts(OBEY, cases, stop_on_failure=True)
     assert got == ["accepted", "wrong_answer", *["skipped"] * 41]
 
 

@@ -1,14 +1,13 @@
 """Work goes on across the deaths of its server, and happens once."""
 
 import asyncio
-import os
 import signal
 
 import pytest
 
 from bench.kill_soak import Soak
 from libdsec import SandboxGone
-from support.footprint import is_alive
+from support.footprint import is_alive, kill_all
 from support.inside import read_until, until_sleepers
 from support.waiting import eventually
 
@@ -77,9 +76,7 @@ async def test_a_result_that_nobody_waits_for_is_recorded_and_survives_a_reboot(
 
     server.kill()
     processes = server.footprint.processes()
-    for pid in processes:
-        if is_alive(pid):
-            os.kill(pid, signal.SIGKILL)
+    kill_all(processes)
     await eventually(lambda: not any(map(is_alive, processes)), "everything to die")
     server.start()
     with pytest.raises(SandboxGone, match="node_lost"):

@@ -1,7 +1,7 @@
 """The cache's limit, and what becomes of it when its processes end."""
 
+import contextlib
 import os
-import signal
 
 import pytest
 
@@ -13,9 +13,10 @@ from support.cold_node import (
     partial_copy,
     publish,
     sums_in,
+    until_cached,
     whole_copy,
 )
-from support.footprint import descriptors
+from support.footprint import descriptors, kill_all, paths_under
 from support.waiting import eventually
 
 
@@ -26,7 +27,11 @@ async def client(node):
 
 
 def cache_bytes(server):
-    return sum(path.stat().st_blocks * 512 for path in server.state_dir.glob("cache/*/*"))
+    total = 0
+    for path in paths_under(server.state_dir, "cache/*/*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.stat().st_blocks * 512
+    return total
 
 
 def holds_removed_files(server):
@@ -64,7 +69,7 @@ async def test_the_least_recently_used_go_and_contents_stay_right(origin, make_s
 
         forget_pages(cold, "a")
         assert await sums_in(sandbox, "a") == busy.sums("a")
-        assert 0 in cached_chunks(cold, busy.layer)
+        await until_cached(cold, busy.layer, [0])
         again = await client.run_container(base, workspace=idle.name)
         assert await sums_in(again, "a") == idle.sums("a")
 
@@ -137,6 +142,7 @@ async def test_a_copy_that_has_lost_its_manifest_is_not_taken_for_whole(node, cl
 async def test_the_cache_outlasts_a_restart(node, client):
     data = node.publish(a=2 * CHUNK, unread=4 * MIB)
     assert await sums_in(await node.create(client, data), "a") == data.sums("a")
+    await until_cached(node, data.layer, [0, 1])
     node.down()
     node.start()
     fetches = node.fetches()
@@ -150,10 +156,10 @@ async def test_after_a_crash_nothing_is_believed_unchecked(node, client):
     for data in (torn_data, torn_metadata, torn_whole):
         async with await node.create(client, data) as sandbox:
             assert await sums_in(sandbox, "a") == data.sums("a")
+    await until_cached(node, torn_data.layer, [0, 1])
     whole = await eventually(lambda: whole_copy(node, torn_whole.layer), "a whole copy")
     node.kill()
-    for pid in node.footprint.processes():
-        os.kill(pid, signal.SIGKILL)
+    kill_all(node.footprint.processes())
     await eventually(lambda: not node.footprint.processes(), "every process to die")
     overwrite(partial_copy(node, torn_data.layer) / "data", CHUNK)
     overwrite(partial_copy(node, torn_metadata.layer) / "metadata", 0)

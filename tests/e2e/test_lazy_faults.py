@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from libdsec import PlatformFault
-from support.cold_node import CHUNK, MIB, publish, sums_in
+from support.cold_node import CHUNK, MIB, publish, sums_in, until_cached
 from support.waiting import eventually
 
 FAULTS = {"stall": "does not answer", "refuse": "cannot read layer", "corrupt": "damaged"}
@@ -77,11 +77,15 @@ async def test_a_timeout_is_excused_only_if_much_of_its_time_was_stalled(node, c
     data = node.publish(a=CHUNK, unread=4 * MIB)
     reader, neighbour = await node.create(client, data), await node.create(client, data)
     node.link.stall()
-    late = await reader.spawn(["cat", "/data/a"], timeout=0.3)
+    # So that the stall covers all of the command's time, however late that begins to read.
+    early = await neighbour.spawn(["cat", "/data/a"])
+    await eventually(lambda: any("/objects/" in line for line in node.link.held), "the stall")
+    late = await reader.spawn(["sh", "-c", "cat /data/a; sleep 900"], timeout=0.3)
     await asyncio.sleep(0.3)
     node.link.heal()
     with pytest.raises(PlatformFault, match="timed out, but the sandbox had to wait"):
         await late.wait()
+    assert (await early.wait()).ok
     assert [process.outcome for process in await reader.processes()] == [None]
 
     # A failed try of a neighbour's read does not excuse an endless loop.
@@ -102,6 +106,7 @@ async def test_a_cached_image_starts_while_creates_of_others_wait_for_the_store(
     cached, absent = node.publish(a=CHUNK, unread=4 * MIB), [node.publish(a=1) for _ in range(33)]
     async with await node.create(client, cached) as sandbox:
         assert await sums_in(sandbox, "a") == cached.sums("a")
+    await until_cached(node, cached.layer, [0])
     await client.images.list()  # So that the node knows their names.
     node.down()
     node.start()

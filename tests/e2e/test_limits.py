@@ -1,10 +1,12 @@
 """A sandbox at one of its limits hurts only itself, and can still be used and stopped."""
 
+import asyncio
 import os
 
 import pytest
 
 from libdsec import Overloaded, QuotaExceeded
+from support.waiting import eventually
 
 HOG = ["tail", "/dev/zero"]
 FORK_BOMB = "bomb() { bomb | bomb & }; bomb; while :; do :; done"
@@ -137,6 +139,14 @@ async def test_a_ready_check_cut_short_by_the_queue_is_overload(make_server):
     server = make_server(max_sandboxes=1)
     image = server.image("small")
     async with server.client() as client:
-        await client.run_container(image, max_lifetime=2)
+
+        async def queued():
+            return (await client.status()).queued
+
+        holder = await client.run_container(image)
+        late = asyncio.create_task(client.run_container(image, ready_command=["false"], timeout=4))
+        await eventually(queued, "it to be queued")
+        await asyncio.sleep(1.4)  # A second and a tenth of the timeout are not held against a node.
+        await holder.stop()
         with pytest.raises(Overloaded, match="ready_command"):
-            await client.run_container(image, ready_command=["false"], timeout=4)
+            await late

@@ -92,8 +92,9 @@ async def test_a_pause_leaves_no_process_and_open_calls_go_on(server, machine):
         assert not server.footprint.vmms() and not server.footprint.guests()
         assert paused.memory_bytes_before > 0 == paused.memory_bytes_after
         assert (await machine.info()).usage.cpu_seconds > 0
+        began = time.time()
         now = float((await machine.run_shell("date +%s.%N")).stdout)
-        assert abs(now - time.time()) < 2
+        assert began - 2 < now < time.time() + 2
     await machine.run_shell("echo $kept >/go")
     assert (await waiting).stdout == "yes\n"
 

@@ -175,11 +175,12 @@ async def test_the_next_server_adopts_it_paused(make_server):
 
 async def test_time_spent_paused_is_remembered_across_restarts(make_server):
     server = make_server()
-    sandbox = await server.client().run_container(server.image("small"), max_lifetime=3)
+    sandbox = await server.client().run_container(server.image("small"), max_lifetime=2.5)
     await sandbox.pause()
     server.restart()
-    await asyncio.sleep(3)
+    await asyncio.sleep(2.5)
     await sandbox.resume()
+    await sandbox.pause()  # Or a slow restart would use up the lifetime.
     server.restart()
     assert (await sandbox.exec(["echo", "alive"])).stdout == "alive\n"
     assert await until_ended(sandbox) == "lifetime"

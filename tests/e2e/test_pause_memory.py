@@ -129,8 +129,12 @@ async def test_after_a_pause_the_limit_kills_and_does_not_swap(serve):
 
 async def test_an_idle_sandbox_is_reclaimed_unasked_and_a_busy_one_is_not(serve):
     server = serve(swap_file_mb=256, idle_reclaim_seconds=0.5)
-    busy, _ = await start_holder(server, cpu_cores_limit=0.5)
-    await busy.spawn(["sh", "-c", "while :; do :; done"])
+    # One command, so that it is never at rest with that memory.
+    spin = "head -c1 >/dev/null; echo ready; while :; do :; done"
+    busy = await server.client().run_container(server.image("small"), cpu_cores_limit=0.5)
+    await until_ready(
+        await busy.spawn(["sh", "-c", f"dd if=/dev/zero bs={HELD_MIB}M count=1 | ({spin})"])
+    )
     idle, holder = await start_holder(server)
 
     async def is_reclaimed():

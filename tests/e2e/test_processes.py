@@ -6,10 +6,11 @@ import signal
 
 import pytest
 
-from libdsec import DSecError, NotFound, SandboxGone
+from libdsec import DSecError, NotFound, Overloaded, SandboxGone
 from support.image_archives import oci_layout
 from support.inside import read_until, sleepers, until_sleepers
 from support.server import IMAGES
+from support.waiting import widening
 
 
 async def collect(chunks):
@@ -149,9 +150,12 @@ async def test_a_create_waits_for_the_entrypoint_to_be_ready(client, small):
 
 
 async def test_a_ready_check_that_never_passes_leaves_nothing(client, small):
-    with pytest.raises(DSecError, match="ready") as caught:
-        await client.run_container(small, ready_command="echo not yet; false", timeout=1)
-    assert caught.value.cause != "platform"
+    for timeout in widening(0.4, "the sandbox to start"):
+        with pytest.raises(DSecError) as caught:
+            await client.run_container(small, ready_command="echo not yet; false", timeout=timeout)
+        if not isinstance(caught.value, Overloaded):
+            break
+    assert "ready" in str(caught.value) and caught.value.cause != "platform"
     assert await client.list() == []
 
 

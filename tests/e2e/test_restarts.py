@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from libdsec import NotFound, PermissionDenied, PlatformFault, SandboxGone
-from support.footprint import is_alive
+from support.footprint import is_alive, kill_all
 from support.inside import read_until, sleepers, until_sleepers
 from support.waiting import eventually
 
@@ -170,8 +170,7 @@ async def test_two_servers_do_not_disturb_each_other(server, client, sandbox, ow
 
 
 async def kill_and_wait(pids):
-    for pid in pids:
-        os.kill(pid, signal.SIGKILL)
+    kill_all(pids)
     await eventually(lambda: not any(map(is_alive, pids)), "the processes to die")
 
 

@@ -89,9 +89,9 @@ def test_sandboxfusions_client(url):
 
 
 def test_verls_reward_function(url, verl):
-    def score(code, **cases):
+    def score(code, timeout=60, **cases):
         reward, details = verl.compute_score(
-            url, None, 1024, f"```python\n{code}\n```", cases, timeout=1
+            url, None, 1024, f"```python\n{code}\n```", cases, timeout=timeout
         )
         return reward, [each["status"] for each in details]
 
@@ -99,7 +99,7 @@ def test_verls_reward_function(url, verl):
     assert score("print(sum(map(int, input().split())))", **sums) == (1, ["success"] * 2)
     assert score("print(3)", **sums) == (0.5, ["success", "wrong_answer"])
     assert score("1 / 0", **sums) == (0, ["runtime_error"] * 2)
-    assert score("import time; time.sleep(99)", **sums) == (0, ["timeout"] * 2)
+    assert score("import time; time.sleep(99)", timeout=1, **sums) == (0, ["timeout"] * 2)
     method = "class Solution:\n  def total(self, a, b): return [a + b]"
     assert score(method, inputs=["1\n2"], outputs=["[3]"], fn_name="total") == (1, ["success"])
 

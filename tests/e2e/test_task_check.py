@@ -1,11 +1,13 @@
 """`dsec task check`, on real sandboxes and grades."""
 
+import contextlib
 import json
 import signal
 import subprocess
 
 import pytest
 
+from libdsec import SandboxGone
 from support.leaky import SHELL
 from support.mock_server import json_reply
 from support.server import BINARY
@@ -39,7 +41,8 @@ def start(server, path, *options):
 
 def wait_for_file(server, path, count=1):
     def found():
-        with server.sync_client() as client:
+        # The check may end one of those that are listed.
+        with server.sync_client() as client, contextlib.suppress(SandboxGone):
             return sum(each.exec(["test", "-e", path]).ok for each in client.list()) >= count
 
     wait_until(found, f"{path} in {count} sandboxes")

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from support.inside import sleepers, until_sleepers
+from support.waiting import widening
 
 TREE = """
     sleep 300 &
@@ -29,8 +30,12 @@ async def assert_state_is_kept(sandbox):
 @pytest.mark.parametrize("call", ["exec", "run_shell"])
 async def test_the_tree_is_gone_and_the_output_so_far_is_returned(sandbox, call):
     await warm(sandbox)
-    result = await getattr(sandbox, call)(["sh", "-c", TREE] if call == "exec" else TREE, timeout=2)
-    assert (result.outcome, result.exit_code, result.ok) == ("timed_out", None, False)
+    command = ["sh", "-c", TREE] if call == "exec" else TREE
+    for timeout in widening(0.4, "the tree to start"):
+        result = await getattr(sandbox, call)(command, timeout=timeout)
+        assert (result.outcome, result.exit_code, result.ok) == ("timed_out", None, False)
+        if result.stdout:
+            break
     assert result.stdout == "started\n"
     assert await sleepers(sandbox, 300) == 0
 
@@ -84,13 +89,16 @@ async def test_a_program_that_forks_without_pause(sandbox):
 
 
 async def test_endless_output(sandbox):
-    result = await sandbox.exec(["yes"], timeout=1, max_output_bytes=1000)
+    for timeout in widening(0.4, "it to write"):
+        result = await sandbox.exec(["yes"], timeout=timeout, max_output_bytes=1000)
+        if result.stdout:
+            break
     assert (result.outcome, result.truncated, len(result.stdout)) == ("timed_out", True, 1000)
 
 
 async def test_the_clock_starts_when_the_script_does(sandbox):
-    first = asyncio.create_task(sandbox.run_shell("sleep 2"))
-    await until_sleepers(sandbox, 2, 1)
+    first = asyncio.create_task(sandbox.run_shell(": >/began; sleep 2"))
+    await sandbox.exec(["sh", "-c", "until test -e /began; do sleep 0.02; done"], check=True)
     assert (await sandbox.run_shell("sleep 2", timeout=3.5)).ok
     assert (await first).ok
 

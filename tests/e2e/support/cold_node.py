@@ -14,6 +14,7 @@ import pytest
 from support.flaky_link import FlakyLink
 from support.image_archives import file, tar_of
 from support.server import Server
+from support.waiting import eventually
 
 CHUNK = 256 << 10
 MIB = 1 << 20
@@ -71,6 +72,11 @@ def cached_chunks(server, layer):
                 chunks.add(chunk)
                 offset = (chunk + 1) * CHUNK
         return chunks
+
+
+async def until_cached(server, layer, chunks):
+    """A reader gets its bytes before the cache does."""
+    await eventually(lambda: set(chunks) <= cached_chunks(server, layer), "chunks to be kept")
 
 
 class ColdNode(Server):

@@ -10,14 +10,14 @@ class FlakyLink:
     """Clients connect to `port`, and reach `target_port`.
 
     `sent` counts bytes to the target and `received` those from it. `requests` holds the first line
-    of each HTTP request.
+    of each HTTP request, and `held` those of the ones that a stall is keeping back.
     """
 
     METHODS = (b"GET /", b"HEAD /", b"PUT /", b"POST /", b"DELETE /")
 
     def __init__(self, target_port):
         self.sent = self.received = self.connections = 0
-        self.requests = []
+        self.requests, self.held = [], []
         self._target_port = target_port
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
         self.port = self._listener.getsockname()[1]
@@ -62,7 +62,7 @@ class FlakyLink:
 
     def _set(self, mode):
         with self._changed:
-            self._mode, self._stall_at = mode, None
+            self._mode, self._stall_at, self.held = mode, None, []
             self._changed.notify_all()
 
     def _accept(self):
@@ -93,6 +93,8 @@ class FlakyLink:
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 18):
                 with self._changed:
+                    if self.stalled and upward:
+                        self.held += self._request_in(data)
                     self._changed.wait_for(lambda: not self.stalled)
                     self._count(data, upward)
                 body = 0
@@ -109,8 +111,12 @@ class FlakyLink:
             self.received += len(data)
             return
         self.sent += len(data)
-        if data.startswith(self.METHODS):
-            self.requests.append(data.partition(b"\r\n")[0].decode(errors="replace"))
+        self.requests += self._request_in(data)
+
+    def _request_in(self, data):
+        if not data.startswith(self.METHODS):
+            return []
+        return [data.partition(b"\r\n")[0].decode(errors="replace")]
 
 
 FLIPPED = bytes(byte ^ 1 for byte in range(256))

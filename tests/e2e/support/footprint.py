@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -24,6 +25,19 @@ def process_state(pid):
 
 def is_alive(pid):
     return process_state(pid) not in ("", "Z", "X")
+
+
+def kill_all(pids):
+    """Some may go by themselves, when another does."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def paths_under(root, pattern):
+    """As `rglob`, which fails if a folder goes while it looks."""
+    paths = (Path(at, name) for at, folders, files in os.walk(root) for name in folders + files)
+    return {path for path in paths if path.match(pattern)}
 
 
 def resident_bytes(pid):

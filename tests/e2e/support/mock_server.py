@@ -148,8 +148,9 @@ class _Handler(socketserver.StreamRequestHandler):
         if (method, target) == ("GET", "/v1/sandboxes/abc"):
             reply = json_reply(SANDBOX)
         else:
-            self.server.requests.append(request)
-            reply = self.server.replies.pop(0)
+            with self.server.turn:  # A request that a test has seen keeps its place.
+                self.server.requests.append(request)
+                reply = self.server.replies.pop(0)
             reply = reply(request) if callable(reply) else reply
         self.wfile.write(reply.after if isinstance(reply, HangUp) else reply)
         return not isinstance(reply, HangUp)
@@ -179,6 +180,7 @@ class MockServer(socketserver.ThreadingTCPServer):
         self.replies = []
         self.requests = []
         self.connections = []
+        self.turn = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.005,)).start()
 
     def get_request(self):

@@ -9,6 +9,7 @@ import threading
 import time
 from dataclasses import dataclass
 
+from support.ports import lasting_address
 from support.waiting import PATIENCE
 
 
@@ -47,8 +48,9 @@ class LoopbackServer(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.host = f"127.0.0.1:{self.server_port}"
+        # Never an earlier one's port: a server remembers hosts, and names images after them.
+        self.host = lasting_address()
+        super().__init__(("127.0.0.1", int(self.host.split(":")[1])), Handler)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):

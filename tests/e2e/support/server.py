@@ -19,10 +19,12 @@ from support.footprint import (
     describe_process,
     descriptors,
     is_alive,
+    kill_all,
     pooled_sockets,
     read_text,
     zombie_children,
 )
+from support.ports import reserve_port
 from support.waiting import PATIENCE, wait_until
 
 REPOSITORY = Path(__file__).resolve().parents[3]
@@ -75,6 +77,10 @@ class Server:
         self.state_dir = self.folder / "state"
         self.log_path = self.folder / "server.log"
         self.listen = f"unix:{self.folder}/api.sock" if listen == "unix" else listen
+        # Or any other listener on a free port could take this one during a restart.
+        self._port = reserve_port() if listen == "127.0.0.1:0" else None
+        if self._port:
+            self.listen = f"127.0.0.1:{self._port.getsockname()[1]}"
         self.arguments = [str(argument) for argument in arguments]
         self.launcher = launcher  # a command that ends by executing its arguments
         self.config = {"prepared_sandboxes": 0, **config}
@@ -285,12 +291,12 @@ class Server:
         if self.running:
             self.kill()
         footprint = Footprint(self.state_dir)
-        for pid in footprint.processes():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        kill_all(footprint.processes())
         with contextlib.suppress(AssertionError):
             wait_until(lambda: not footprint.processes(), "its processes to die", SETTLE_SECONDS)
         for cgroup in reversed(footprint.cgroups()):
             with contextlib.suppress(OSError):
                 cgroup.rmdir()
         shutil.rmtree(self.folder, ignore_errors=True)
+        if self._port:
+            self._port.close()

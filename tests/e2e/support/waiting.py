@@ -28,3 +28,11 @@ async def eventually(condition, what, patience=PATIENCE):
             return value
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         await asyncio.sleep(INTERVAL)
+
+
+def widening(seconds, what):
+    """Limits for a step that must run into one, but get somewhere first. Leave the loop then."""
+    while seconds < PATIENCE:
+        yield seconds
+        seconds *= 4
+    raise AssertionError(f"no limit was long enough for {what}")
