@@ -2628,7 +2628,7 @@ components:
         workspace: {type: [string, "null"]}
         job: {type: [string, "null"]}
         labels:
-          description: The first eight of those that have at most 160 bytes.
+          description: Those of at most 160 bytes, by name, until they fill 1 KiB. Only these are searched.
           $ref: "#/components/schemas/StringMap"
         flags:
           description: The counts of its events of the kinds that the parameter flag takes.

@@ -21,7 +21,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The platform fails over 1% of the calls on {{ $labels.instance }}"
-          description: Trainers are masking those rollouts. The log has each fault, with its request id.
+          description: Trainers are masking those rollouts. Its log says why.
 
       - alert: DSecSandboxesLost
         expr: sum by (instance) (increase(dsec_ends_total{reason=~"evicted|node_lost"}[10m])) > 0
@@ -71,6 +71,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach {{ $value }} of the nodes"
           description: After lost_seconds their sandboxes are given up. `dsec node ls` names them.
+
+      - alert: DSecNodesLost
+        expr: delta(dsec_nodes{state="lost"}[30m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has given a node up, with its sandboxes"
+          description: Unless someone removed it, it was silent for lost_seconds.
 
       - alert: DSecEtcdOutOfTouch
         expr: dsec_etcd_in_touch == 0

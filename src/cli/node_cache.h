@@ -24,7 +24,7 @@ struct NodeCacheOptions {
 struct CacheHooks {
   // To be called once the sandboxes of the previous server hold their layers again.
   std::function<void()> finish_adoption = [] {};
-  std::function<CacheUse()> measure = [] { return CacheUse(); };
+  std::function<Result<CacheUse>()> measure = [] { return CacheUse(); };
 };
 
 // The layer server's cache or, on a host without FUSE, one that fetches whole layers.

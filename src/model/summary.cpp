@@ -9,7 +9,7 @@ namespace dsec {
 namespace {
 
 constexpr size_t longest_summarised_label = 160;
-constexpr size_t most_summarised_labels = 8;
+constexpr size_t summarised_label_bytes = 1024;
 constexpr size_t most_listed_jobs = 1000;
 constexpr size_t digits_of_milliseconds = 15;
 
@@ -26,9 +26,12 @@ SandboxSummary SandboxSummary::of(const SandboxInfo& info) {
                             .image = info.spec.container_image,
                             .workspace = info.spec.workspace,
                             .job = info.spec.job};
+  size_t room = summarised_label_bytes;
   for (const auto& [name, value] : info.spec.labels) {
-    if (summary.labels.size() == most_summarised_labels) break;
-    if (name.size() + value.size() <= longest_summarised_label) summary.labels[name] = value;
+    const size_t size = name.size() + value.size();
+    if (size > std::min(room, longest_summarised_label)) continue;
+    summary.labels[name] = value;
+    room -= size;
   }
   return summary;
 }

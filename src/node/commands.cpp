@@ -54,10 +54,21 @@ Task<Result<CommandResult>> Commands::run(const Caller& caller, Id sandbox,
         "open_stdin, lossless and terminal are for a spawned process, as are held and watch");
   }
   const Clock::time_point began = Clock::now();
+  const double asked_at = unix_seconds();
+  // A script may wait for its shell to finish another, which is not the node's doing.
+  const SandboxPtr found = spec.script ? lifecycle_.registry().find(sandbox) : nullptr;
+  const bool may_queue = found && found->has_open_calls();
   Result<StepOutcome> outcome = co_await start_once(caller, sandbox, StepKind::run, spec);
-  Result<CommandResult> result = outcome ? Result<CommandResult>(std::move(outcome->result).value())
-                                         : Failure(outcome.error());
-  lifecycle_.tally().note_command(result, seconds_since(began));
+  Tally& tally = lifecycle_.tally();
+  if (!outcome) {
+    tally.note_failed_command(outcome.error());
+    co_return Failure(outcome.error());
+  }
+  CommandResult result = std::move(outcome->result).value();
+  const bool is_repeat = outcome->ended_at.value_or(asked_at) < asked_at;
+  if (!is_repeat) tally.note_command(result.outcome);
+  if (!is_repeat && !may_queue)
+    tally.note_command_delay(seconds_since(began) - std::max(result.wall_seconds, 0.0));
   co_return result;
 }
 

@@ -36,7 +36,7 @@ class Node : public Sandboxes, public Admin {
     gpu::Settings gpu;
     std::string vm_bundle;
     BindDirs bind_dirs;
-    std::function<CacheUse()> measure_cache;  // blocking
+    std::function<Result<CacheUse>()> measure_cache;  // blocking
   };
 
   // Adopts what the previous server left. The arguments must last until the loops have stopped.

@@ -206,6 +206,7 @@ def test_containers_and_their_ports_outlast_the_server(make_server, tmp_path):
             "run", "--rm", "-p", "80:80", "--name", "low", "debian", "true", check=False
         )
         assert "below 1024" in low.stderr and refusal(engine.api.inspect_container, "low")[0] == 404
+        assert "dashboard" in refusal(engine.start, SERVES, ports={80: 7479})[1]
         assert refusal(engine.start, SERVES, ports={80: ("192.0.2.1", 8080)})[0] == 403
         brief = engine.start(["sh", "-c", "until [ -e /go ]; do sleep 0.05; done; exit 3"])
         removed = engine.start(

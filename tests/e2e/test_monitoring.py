@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import re
+import signal
 import uuid
 
 import pytest
@@ -34,7 +36,8 @@ def test_each_call_is_counted_once_by_what_came_of_it(server, sync_client, small
     first = sync_client.run_container(small, key=(key := uuid.uuid4().hex))
     assert sync_client.run_container(small, key=key).id == first.id
     (copy,) = first.fork(1)
-    copy.exec(["false"])
+    for _ in range(2):
+        copy.exec(["false"], key="once")
     copy.exec(["sleep", "60"], timeout=0.05)
     cheat(copy)
     first.pause()
@@ -80,7 +83,7 @@ def test_no_request_adds_a_label(server, sync_client, small):
             RawApi(server).call(method, target)
         return scrape(server).keys()
 
-    scrape(server)
+    make_requests()  # A request is counted after its reply, so this scrape may lack some.
     assert make_requests() == make_requests()
 
 
@@ -120,9 +123,33 @@ async def test_a_cold_layer_counts_as_a_miss_and_its_bytes_as_fetched(node):
     before = stats_of(node)["cache"]
     async with node.client() as client:
         assert await sums_in(await node.create(client, data), "file") == data.sums("file")
-    grown = {name: count - before[name] for name, count in stats_of(node)["cache"].items()}
+    after = wait_until(
+        lambda: (
+            (got := stats_of(node)["cache"])["fetched_bytes"] >= before["fetched_bytes"] + 2 * MIB
+            and got
+        ),
+        "the figures",
+    )
+    grown = {name: count - before[name] for name, count in after.items()}
     assert (grown["layer_misses"], grown["fetched_bytes"]) == (1, 2 * MIB)
     assert grown["read_misses"] > 0 and grown["read_hits"] + grown["read_misses"] >= 8
+
+
+def test_a_full_node_is_not_ready_and_a_stuck_layer_server_stops_no_metric(make_server):
+    server = make_server(max_sandboxes=1)
+    api = RawApi(server)
+    assert api.call("GET", "/v1/ready", headers={}).status == 200
+    api.create(server.image("small"))
+    assert "max_sandboxes" in api.call("GET", "/v1/ready", headers={}).refusal(503)
+
+    cached = wait_until(lambda: scrape(server)["dsec_cache_bytes"], "the cache's size")
+    (layer_server,) = server.footprint.layer_servers()
+    os.kill(layer_server, signal.SIGSTOP)
+    try:
+        metrics = scrape(server)
+    finally:
+        os.kill(layer_server, signal.SIGCONT)
+    assert (metrics["dsec_cache_bytes"], metrics["dsec_ready"]) == (cached, 0)
 
 
 @pytest.mark.through_api
@@ -166,11 +193,13 @@ def test_summaries_are_filtered_and_paged_newest_first(server, sync_client, smal
 
 def test_flagged_rollouts_outlast_the_server_and_its_log_is_json_with_request_ids(make_server):
     server = make_server(log_format="json", log_level="debug")
+    dashboard = server.cli("dashboard").stdout
     with server.sync_client() as client:
         sandbox = client.run_container(server.image("small"))
         cheat(sandbox)
         sandbox.stop()
     server.restart()
+    assert server.cli("dashboard").stdout == dashboard
     (row,) = summaries(server, "flag=any")["items"]
     assert (row["id"], row["state"], row["flags"]) == (sandbox.id, "removed", {"grade_flag": 1})
 

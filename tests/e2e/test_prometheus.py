@@ -53,13 +53,14 @@ def test_a_prometheus_counts_a_clusters_work_once_and_answers_grafanas_queries(c
             sandbox.stop()
         client.run_fncall(command=["true"], container_image=image)
         watcher.wait_for("sum(dsec_fncalls_total) == 1")
-        watcher.wait_for('rate(dsec_requests_total{route="POST /v1/fncalls"}[5m])')
 
         assert watcher.values("sum(dsec_creates_total)") == [3]
         assert watcher.values('sum(dsec_commands_total{outcome="exited"})') == [6]
         assert watcher.values('sum(dsec_ends_total{reason="stopped"})') == [3]
         assert watcher.values('dsec_nodes{state="ready"}') == [1]
-        assert [query for query in QUERIES if not watcher.values(query)] == []
+        for query in QUERIES:
+            watcher.wait_for(query)
+        watcher.wait_for_rules()
         (group,) = watcher.get("rules")["groups"]
         assert {rule["name"]: rule["health"] for rule in group["rules"]} == dict.fromkeys(
             RULES, "ok"
@@ -129,6 +130,7 @@ CASES = {
     "DSecNodesUnreachable": [
         {f'dsec_nodes{{state="{state}"}}': "1x70"} for state in ("unreachable", "ready")
     ],
+    "DSecNodesLost": [{'dsec_nodes{state="lost"}': values} for values in ("0x60 1x10", "1x70")],
     "DSecEtcdOutOfTouch": [{"dsec_etcd_in_touch{}": f"{n}x70"} for n in (0, 1)],
 }
 

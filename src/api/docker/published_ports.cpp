@@ -2,6 +2,7 @@
 
 #include <boost/asio/this_coro.hpp>
 
+#include "api/dashboard/port.h"
 #include "async/event.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -25,6 +26,8 @@ Result<PortBinding> within(PortBinding binding, const std::string& widest) {
         concat("ports are published only at ", widest, " (publish_address) and 127.0.0.1"));
   if (binding.host_port != 0 && binding.host_port < lowest_host_port)
     return permission_denied(concat("no port below ", lowest_host_port, " is published"));
+  if (binding.host_port == dashboard::usual_port)
+    return permission_denied(concat("the port ", binding.host_port, " is kept for the dashboard"));
   return binding;
 }
 

@@ -10,7 +10,8 @@ namespace {
 constexpr int64_t most_summaries = 1000;
 
 bool takes_creates(const NodeInfo& node) {
-  return node.state == NodeState::ready && !node.cordoned && !node.short_of;
+  return node.state == NodeState::ready && !node.cordoned && !node.short_of &&
+         node.sandboxes < node.capacity;
 }
 
 Task<Result<>> check_ready(const Services& services) {
@@ -22,6 +23,7 @@ Task<Result<>> check_ready(const Services& services) {
   const Caller nobody;
   DSEC_CO_ASSIGN(const NodeStatus status, co_await services.admin->status(nobody));
   if (status.short_of) co_return overloaded("the node is short of " + *status.short_of);
+  if (status.sandboxes >= status.capacity) co_return overloaded("the node has max_sandboxes");
   co_return Result<>();
 }
 

@@ -9,8 +9,8 @@
 
 namespace dsec::cli {
 
-Result<Listeners> Listeners::bind(Loops& loops, const Config& config, bool has_local,
-                                  const std::string& client_name) {
+Result<Listeners> Listeners::bind(Loops& loops, const node::StateDir& state, const Config& config,
+                                  bool has_local, const std::string& client_name) {
   std::shared_ptr<const http::Tls> tls;
   if (!config.tls_dir.empty()) {
     DSEC_ASSIGN(tls, http::Tls::for_serving(http::Tls::Files::in(config.tls_dir), client_name));
@@ -25,7 +25,7 @@ Result<Listeners> Listeners::bind(Loops& loops, const Config& config, bool has_l
   }
   DSEC_ASSIGN(bound.doors_, Doors::bind(loops, config));
   DSEC_ASSIGN(bound.watching_,
-              WatchListeners::bind(loops, config, /*is_node=*/!client_name.empty(), tls));
+              WatchListeners::bind(loops, state, config, /*is_node=*/!client_name.empty(), tls));
   return bound;
 }
 

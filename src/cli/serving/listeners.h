@@ -13,8 +13,8 @@ class Listeners {
  public:
   // With `has_local`, there is also one on loopback with no TLS, for this host's clients and for
   // rollout workers. Over TLS, a `client_name` is as for `Tls::for_serving`; a node has one.
-  static Result<Listeners> bind(Loops& loops, const Config& config, bool has_local,
-                                const std::string& client_name = "");
+  static Result<Listeners> bind(Loops& loops, const node::StateDir& state, const Config& config,
+                                bool has_local, const std::string& client_name = "");
 
   const std::vector<std::string>& urls() const { return main_->urls(); }
   std::vector<std::string> dashboard_urls() const { return watching_.dashboard_urls(); }

@@ -62,7 +62,7 @@ Result<int> serve_api(const node::StateDir& state, const Config& config, const s
   DSEC_TRY(front.start(loops));
 
   // Only now, so that clients go to another server meanwhile.
-  DSEC_ASSIGN(bound, Listeners::bind(loops, config, /*has_local=*/!config.tls_dir.empty()));
+  DSEC_ASSIGN(bound, Listeners::bind(loops, state, config, /*has_local=*/!config.tls_dir.empty()));
   Listeners& listeners = bound.value();
   const Defer stop_listening([&] { listeners.stop(state); });
   const api::Services services = {.authenticator = replica.authenticator(),

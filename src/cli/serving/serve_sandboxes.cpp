@@ -46,8 +46,9 @@ Result<int> run(const node::StateDir& state, const Config& config, Machine& mach
     });
   });
   // Before the kernel is touched: a port in use is the usual reason for not starting.
-  DSEC_ASSIGN(bound, Listeners::bind(loops, config, wiring.is_member || !config.tls_dir.empty(),
-                                     wiring.is_member ? cluster::api_certificate_name : ""));
+  DSEC_ASSIGN(bound,
+              Listeners::bind(loops, state, config, wiring.is_member || !config.tls_dir.empty(),
+                              wiring.is_member ? cluster::api_certificate_name : ""));
   Listeners& listeners = bound.value();
   const Defer stop_listening([&] { listeners.stop(state); });
   DSEC_TRY(machine.start(config, listeners.guarded_in(config.network), loops, wiring.quotas));

@@ -3,27 +3,40 @@
 #include <algorithm>
 
 #include "api/dashboard/door.h"
+#include "api/dashboard/port.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
 namespace dsec::cli {
 namespace {
 
-// Nobody asked for this port, so it must neither fail the start nor take another server's.
-Result<std::unique_ptr<http::Server>> bind_default_dashboard(Loops& loops, const Config& config) {
+// Nobody asked for a port, so it must neither fail the start nor take another server's. It stays
+// the same from start to start: an open tab goes on sending its token there, whoever has it then.
+Result<std::unique_ptr<http::Server>> bind_default_dashboard(Loops& loops,
+                                                             const node::StateDir& state,
+                                                             const Config& config) {
+  const std::string memory = state.file("dashboard.port");
+  const auto earlier = parse_number<uint16_t>(read_file(AT_FDCWD, memory).value_or(""));
   auto is_usual = [](const std::string& address) { return address.ends_with(":7480"); };
-  if (std::ranges::any_of(config.listen, is_usual)) {
-    if (auto usual = http::Server::bind(loops, {"127.0.0.1:7479"})) return usual;
+  std::vector<uint16_t> ports = {earlier.value_or(0), 0};
+  if (std::ranges::any_of(config.listen, is_usual))
+    ports.insert(ports.begin(), api::dashboard::usual_port);
+  for (const uint16_t port : ports) {
+    auto server = http::Server::bind(loops, {concat("127.0.0.1:", port)});
+    if (!server) continue;
+    const std::string& url = (*server)->urls().at(0);
+    if (port == 0) best_effort(write_file(AT_FDCWD, memory, url.substr(url.rfind(':') + 1)));
+    return server;
   }
-  auto any = http::Server::bind(loops, {"127.0.0.1:0"});
-  if (any) return any;
-  log_warning("there is no dashboard: " + any.error().message);
+  log_warning("there is no dashboard, since no port on loopback could be had");
   return nullptr;
 }
 
 }  // namespace
 
-Result<WatchListeners> WatchListeners::bind(Loops& loops, const Config& config, bool is_node,
+Result<WatchListeners> WatchListeners::bind(Loops& loops, const node::StateDir& state,
+                                            const Config& config, bool is_node,
                                             const std::shared_ptr<const http::Tls>& tls) {
   WatchListeners bound;
   if (!config.metrics_listen.empty()) {
@@ -32,7 +45,7 @@ Result<WatchListeners> WatchListeners::bind(Loops& loops, const Config& config, 
   const std::vector<std::string>& addresses = config.dashboard.listen;
   if (config.dashboard.enabled && !is_node) {
     DSEC_ASSIGN(bound.dashboard_, addresses.empty()
-                                      ? bind_default_dashboard(loops, config)
+                                      ? bind_default_dashboard(loops, state, config)
                                       : http::Server::bind(loops, addresses, {}, tls));
   }
   return bound;

@@ -2,6 +2,7 @@
 
 #include "api/native/api.h"
 #include "cli/config.h"
+#include "node/state_dir.h"
 
 namespace dsec::cli {
 
@@ -10,7 +11,8 @@ namespace dsec::cli {
 class WatchListeners {
  public:
   // `tls` is for the addresses that the settings give the dashboard.
-  static Result<WatchListeners> bind(Loops& loops, const Config& config, bool is_node,
+  static Result<WatchListeners> bind(Loops& loops, const node::StateDir& state,
+                                     const Config& config, bool is_node,
                                      const std::shared_ptr<const http::Tls>& tls);
 
   std::vector<std::string> urls() const;

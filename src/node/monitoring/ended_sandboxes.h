@@ -10,8 +10,8 @@
 namespace dsec::node {
 
 // The latest sandboxes to have been removed, in brief: a day of their records is too much to read
-// for a page. The flagged ones are kept apart, so that the rest cannot crowd them out, and outlast
-// the server, under node/flagged/. Safe from any thread, and blocking.
+// for a page. The flagged ones outlast the server, under node/flagged/. Each tier is bounded by
+// itself, so that the common cannot crowd out the rare. Safe from any thread, and blocking.
 class EndedSandboxes {
  public:
   explicit EndedSandboxes(meta::Store& store) : store_(store) {}
@@ -37,10 +37,12 @@ class EndedSandboxes {
   };
   using EntryPtr = std::shared_ptr<const Entry>;
 
+  // Not flagged; only denied something, as is any rollout that tries `pip install`; the rest.
+  static size_t tier_of(const Counts& flags);
+
   meta::Store& store_;
   mutable std::mutex mutex_;
-  std::deque<EntryPtr> plain_;
-  std::deque<EntryPtr> flagged_;
+  std::array<std::deque<EntryPtr>, 3> tiers_;  // oldest first
 };
 
 }  // namespace dsec::node

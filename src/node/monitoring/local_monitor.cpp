@@ -13,6 +13,7 @@ constexpr double past_the_mark_seconds = 0.01;
 }  // namespace
 
 void LocalMonitor::shut_down() {
+  cache_.shut_down();
   reader_.stop();
   lister_.stop();
 }
@@ -46,10 +47,11 @@ Task<> LocalMonitor::keep_history() {
 }
 
 Task<Result<Stats>> LocalMonitor::stats(int64_t since) {
+  const CacheUse cache = co_await cache_.read();
   auto read = [&]() -> Result<Stats> {
     Stats reading = take_reading();
     reading.history = history_.since(since);
-    reading.cache = parts_.measure_cache();
+    reading.cache = cache;
     return reading;
   };
   co_return co_await reader_.run(read);

@@ -2,6 +2,7 @@
 
 #include "node/density/governor.h"
 #include "node/jobs/leases.h"
+#include "node/monitoring/cache_gauge.h"
 #include "node/monitoring/sharing.h"
 #include "node/monitoring/stats_history.h"
 #include "service/monitor.h"
@@ -16,10 +17,11 @@ class LocalMonitor final : public Monitor {
     const Governor& governor;
     const Leases& leases;
     const jail::CgroupTree& cgroups;
-    std::function<CacheUse()> measure_cache;  // blocking
+    CacheGauge::Measure measure_cache;
   };
 
-  explicit LocalMonitor(Parts parts) : parts_(std::move(parts)), sharing_(parts_.cgroups) {}
+  explicit LocalMonitor(Parts parts)
+      : parts_(std::move(parts)), cache_(parts_.measure_cache), sharing_(parts_.cgroups) {}
 
   Task<> keep_history();
   // After the loops have stopped.
@@ -37,6 +39,7 @@ class LocalMonitor final : public Monitor {
   void visit_project(const std::string& project, const Visitor& visitor) const;
 
   Parts parts_;
+  CacheGauge cache_;
   // These belong to the thread of `reader_`.
   SharingGauge sharing_;
   int64_t shared_bytes_ = 0;

@@ -7,15 +7,6 @@ void Tally::note_error(Errors& errors, const Error& error) {
   if (error.cause == Cause::platform && error.code != ErrorCode::overloaded) ++faults_;
 }
 
-void Tally::note_command(const Result<CommandResult>& result, double seconds) {
-  if (!result) {
-    note_error(failed_commands_, result.error());
-    return;
-  }
-  commands_.add(result->outcome);
-  command_delay_.add(seconds - std::max(result->wall_seconds, 0.0));
-}
-
 void Tally::note_fncall(Outcome outcome, double delay_seconds) {
   fncalls_.add(outcome);
   fncall_delay_.add(delay_seconds);

@@ -15,8 +15,9 @@ class Tally {
   void note_failed_create(const Error& error) { note_error(failed_creates_, error); }
   void note_end(EndReason reason) { ends_.add(reason); }
 
-  // `seconds` is the whole call's time.
-  void note_command(const Result<CommandResult>& result, double seconds);
+  void note_command(Outcome outcome) { commands_.add(outcome); }
+  void note_command_delay(double seconds) { command_delay_.add(seconds); }
+  void note_failed_command(const Error& error) { note_error(failed_commands_, error); }
   void note_fncall(Outcome outcome, double delay_seconds);
   void note_judging() { ++judgings_; }
   void note_failed_fncall(const Error& error) { note_error(failed_fncalls_, error); }

@@ -73,6 +73,13 @@ class Prometheus:
 
         return wait_until(has_series, expression)
 
+    def wait_for_rules(self):
+        def are_evaluated():
+            groups = self.get("rules")["groups"]
+            return all(rule["health"] != "unknown" for group in groups for rule in group["rules"])
+
+        wait_until(are_evaluated, "the rules to be evaluated")
+
     def close(self):
         self._process.kill()
         self._process.wait()

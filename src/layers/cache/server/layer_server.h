@@ -29,8 +29,8 @@ class ServedCache : public Cache {
   // Until this is called, what the previous server held stays held.
   virtual void finish_adoption() = 0;
 
-  // Zeros while the layer server is away, or if it is too old to say.
-  virtual CacheUse use() = 0;
+  // Zeros from a layer server that is too old to say.
+  virtual Result<CacheUse> use() = 0;
 };
 
 // Finds the layer server or starts one, gives it `options` and this process's environment, and

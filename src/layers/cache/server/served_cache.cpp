@@ -34,8 +34,9 @@ class Client final : public ServedCache {
     send_news();
   }
 
-  CacheUse use() override {
-    return supervisor_->call_once({.verb = Verb::change}).value_or(protocol::Reply()).use;
+  Result<CacheUse> use() override {
+    DSEC_ASSIGN(const protocol::Reply reply, supervisor_->call_once({.verb = Verb::change}));
+    return reply.use;
   }
 
   Result<std::unique_ptr<Draft>> draft() override {
