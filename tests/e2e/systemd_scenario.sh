@@ -12,8 +12,9 @@ as() { setpriv --reuid "$1" --regid "$1" --init-groups "${@:2}"; }
 main_pid() { systemctl show --value --property MainPID "$1"; }
 install_deb() { dpkg --force-unsafe-io --install "/mnt/$1.deb"; }
 has_no_units() { [[ -z $(systemctl list-units --plain --no-legend --state=active 'dsec*') ]]; }
+has_nothing_left() { ! { losetup --all && grep -s dsec /proc/[0-9]*/comm; true; } | grep .; }
 eventually() {
-  for _ in {1..300}; do
+  for _ in {1..120}; do
     ! "$@" &>/dev/null || return 0
     sleep 1
   done
@@ -88,7 +89,7 @@ mkdir -p /sys/fs/cgroup/container /srv/{lower,upper,work,overlay}
 echo "== remove"
 dpkg --remove dsec
 eventually has_no_units
-[[ -z $(pidof -x dsec-guest dsec) && -z $(losetup --all) ]]
+eventually has_nothing_left
 [[ ! -e /sys/fs/cgroup/system.slice/dsec-sandboxes.service ]]
 [[ -z $(systemctl list-units --plain --no-legend --failed 'dsec*') ]]
 expect "$(dpkg --purge dsec 2>&1)" "Kept /var/lib/dsec, with your images"
