@@ -65,12 +65,17 @@ def test_a_new_machine_takes_over_from_a_backup_over_the_same_store(make_server,
         sandbox.annotate("talk", ["hello"])
         # BusyBox has no Python, and any program gives a result.
         (tmp_path / "worker.py").write_text("done")
-        job.submit(image, tmp_path / "worker.py", 7, python="cat")
+        job.submit(image, tmp_path / "worker.py", 7, python="true")
         (result,) = job.results(wait=60)
+        sandbox.run_shell("printf '#!/bin/sh\\nsleep 900' >/wait; chmod +x /wait")
+        sandbox.pack_diff("waits")
+        job.submit("waits", tmp_path / "worker.py", 8, python="/wait")
+        client.images.tag(image, "earlier")
         audit, node = client.access.audit_log(), client.status().node
         assert f"in the store {store}" in old.cli("backup", backup).stdout
         client.access.set_project("later")
         client.images.tag(image, "later")
+        client.images.remove("earlier")
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
     assert [path.name for path in tmp_path.glob("dsec.backup*")] == ["dsec.backup"]
     old.down()
@@ -88,10 +93,14 @@ def test_a_new_machine_takes_over_from_a_backup_over_the_same_store(make_server,
             with pytest.raises(SandboxGone) as gone:
                 lost.exec(["true"])
             assert gone.value.reason == "node_lost"
-            (again,) = client.job("run").results()
+            (cut_off,) = client.job("run").results(1, wait=60)
+            assert (cut_off.input, cut_off.error.reason) == (8, "node_lost")
+            again, _ = client.job("run").results()
             assert (again.cursor, again.input, again.result) == (1, 7, result.result)
             assert client.job("run").info().lease == "held"
             # Names are the store's.
+            names = {each.name.removesuffix(":latest") for each in client.images.list()}
+            assert names == {image, "later", "waits"}
             assert client.images.gc().layers_removed == 0
             assert client.run_container("later").exec(["echo", "42"]).stdout == "42\n"
         assert "lab:agent" in new.cli("whoami", env=new.env | {"DSEC_TOKEN": token.secret}).stdout
