@@ -83,6 +83,7 @@ Result<> Shell::run(Command& command) {
   for (const auto& [variable, value] : context_.defaults.changes_since(network_env_))
     text += ShellDialect::change_variable(variable, value);
   network_env_ = context_.defaults.network_env();
+  untaken_at_ = is_new ? std::nullopt : std::optional<off_t>(std::ssize(text));
   text += dialect.script_file(command.spec().script.value_or(""), name, err_name, last_status_);
   DSEC_TRY(DSEC_SYS("rewind the script", lseek(script_file_.get(), 0, SEEK_SET)));
   DSEC_TRY(write_all(script_file_.get(), text));
@@ -174,7 +175,10 @@ void Shell::read_status() {
   const std::string prefix = concat(serial_, " ");
   const std::vector<std::string_view> lines = split(replies_, '\n');
   for (const std::string_view line : std::span(lines).first(lines.size() - 1)) {
-    if (line == ShellDialect::run_taken && current_) ask_for_status();
+    if (line == ShellDialect::run_taken && current_) {
+      untaken_at_.reset();
+      ask_for_status();
+    }
     if (line.starts_with(prefix)) status = parse_number<uint8_t>(line.substr(prefix.size()));
   }
   replies_ = std::string(lines.back().substr(0, block.size()));
@@ -209,9 +213,22 @@ void Shell::on_exit(const Result<int>& status) {
   run_next();
 }
 
+// On a busy host the time can run out before the shell has woken, and bash dies of a signal that it
+// gets at its prompt. It speaks before it opens the file, so silence after the cut means that it
+// will find no script.
+bool Shell::withdraw_script() {
+  auto is_silent = [&] {
+    char byte = 0;
+    return recv(control_.fd(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+  };
+  return untaken_at_ && is_silent() && ftruncate(script_file_.get(), *untaken_at_) == 0 &&
+         is_silent();
+}
+
 void Shell::abandon_script() {
+  const bool is_withdrawn = withdraw_script();
   // The shell acts on the signal as soon as the child that it waits for is dead.
-  kill(pid_, abandon_signal);
+  if (!is_withdrawn) kill(pid_, abandon_signal);
   doomed_ = std::move(leaf_);
   if (auto fresh = context_.workload.take_leaf()) {
     leaf_ = std::move(*fresh);
@@ -220,7 +237,7 @@ void Shell::abandon_script() {
   doomed_->kill_all();
   ++serial_;  // an answer to the script's own question could come before the signal takes effect
   abandoned_at_ = context_.poller.now();
-  interrupted_ = false;
+  interrupted_ = is_withdrawn;  // there is nothing to interrupt
   poll_.start(poll_seconds, [this] { await_abandoned(); });
 }
 

@@ -31,6 +31,7 @@ class Shell {
   void ask_for_status();
   void read_status();
   void on_exit(const Result<int>& status);
+  bool withdraw_script();
   void abandon_script();
   void await_abandoned();
   void prod(double waited);
@@ -53,6 +54,8 @@ class Shell {
   CommandPtr current_;
   std::vector<std::string> fifos_;
   double cpu_before_ = 0;
+  // Where the script begins in its file, until a shell that has state says that it took it.
+  std::optional<off_t> untaken_at_;
 
   // While a script is being killed: the leaf with its processes, and how the shell came back.
   std::unique_ptr<Leaf> doomed_;

@@ -13,7 +13,7 @@ from subprocess import DEVNULL, PIPE
 import pytest
 
 from support.server import BINARY
-from support.waiting import PATIENCE, wait_until
+from support.waiting import PATIENCE, wait_until, widening
 
 
 @pytest.fixture
@@ -156,7 +156,10 @@ def test_a_slow_reader_loses_nothing(start, cli, box):
 
 
 def test_a_timeout_gives_124_and_the_output_so_far(cli, box):
-    done = cli("exec", "--timeout", "1", box, "sh", "-c", "echo a; sleep 600", check=False)
+    for seconds in widening(0.5, "it to write"):
+        done = cli("exec", "--timeout", seconds, box, "sh", "-c", "echo a; sleep 600", check=False)
+        if done.stdout:
+            break
     assert (done.returncode, done.stdout) == (124, "a\n")
     assert sleepers(cli, box) == 0
 

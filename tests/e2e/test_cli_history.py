@@ -4,6 +4,7 @@ import asyncio
 import json
 
 from support.inside import until_sleepers
+from support.waiting import eventually
 
 
 async def test_logs_show_steps_and_keep_a_sandboxs_text_as_text(cli, sandbox):
@@ -49,7 +50,11 @@ async def test_a_replay_repeats_every_kind_of_step(cli, client, sandbox, tmp_pat
     await sandbox.move("/w/a", "/w/c")
     await sandbox.run_shell("cd /w; kept=yes")
     waiting = asyncio.create_task(sandbox.run_shell("until test -e go; do sleep 0.02; done"))
-    await asyncio.sleep(0.1)
+
+    async def has_begun():
+        return len(await sandbox.trajectory()) == 5
+
+    await eventually(has_begun, "the step that waits")
     await sandbox.write_file("/w/go", "")
     await waiting
     cat = await sandbox.spawn(["cat"], open_stdin=True)

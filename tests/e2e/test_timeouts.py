@@ -62,6 +62,17 @@ async def test_the_rest_does_not_run_and_the_shell_keeps_its_state(either_shell,
     assert not (await either_shell.exec(["test", "-e", "/after"])).ok
 
 
+async def test_a_shell_that_had_yet_to_wake_runs_nothing_and_keeps_its_state(either_shell):
+    await warm(either_shell)
+    pid = (await either_shell.run_shell("echo $$")).stdout.strip()
+    halt = f"kill -STOP {pid}; until grep -q stopped /proc/{pid}/status; do sleep 0.01; done"
+    await either_shell.exec(["sh", "-c", halt], check=True)
+    result = await either_shell.run_shell(": >/after; sleep 300", timeout=0.1)
+    assert (result.outcome, result.shell_ended) == ("timed_out", False)
+    await assert_state_is_kept(either_shell)
+    assert not (await either_shell.exec(["test", "-e", "/after"])).ok
+
+
 async def test_a_shell_that_will_not_be_interrupted_is_replaced(either_shell):
     script = "for n in $(seq 64); do trap '' $n; done 2>/dev/null; while :; do :; done"
     assert (await either_shell.run_shell(script, timeout=0.3)).outcome == "timed_out"

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t largest_hosts_file = MiB;
 // For a younger rival to find that it has lost.
-constexpr int looks_at_rivals = 10;
+constexpr int looks_at_rivals = 30;
 constexpr double seconds_between_looks = 0.1;
 
 Result<std::string> checked_name(std::string name) {
