@@ -5,10 +5,12 @@
 #include <set>
 
 #include "base/text.h"
+#include "cli/starting.h"
 
 namespace dsec::cli {
 
 Result<Client> connect() {
+  await_local_server();
   DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
   return Client(std::move(endpoint));
 }

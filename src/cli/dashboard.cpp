@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/starting.h"
 #include "http/address.h"
 #include "service/monitor.h"
 #include "service/remote.h"
@@ -17,6 +18,7 @@ bool is_on_loopback(const std::string& url) {
 }  // namespace
 
 Result<int> run_dashboard(const DashboardOptions& options) {
+  await_local_server();
   DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
   const Remote remote(endpoint);
   DSEC_ASSIGN(const DashboardUrls found,

@@ -15,6 +15,7 @@
 #include "cli/option_values.h"
 #include "cli/serving/roles.h"
 #include "cli/serving/settle.h"
+#include "cli/starting.h"
 #include "jail/host_needs.h"
 
 namespace dsec::cli {
@@ -51,6 +52,7 @@ Result<int> run_serve(const ServeOptions& options) {
     DSEC_ASSIGN(role, parse_choice<Role>("--role", options.role));
   }
   if (role != Role::api) DSEC_TRY(jail::check_privileges());
+  const Fd announcement = announce_start(options.state_dir);
   DSEC_ASSIGN(const Config config, settle_config(options, role));
   DSEC_ASSIGN(const LogLevel level, parse_choice<LogLevel>("log_level", config.log_level));
   configure_log(level, config.log_format == "json");

@@ -2,7 +2,7 @@
 
 #include "model/fields.h"
 
-// The operator's choices. docs/cli.md says what each means.
+// The operator's choices. docs/settings.md says what each means.
 namespace dsec::node {
 
 struct RetentionSettings {

@@ -5,10 +5,14 @@ import io
 import json
 import os
 import re
+import signal
 import socket
+import subprocess
 import tarfile
 
 import pytest
+
+from support.server import BINARY
 
 
 def detached(cli, image, *options):
@@ -184,3 +188,25 @@ def test_bench_measures_and_leaves_nothing(cli, small):
     assert [row["operation"] for row in rows] == ["create", "first_exec", "exec", "stop"]
     assert all(row["count"] == 3 and 0 < row["median_ms"] <= row["p99_ms"] for row in rows)
     assert cli("ps", "-q").stdout == ""
+
+
+def test_a_command_waits_for_a_server_that_is_starting(make_server):
+    server = make_server()
+    server.kill(signal.SIGTERM)
+    # Its settings come through a pipe, so it goes no further than its announcement until they do.
+    settings = server.folder / "slow.toml"
+    os.mkfifo(settings)
+    env = {"DSEC_STATE_DIR": str(server.state_dir)}
+    assert "no server is running" in server.cli("ps", env=env, check=False).stderr
+
+    command = [BINARY, "serve", "--listen", server.listen, "--config", settings]
+    with subprocess.Popen(command, env=env) as starting:
+        try:
+            with settings.open("w") as pipe:
+                client = subprocess.Popen([BINARY, "ps", "--json"], env=env, stdout=subprocess.PIPE)
+                with pytest.raises(subprocess.TimeoutExpired):
+                    client.wait(0.6)
+                pipe.write((server.folder / "dsec.toml").read_text())
+            assert json.loads(client.communicate()[0]) == []
+        finally:
+            starting.terminate()

@@ -144,7 +144,7 @@ Rows gpu_rows(gpu::Settings& gpu) {
 Rows vm_rows(backends::VmSettings& vm) {
   return {
       {"bundle", Text{&vm.bundle}, "The kernel bundle. It is looked up at each create"},
-      {"accelerator", one_of(&vm.accelerator), "`auto` is KVM if `/dev/kvm` opens"},
+      {"accelerator", one_of(&vm.accelerator), "`auto` is KVM if a trial machine boots on it"},
       {"layer_device", one_of(&vm.layer_device),
        "With `blk` each microVM caches layers for itself, and has 11 at most"},
       {"templates", Number{&vm.templates, 0, million},
