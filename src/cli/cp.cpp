@@ -19,17 +19,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Remote {
+struct SandboxPath {
   std::string sandbox;
   std::string path;
 };
 
 // A local name with a colon is written with a slash before it, as "./a:b".
-std::optional<Remote> parse_remote(const std::string& argument) {
+std::optional<SandboxPath> parse_remote(const std::string& argument) {
   const size_t colon = argument.find(':');
   if (colon == std::string::npos || colon > argument.find('/')) return std::nullopt;
   const std::string path = argument.substr(colon + 1);
-  return Remote{argument.substr(0, colon), path.empty() ? "." : path};
+  return SandboxPath{argument.substr(0, colon), path.empty() ? "." : path};
 }
 
 // What the source is called when it is copied into a directory. Empty if its content is meant, as
@@ -40,7 +40,7 @@ std::string name_of_source(std::string_view path) {
   return std::string(name == "." || name == ".." ? "" : name);
 }
 
-Result<bool> is_directory(Client& client, const Remote& remote) {
+Result<bool> is_directory(Client& client, const SandboxPath& remote) {
   // The "." makes the lookup follow a link, and fail on anything but a directory.
   const auto found =
       block_on(client.sandboxes().stat(me, remote.sandbox, {.path = remote.path + "/."}));
@@ -50,7 +50,7 @@ Result<bool> is_directory(Client& client, const Remote& remote) {
   return Failure(found.error());
 }
 
-Result<> copy_in(Client& client, const std::string& source, const Remote& remote) {
+Result<> copy_in(Client& client, const std::string& source, const SandboxPath& remote) {
   Sandboxes& sandboxes = client.sandboxes();
   FileRequest request = {.path = remote.path};
   StatusLine progress("copying");
@@ -77,7 +77,7 @@ Result<> copy_in(Client& client, const std::string& source, const Remote& remote
   return block_on(sandboxes.write_file(me, remote.sandbox, request, counted));
 }
 
-Result<> copy_out(Client& client, SignalGuard& signals, const Remote& remote,
+Result<> copy_out(Client& client, SignalGuard& signals, const SandboxPath& remote,
                   const std::string& destination) {
   CallLoop loop;
   StatusLine progress("copying");
@@ -106,8 +106,8 @@ Result<> copy_out(Client& client, SignalGuard& signals, const Remote& remote,
 }  // namespace
 
 Result<int> run_cp(const CpOptions& options) {
-  const std::optional<Remote> from = parse_remote(options.source);
-  const std::optional<Remote> to = parse_remote(options.destination);
+  const std::optional<SandboxPath> from = parse_remote(options.source);
+  const std::optional<SandboxPath> to = parse_remote(options.destination);
   if (from.has_value() == to.has_value() || options.source.empty() || options.destination.empty()) {
     return invalid_request("cp takes one SANDBOX:PATH and one local path");
   }
@@ -116,7 +116,7 @@ Result<int> run_cp(const CpOptions& options) {
   }
   DSEC_ASSIGN(const auto signals, SignalGuard::start());
   DSEC_ASSIGN(Client client, connect());
-  Remote remote = from ? *from : to.value();
+  SandboxPath remote = from ? *from : to.value();
   DSEC_ASSIGN(remote.sandbox, find_sandbox(client, remote.sandbox));
   DSEC_TRY(from ? copy_out(client, *signals, remote, options.destination)
                 : copy_in(client, options.source, remote));

@@ -24,8 +24,9 @@ Result<Shape> shape_of_host(const VmSettings& settings) {
                  .accelerator = Accelerator::tcg,
                  .layer_device = settings.layer_device};
   if (error) {
-    return platform_fault(concat("there is no kernel bundle at ", quote(settings.bundle),
-                                 ", so no virtual machine can start; scripts/vm-bundle makes one"));
+    return platform_fault(
+        concat("there is no kernel bundle at ", quote(settings.bundle),
+               ", so no virtual machine can start; dsec-vm-bundle or scripts/vm-bundle makes one"));
   }
   if (settings.accelerator == Accelerator::tcg) return shape;
   const Result<Fd> kvm = open_at(AT_FDCWD, "/dev/kvm", O_RDWR);

@@ -78,7 +78,8 @@ Result<> FullVm::boot(const MayGoOn& may_wait) {
   const std::unique_lock turn = take_turn();
   const Shape shape = record().shape;
   if (access((shape.bundle + "/root/firmware/OVMF.fd").c_str(), F_OK) != 0)
-    return platform_fault("the bundle has nothing for full VMs; run scripts/vm-bundle again");
+    return platform_fault(
+        "the bundle has nothing for full VMs; run dsec-vm-bundle or scripts/vm-bundle again");
   DSEC_ASSIGN(const DiskChain chain, DiskChain::open(layers()));
   const FullVmSpec pc = shape.pc.value_or(FullVmSpec());
   const uint64_t size = pc.disk_size_mb ? *pc.disk_size_mb * MiB : chain.disk_size;
