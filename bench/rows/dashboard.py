@@ -11,6 +11,8 @@ from libdsec import DSecClient, Sandbox
 
 FEW = 100
 BATCH = 100
+# The gateway has four descriptors for each that runs, and a host may allow it only 20,000.
+RUNNING_OF_A_BATCH = 40
 LOADS = 7
 SETTLE_SECONDS = 10
 # A page's address, and what it has drawn last.
@@ -31,6 +33,7 @@ async def _grow(client: DSecClient, sandboxes: list[Sandbox], count: int) -> Non
         )
         await made[0].write_file("/repo/conftest.py", "")
         await made[0].grade("true", include=["/repo"])
+        await asyncio.gather(*(each.stop(keep_for=3600) for each in made[RUNNING_OF_A_BATCH:]))
         sandboxes += made
     await asyncio.sleep(SETTLE_SECONDS)
 

@@ -10,8 +10,7 @@
 namespace dsec::cli {
 
 Result<Client> connect() {
-  await_local_server();
-  DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(Endpoint endpoint, await_endpoint());
   return Client(std::move(endpoint));
 }
 

@@ -18,8 +18,7 @@ bool is_on_loopback(const std::string& url) {
 }  // namespace
 
 Result<int> run_dashboard(const DashboardOptions& options) {
-  await_local_server();
-  DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(const Endpoint endpoint, await_endpoint());
   const Remote remote(endpoint);
   DSEC_ASSIGN(const DashboardUrls found,
               block_on(remote.fetch<DashboardUrls>("GET", {.segments = {"dashboard"}})));

@@ -5,6 +5,7 @@
 #include "cli/connection.h"
 #include "cli/credential.h"
 #include "cli/output.h"
+#include "cli/starting.h"
 #include "http/tls.h"
 
 namespace dsec::cli {
@@ -16,7 +17,7 @@ constexpr int docker_certificate_days = 3650;
 }  // namespace
 
 Result<int> run_docker_certs(const DockerCertsOptions& options) {
-  DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(const Endpoint endpoint, await_endpoint());
   if (endpoint.ca_file.empty())
     return invalid_request(
         "set DSEC_CA_FILE to the authority of the server's certificate, which Docker's clients "

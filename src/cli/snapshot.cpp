@@ -6,6 +6,7 @@
 #include "cli/images/manage.h"
 #include "cli/output.h"
 #include "cli/signal_guard.h"
+#include "cli/starting.h"
 #include "cli/status_line.h"
 #include "json/json.h"
 #include "service/leak_client.h"
@@ -15,7 +16,7 @@ namespace dsec::cli {
 Result<int> run_pack(const PackOptions& options) {
   const PackRequest request = {.name = options.name, .exclude = options.exclude};
   if (!options.scrub && !options.keep.empty()) return invalid_request("--keep goes with --scrub");
-  DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(const Endpoint endpoint, await_endpoint());
   Client client(endpoint);
   DSEC_ASSIGN(const std::string sandbox, find_sandbox(client, options.sandbox));
   StatusLine status("packing " + options.name);

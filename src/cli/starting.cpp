@@ -9,7 +9,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "service/client.h"
 
 namespace dsec::cli {
 namespace {
@@ -32,10 +31,6 @@ Fd at_announcement(const std::string& state_dir, SocketCall call) {
   return opened;
 }
 
-}  // namespace
-
-Fd announce_start(const std::string& state_dir) { return at_announcement(state_dir, bind); }
-
 void await_local_server() {
   const char* const url = secure_getenv("DSEC_URL");
   if (url != nullptr && *url != '\0') return;
@@ -46,6 +41,15 @@ void await_local_server() {
     if (seconds_since(began) > (is_announced ? longest_start_seconds : unannounced_seconds)) return;
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
+}
+
+}  // namespace
+
+Fd announce_start(const std::string& state_dir) { return at_announcement(state_dir, bind); }
+
+Result<Endpoint> await_endpoint() {
+  await_local_server();
+  return find_endpoint();
 }
 
 }  // namespace dsec::cli

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/fd.h"
+#include "service/client.h"
 
 // So that `dsec serve &` can be followed at once by a command that calls it.
 namespace dsec::cli {
@@ -11,7 +12,7 @@ namespace dsec::cli {
 // socket, since nothing may be written before the settings have passed.
 Fd announce_start(const std::string& state_dir);
 
-// Returns once the local server listens, or none is on its way, or after a minute.
-void await_local_server();
+// As `find_endpoint`, but it waits up to a minute for a local server that is on its way.
+Result<Endpoint> await_endpoint();
 
 }  // namespace dsec::cli

@@ -52,6 +52,13 @@ expect "$(refusal systemctl stop dsec-sandboxes)" refused
 kill -KILL "$old"
 eventually is_as_it_was as member
 
+echo "== an upgrade starts no server that was stopped"
+systemctl stop dsec
+install_deb higher
+[[ $(main_pid dsec) == 0 ]]
+systemctl start dsec
+eventually is_as_it_was as member
+
 echo "== the same machine as a cluster, with the API server under its restrictions"
 /mnt/etcd --data-dir /run/etcd &>/run/etcd.log &
 etcd=http://127.0.0.1:2379

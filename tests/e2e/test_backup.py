@@ -195,6 +195,8 @@ def test_a_cluster_moves_to_an_empty_etcd_with_its_sandboxes(tmp_path):
         with cluster.sync_client() as client:
             box, audit = client.run_container(image).id, client.access.audit_log()
         dsec("backup", backup, "--etcd", cluster.etcd[0].url)
+        both = ("--etcd", new.url, "--state-dir", tmp_path)
+        assert "give only one" in dsec("backup", backup, *both, status=125)
         assert "give --etcd" in dsec("restore", backup, "--state-dir", tmp_path, status=125)
 
         def restart_servers(*restore):

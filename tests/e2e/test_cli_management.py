@@ -190,7 +190,12 @@ def test_bench_measures_and_leaves_nothing(cli, small):
     assert cli("ps", "-q").stdout == ""
 
 
-def test_a_command_waits_for_a_server_that_is_starting(make_server):
+def test_an_empty_number_is_zero(cli, sync_client, small):
+    box = detached(cli, small, "--idle-timeout", "")
+    assert sync_client.attach(box).info().spec["ttl_running_stop"] is None
+
+
+def test_a_command_waits_for_a_server_that_is_starting(make_server, tmp_path):
     server = make_server()
     server.kill(signal.SIGTERM)
     # Its settings come through a pipe, so it goes no further than its announcement until they do.
@@ -203,10 +208,10 @@ def test_a_command_waits_for_a_server_that_is_starting(make_server):
     with subprocess.Popen(command, env=env) as starting:
         try:
             with settings.open("w") as pipe:
-                client = subprocess.Popen([BINARY, "ps", "--json"], env=env, stdout=subprocess.PIPE)
+                client = subprocess.Popen([BINARY, "image", "import", tmp_path, "new"], env=env)
                 with pytest.raises(subprocess.TimeoutExpired):
                     client.wait(0.6)
                 pipe.write((server.folder / "dsec.toml").read_text())
-            assert json.loads(client.communicate()[0]) == []
+            assert client.wait() == 0
         finally:
             starting.terminate()

@@ -131,6 +131,8 @@ def test_every_mistake_is_reported_with_its_own_line():
         ("\n[bind_dirs.'/absent']", "", 'line 2: bind_dirs."/absent": there is no directory'),
         ("[network.services.apt]\n\nindex = 'http://a.test'", "", "line 3: network.services."),
         ("[network.services.pypi]\nenv.A = 'b'", "", None),
+        ("[docker.defaults.network.services.pypi]\nbefore = 2024-05-01", "", None),
+        ("[e2b.defaults.network.services.npm]\nbefore = 2024-05-01T10:00:00Z", "", None),
         ("[fncall.languages.cpp]\n\nfunction = 'x'", "", "line 3: fncall.languages.cpp: function"),
         ("[cluster]\netcd = ['http://127.0.0.1:1']", "", "line 2: cluster.etcd: etcd goes with"),
         ("[cluster]\netcd = ['http://127.0.0.1:1']", "--role api", None),

@@ -17,9 +17,13 @@
 #include "cli/cluster/joining.h"
 #include "cli/output.h"
 #include "cli/serving/settle.h"
+#include "cli/status_line.h"
+#include "service/client.h"
 
 namespace dsec::cli {
 namespace {
+
+constexpr double quiet_backup_seconds = 0.5;
 
 // Null if the options name none.
 Result<std::unique_ptr<meta::SharedStore>> etcd_named_in(const BackupOptions& options) {
@@ -28,10 +32,17 @@ Result<std::unique_ptr<meta::SharedStore>> etcd_named_in(const BackupOptions& op
     if (options.tls_dir.empty() && !options.insecure) return nullptr;
     return invalid_request("--tls-dir and --insecure go with --etcd");
   }
+  if (!options.state_dir.empty())
+    return invalid_request(
+        "--state-dir names a machine's metadata, and an etcd a cluster's; give only one");
   if (!options.tls_dir.empty()) config.tls_dir = options.tls_dir;
   config.insecure = config.insecure || options.insecure;
   DSEC_TRY(settle_etcd(config, options.etcd));
   return open_cluster_store(config);
+}
+
+std::string state_dir_of(const BackupOptions& options) {
+  return options.state_dir.empty() ? default_state_dir() : options.state_dir;
 }
 
 Result<Fd> open_backup_file(const std::string& path) {
@@ -68,6 +79,7 @@ Result<int64_t> publish_backup(const std::string& path, const Fill& fill) {
 Result<backup::Manifest> restore_from(const BackupOptions& options) {
   DSEC_ASSIGN(const auto etcd, etcd_named_in(options));
   DSEC_ASSIGN(const Fd file, open_backup_file(options.file));
+  StatusLine status("checking the backup", quiet_backup_seconds);
   const backup::Sink ignore = [](std::string_view /*piece*/) { return Result<>(); };
   DSEC_ASSIGN(backup::Manifest manifest, backup::read_backup(file, [&](const backup::Member&) {
                 return Result<backup::Sink>(ignore);
@@ -75,8 +87,9 @@ Result<backup::Manifest> restore_from(const BackupOptions& options) {
   if (manifest.is_cluster && !etcd) return invalid_request("it is a cluster's; give --etcd");
   if (!manifest.is_cluster && etcd)
     return invalid_request("it is one machine's, and goes into a state directory, not into etcd");
+  status.set("restoring");
   DSEC_TRY(etcd ? backup::restore_cluster(file, *etcd, options.force)
-                : backup::restore_machine(file, options.state_dir, options.force));
+                : backup::restore_machine(file, state_dir_of(options), options.force));
   return manifest;
 }
 
@@ -88,11 +101,13 @@ Result<int> run_backup(const BackupOptions& options) {
                                .created_at = unix_seconds(),
                                .host = host_name(),
                                .is_cluster = etcd != nullptr};
+  StatusLine status("saving the metadata", quiet_backup_seconds);
   const Result<int64_t> size =
       publish_backup(options.file, [&](const Fd& file, const std::string& scratch) {
         return etcd ? backup::save_cluster(*etcd, manifest, file)
-                    : backup::save_machine(options.state_dir, manifest, file, scratch);
+                    : backup::save_machine(state_dir_of(options), manifest, file, scratch);
       });
+  status.end();
   if (!size) return with_context(size.error(), "cannot back up to " + quote(options.file));
   return print_line(escaped(concat("saved the ", etcd ? "cluster" : "machine", "'s metadata in ",
                                    options.file, " (", size_text(*size),

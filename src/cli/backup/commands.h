@@ -9,8 +9,8 @@ namespace dsec::cli {
 
 struct BackupOptions {
   std::string file;
-  std::string state_dir;
-  bool force = false;  // of a restore
+  std::string state_dir;  // empty: the usual one
+  bool force = false;     // of a restore
 
   // If these name an etcd, the metadata is that cluster's and not the state directory's.
   std::vector<std::string> etcd;

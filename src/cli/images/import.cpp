@@ -9,6 +9,7 @@
 #include "cli/images/import_list.h"
 #include "cli/images/manage.h"
 #include "cli/local_input.h"
+#include "cli/starting.h"
 #include "layers/registry/reference.h"
 #include "service/leak_client.h"
 
@@ -34,7 +35,7 @@ Result<ImportRequest> request_for(const ImageImportOptions& options) {
 }
 
 Result<ImageInfo> import_showing_progress(const WithScrub<ImportRequest>& order) {
-  DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(const Endpoint endpoint, await_endpoint());
   ImportDisplay display;
   const Images::OnProgress on_progress = [&](const ImportProgress& progress) -> Task<> {
     display.show(progress);

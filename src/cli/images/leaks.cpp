@@ -3,6 +3,7 @@
 #include "cli/images/manage.h"
 #include "cli/images/scrub_many.h"
 #include "cli/output.h"
+#include "cli/starting.h"
 #include "cli/status_line.h"
 #include "json/json.h"
 #include "service/leak_client.h"
@@ -24,7 +25,7 @@ Result<int> print_leaks(const std::vector<Leak>& leaks, const char* heading) {
 Result<int> run_image_audit(const ImageAuditOptions& options) {
   const AuditRequest request = {
       .image = options.name, .keep = options.keep, .workdir = options.workdir};
-  DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(Endpoint endpoint, await_endpoint());
   const LeakClient client(std::move(endpoint));
   StatusLine status("auditing " + options.name);
   DSEC_ASSIGN(const std::vector<Leak> leaks, block_on(client.audit(request)));
@@ -42,7 +43,7 @@ Result<int> run_image_scrub(const ImageScrubOptions& options) {
                                 .name = options.name,
                                 .keep = options.keep,
                                 .workdir = options.workdir};
-  DSEC_ASSIGN(Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(Endpoint endpoint, await_endpoint());
   const LeakClient client(std::move(endpoint));
   StatusLine status("scrubbing " + options.source);
   DSEC_ASSIGN(const ScrubResult result, block_on(client.scrub(request)));

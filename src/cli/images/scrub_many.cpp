@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/connection.h"
 #include "cli/output.h"
+#include "cli/starting.h"
 #include "cli/status_line.h"
 #include "json/json.h"
 #include "service/leak_client.h"
@@ -102,7 +103,7 @@ Result<int> scrub_by_prefix(const ImageScrubOptions& options) {
     return invalid_request(
         "with --prefix, SOURCE must not begin with NAME, which tells the images that are done");
   }
-  DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(const Endpoint endpoint, await_endpoint());
   DSEC_ASSIGN(const auto images, block_on(Client(endpoint).images().list(me)));
   std::vector<Scrub> scrubs = scrubs_for(images, options);
   if (scrubs.empty()) return not_found("no image to scrub begins with " + quote(options.source));

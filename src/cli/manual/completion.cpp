@@ -31,8 +31,10 @@ Task<Result<>> list_image_names(Client& client, Candidates& found) {
 // A server that is absent or slow must not hold up the user's shell.
 Candidates ask_server(Task<Result<>> (*list)(Client&, Candidates&)) {
   Candidates found;
-  if (Result<Client> client = connect())
-    wait_until(Event(), after_seconds(3), list(*client, found));
+  if (Result<Endpoint> endpoint = find_endpoint()) {
+    Client client(std::move(*endpoint));
+    wait_until(Event(), after_seconds(3), list(client, found));
+  }
   return found;
 }
 

@@ -25,9 +25,9 @@ Result<> open_to_group(const std::string& path, const std::string& name) {
     group* found = nullptr;
     std::string room(MiB, '\0');
     getgrnam_r(name.c_str(), &entry, room.data(), room.size(), &found);
-    if (found == nullptr)
-      return invalid_request("docker.socket_group: there is no group " + quote(name));
-    DSEC_TRY(DSEC_SYS("give the socket to its group", chown(path.c_str(), -1, entry.gr_gid)));
+    const std::optional<gid_t> id = found != nullptr ? entry.gr_gid : parse_number<gid_t>(name);
+    if (!id) return invalid_request("docker.socket_group: there is no group " + quote(name));
+    DSEC_TRY(DSEC_SYS("give the socket to its group", chown(path.c_str(), -1, *id)));
   }
   DSEC_TRY(DSEC_SYS("set the socket's mode", chmod(path.c_str(), name.empty() ? 0600 : 0660)));
   return {};

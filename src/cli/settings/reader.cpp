@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -136,8 +137,11 @@ class Reader {
   }
 
   void read(const toml::node& node, const std::string& name, const Text& text) {
-    if (!node.is_string()) return refuse_kind(node, name, "a string");
-    const std::string& value = node.as_string()->get();
+    std::ostringstream date;  // which needs no quotes
+    if (node.is_date()) date << node.as_date()->get();
+    if (node.is_date_time()) date << node.as_date_time()->get();
+    if (!node.is_string() && date.view().empty()) return refuse_kind(node, name, "a string");
+    const std::string value = node.is_string() ? node.as_string()->get() : date.str();
     if (value.contains('\0')) return refuse(node.source(), name + " contains a NUL byte");
     if (text.check) expect(node, name, text.check(value));
     std::visit([&](auto* member) { *member = value; }, text.member);

@@ -7,6 +7,7 @@ namespace {
 
 void add_metadata_options(const Syntax& command, BackupOptions& options) {
   state_dir_option(command, &options.state_dir);
+  options.state_dir.clear();  // so that one which was given can be told
   command.option("--etcd", "URL[,URL...]", &options.etcd,
                  "A cluster's etcd, in the place of a state directory");
   command.option("--tls-dir", "DIR", &options.tls_dir, "A role's folder from `dsec certs`");

@@ -22,13 +22,13 @@ std::optional<Value> convert(const std::string& text) {
   return value;
 }
 
-// CLI11 would take an empty value for none, which widens a filter, or for zero.
+// An empty value is zero or empty text. CLI11 would take it for none, which widens a filter.
 template <class Value>
 CLI::Option* add_converted(CLI::App& app, const std::string& names, const Parameter& parameter,
                            auto* variable, std::optional<Value> (*read)(const std::string&),
                            const char* wanted) {
   return app.add_option_function<std::string>(names, [=, &parameter](const std::string& text) {
-    const std::optional<Value> value = read(text);
+    const std::optional<Value> value = text.empty() ? Value() : read(text);
     if (!value) {
       throw CLI::ValidationError(
           concat(shown_name(parameter), " takes ", wanted, ", not ", quote(text)));

@@ -9,6 +9,7 @@
 #include "cli/local_input.h"
 #include "cli/output.h"
 #include "cli/signal_guard.h"
+#include "cli/starting.h"
 #include "cli/status_line.h"
 #include "cli/tasks/rollouts.h"
 #include "json/json.h"
@@ -104,7 +105,7 @@ Result<int> run_task_check(const TaskCheckOptions& options) {
   DSEC_TRY(check_range("--retries", options.retries, 0, 100));
   DSEC_ASSIGN(const std::vector<TaskSpec> tasks, read_tasks(options));
   DSEC_ASSIGN(const auto signals, SignalGuard::start());
-  DSEC_ASSIGN(const Endpoint endpoint, find_endpoint());
+  DSEC_ASSIGN(const Endpoint endpoint, await_endpoint());
   DSEC_TRY(block_on(Client(endpoint).admin().status(me)));
 
   Rollouts rollouts(endpoint, options.retries);
