@@ -1,6 +1,5 @@
 """Help, examples, completion and the manual page, none of which needs a server."""
 
-import functools
 import itertools
 import re
 import shlex
@@ -8,6 +7,7 @@ import subprocess
 
 import pytest
 
+from support.public_names import help_by_command
 from support.server import BINARY
 
 ENV = {"PATH": f"{BINARY.parent}:/usr/bin:/bin", "DSEC_STATE_DIR": "/absent"}
@@ -17,16 +17,6 @@ def dsec(*arguments):
     return subprocess.run(
         [BINARY, *arguments], env=ENV, capture_output=True, text=True, check=False
     )
-
-
-@functools.cache
-def help_by_command(*path):
-    text = dsec(*path, "--help").stdout
-    found = {path: text}
-    if re.search(r"^Usage: [a-z -]+ COMMAND$", text, re.MULTILINE):
-        for name in re.findall(r"^  ([a-z][a-z-]*)  ", text.partition("\nOptions:")[0], re.M):
-            found |= help_by_command(*path, name)
-    return found
 
 
 def calls_in(line):
