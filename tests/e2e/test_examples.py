@@ -1,12 +1,16 @@
 """The programs in examples/, run as a user would."""
 
+import os
 import re
+import signal
 import subprocess
 import sys
 
 import pytest
 
+from examples.training.shell_tasks import Rollouts
 from support.server import REPOSITORY
+from support.waiting import wait_until
 
 
 def start(server, program, *arguments):
@@ -76,3 +80,12 @@ def test_packing_an_environment(server, sync_client, debian):
         "",
     )
     sync_client.images.remove("packed-task")
+
+
+def test_the_training_example_repeats_a_rollout_that_the_platform_lost(server, sync_client, debian):
+    rollouts = Rollouts(sync_client, debian, "lost", size=1)
+    (lost,) = sync_client.list(job="lost")
+    os.kill(min(server.footprint.guests()), signal.SIGKILL)
+    wait_until(lambda: lost.info().end_reason == "evicted", "the node to notice")
+    assert rollouts.score(["wc -l ids.txt"], ["wc -l <ids.txt"]) == [1.0]
+    assert rollouts.score(["wc -c ids.txt"], ["wc -l <ids.txt"]) == [0.0]

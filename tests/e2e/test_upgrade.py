@@ -1,7 +1,8 @@
 """State directories that released servers wrote, from `states/`.
 
 Each was left by importing one image of two layers as `old:v1`, and then `dsec down`. Those in
-`rollout_states/` have a lease, one worker's result, and the log of the sandbox that it made.
+`rollout_states/` have a lease, one worker's result, and the log of the sandbox that it made. Those in
+`backups/` are of such a state, with a project, a principal and a token added.
 """
 
 import contextlib
@@ -11,10 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from support.server import Server
+from support.server import BINARY, Server
 
 STATES = sorted(Path(__file__).with_name("states").iterdir())
 ROLLOUT_STATES = sorted(Path(__file__).with_name("rollout_states").iterdir())
+BACKUPS = sorted(Path(__file__).with_name("backups").iterdir())
 DIGEST = "sha256:c503d96844e5557c0d7628061178ce235b751eb5efda1108734b12536dad523d"
 
 
@@ -62,3 +64,16 @@ def test_rollouts_of_a_release_open_whole(state):
             assert grade.patch.endswith(b"+42\n")
             assert agent.run_shell("cat answer", key="turn-1").stdout == "42\n"
             assert agent.annotations() == {"talk": ["hello"]}
+
+
+@pytest.mark.parametrize("backup", BACKUPS, ids=lambda path: path.name)
+def test_a_backup_of_a_release_is_restored_whole(backup):
+    with contextlib.closing(Server()) as restored:
+        subprocess.run([BINARY, "restore", backup, "--state-dir", restored.state_dir], check=True)
+        with restored.start().sync_client() as client:
+            lab = client.access.projects()[1]
+            assert (lab.name, lab.quota.sandboxes) == ("lab", 7)
+            assert [token.principal for token in client.access.tokens()] == ["lab:agent"]
+            assert len(client.access.audit_log()) == 3
+            (result,) = client.job("stored").results()
+            assert client.attach(*result.sandboxes).trajectory()[1].content == b"42\n"
