@@ -1,8 +1,8 @@
 """State directories that released servers wrote, from `states/`.
 
 Each was left by importing one image of two layers as `old:v1`, and then `dsec down`. Those in
-`rollout_states/` have a lease, one worker's result, and the log of the sandbox that it made. Those in
-`backups/` are of such a state, with a project, a principal and a token added.
+`rollout_states/` have a lease, one worker's result, and the log of the sandbox that it made.
+Those in `backups/` are of such a state, with a project, a principal and a token added.
 """
 
 import contextlib
