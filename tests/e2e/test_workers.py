@@ -35,7 +35,6 @@ def program(tmp_path):
     return write
 
 
-@contextlib.contextmanager
 def model(name):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
@@ -47,7 +46,12 @@ def model(name):
         def log_message(self, *_):
             pass
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+    return serving(Handler)
+
+
+@contextlib.contextmanager
+def serving(handler):
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
@@ -206,11 +210,38 @@ async def test_a_rollout_outlives_its_model_and_the_server(make_server, program)
     await eventually(lambda: not any((server.state_dir / "trajectories").iterdir()), "pruning")
 
 
+async def test_a_reply_that_a_dying_model_cut_is_asked_for_again(make_server, program):
+    server = make_server(network=MODEL_ON_LOOPBACK)
+    head = b"HTTP/1.0 200 OK\r\n"
+    replies = [
+        head + b"Content-Ty",
+        head + b"\r\n",
+        head + b'\r\n{"act": "l',
+        head + b'Content-Length: 13\r\n\r\n{"act"',
+        head + b'\r\n{"act": "ls"}',
+        head + b"\r\n<html>",
+    ]
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(replies.pop(0))
+
+    asks = program("worker.finish(worker.post('model', '/', 1)); worker.post('model', '/', 2)")
+    async with server.client() as client:
+        job = client.job("cut")
+        with serving(Handler) as address:
+            await job.set_endpoint("model", address)
+            await job.submit(server.image("debian"), asks, network_rules={"model": True})
+            (result,) = await job.results(wait=60)
+    assert result.value == {"act": "ls"} and "not JSON: b'<html>'" in str(result.error)
+
+
 @pytest.mark.release_only
 def test_the_example_finishes_with_a_new_trainer(make_server):
     server = make_server(network=MODEL_ON_LOOPBACK)
     example = [sys.executable, REPOSITORY / "examples/preemption/run.py", server.image("debian")]
     done = subprocess.run(example, env=server.env, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     assert f"ended by signal {signal.SIGKILL.value}" in done.stdout
     assert done.stdout.endswith("3 rollouts finished, and no command ran twice\n")

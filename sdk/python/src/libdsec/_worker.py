@@ -104,13 +104,26 @@ def _post_once(
     try:
         connection.request("POST", path, body, {"Content-Type": "application/json", **headers})
         reply = connection.getresponse()
-        return reply.status, reply.read()
+        ends_with_connection = reply.length is None and not reply.chunked
+        content = reply.read()
+        if ends_with_connection and 200 <= reply.status < 300 and _is_unfinished_json(content):
+            return None, b"its reply was cut short"
+        return reply.status, content
     except (http.client.InvalidURL, ValueError) as error:
         raise InvalidRequest(f"the request cannot be sent: {error}") from None
     except (OSError, http.client.HTTPException) as error:
         return None, str(error).encode()
     finally:
         connection.close()
+
+
+def _is_unfinished_json(content: bytes) -> bool:
+    """With no stated length, or a head that was cut, only the content shows that a server died."""
+    try:
+        json.loads(content)
+    except ValueError:
+        return content.lstrip()[:1] in (b"", b"{", b"[", b'"')
+    return False
 
 
 def _parse_reply(endpoint: str, status: int, reply: bytes) -> Any:
