@@ -23,8 +23,8 @@ def found_in(files, pattern):
     return [match for text in texts for match in re.findall(pattern, text, re.MULTILINE)]
 
 
-def test_every_row_names_its_tests_or_says_that_it_has_none():
-    form = re.compile(r"None|`[\w.]+`(, `[\w.]+`)*")
+def test_every_row_names_its_tests():
+    form = re.compile(r"`[\w.]+`(, `[\w.]+`)*")
     assert [cell for cell in last_cells() if not form.fullmatch(cell)] == []
 
 

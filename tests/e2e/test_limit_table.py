@@ -14,6 +14,7 @@ from support.image_archives import file
 from support.limits import fields, images, protocols, records, sandboxes  # noqa: F401
 from support.limits.rig import Rig
 from support.limits.table import CUTS, MIB, REFUSALS, path_of, row_of
+from support.machines import ask, booted
 from support.registry import puller
 from support.server import SMALL
 from support.waiting import wait_until
@@ -194,6 +195,23 @@ def test_a_run_starts_only_so_many_processes(rig, most):
         assert not rig.build(dockerfile, file("t.py", THREADS.encode()))
     (started,) = re.findall(rb"started (\d+)", rig.reply.body)
     assert most - 16 < int(started) < most
+
+
+@pytest.mark.slow
+@pytest.mark.release_only
+def test_a_console_keeps_the_end_of_its_output(rig, most):
+    with rig.server.sync_client().run_fullvm(rig.server.disk("grub")) as machine:
+        booted(machine)
+        # Without the screen, which scrolls slowly.
+        ask(machine, f"terminal_output serial; x=aaaaaaaa; {'x=$x$x$x$x; ' * 5}")
+        with rig.capped(holds=24):
+            for _ in range(most // (64 << 10) + 1):
+                ask(machine, "echo $x $x $x $x $x $x $x $x")
+            ask(machine, "echo last")
+            kept = machine.read_console()
+    assert len(kept.data) == most < kept.end
+    assert "booted by" not in kept.text
+    assert kept.text.endswith("last\n\rgrub> ")
 
 
 def filesystem(rig, method, **message):

@@ -29,7 +29,8 @@ set(sources
   leaks/sweeper/git/objects leaks/sweeper/git/pack leaks/sweeper/git/refs
   model/keys
   node/history/file_syncer node/history/record_file node/history/step_log
-  wire/*)
+  wire/*
+  xz/decoder)
 list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${sources})
 dsec_join_sources(sources)
@@ -45,4 +46,4 @@ execute_process(
   OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(ZLIB REQUIRED)
 target_link_libraries(dsec-fuzz PRIVATE ${libfuzzer} Boost::json CURL::libcurl fmt::fmt
-  LibArchive::LibArchive OpenSSL::Crypto PkgConfig::zstd ZLIB::ZLIB)
+  LibArchive::LibArchive LibLZMA::LibLZMA OpenSSL::Crypto PkgConfig::zstd ZLIB::ZLIB)

@@ -7,6 +7,7 @@
 #include "dockerfile/files/spool.h"
 #include "http/errors.h"
 #include "json/limits.h"
+#include "xz/decoder.h"
 
 // Imports from the output of `docker save`, which the client sends and the server need not see.
 namespace dsec::api {
@@ -22,13 +23,47 @@ struct SavedImage {
   static void fields(auto& self, auto&& visit) { visit("RepoTags", self.tags); }
 };
 
-Result<std::string> read_manifest(const std::string& path) {
+// Gives libarchive what a spool in xz unpacks to.
+class XzFeed {
+ public:
+  explicit XzFeed(const dockerfile::Spool& spool)
+      : unread_(spool.whole()), decoder_([this, &spool] { return spool.take(unread_, buffer_); }) {}
+
+  int open(archive* reader) {
+    auto read = [](archive* /*reader*/, void* context, const void** bytes) -> la_ssize_t {
+      auto& self = *static_cast<XzFeed*>(context);
+      self.last_ = self.decoder_.next();
+      if (!self.last_) return ARCHIVE_FATAL;
+      *bytes = self.last_->data();
+      return std::ssize(*self.last_);
+    };
+    return archive_read_open(reader, this, nullptr, read, nullptr);
+  }
+
+  Result<> check() const {
+    DSEC_TRY(last_);
+    return {};
+  }
+
+ private:
+  dockerfile::Extent unread_;
+  std::string buffer_ = std::string(64 * KiB, '\0');
+  xz::Decoder decoder_;
+  Result<std::string_view> last_;
+};
+
+Result<std::string> read_manifest(const dockerfile::Spool& spool) {
+  DSEC_ASSIGN(const std::string start,
+              spool.read({0, std::min<uint64_t>(spool.whole().size, xz::magic.size())}));
+  XzFeed feed(spool);
   const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
   archive_read_support_format_tar(reader.get());
   for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-                             archive_read_support_filter_xz, archive_read_support_filter_zstd})
+                             archive_read_support_filter_zstd})
     support(reader.get());
-  int status = archive_read_open_filename(reader.get(), path.c_str(), 256 * KiB);
+  int status = start == xz::magic
+                   ? feed.open(reader.get())
+                   : archive_read_open_filename(reader.get(), spool.path().c_str(), 256 * KiB);
   for (archive_entry* entry = nullptr; status >= ARCHIVE_WARN;) {
     status = archive_read_next_header(reader.get(), &entry);
     if (status == ARCHIVE_EOF || status < ARCHIVE_WARN) break;
@@ -39,18 +74,20 @@ Result<std::string> read_manifest(const std::string& path) {
       return http::too_large("the archive's manifest.json", largest_manifest);
     std::string text(largest_manifest, '\0');
     text.resize(std::max<ssize_t>(archive_read_data(reader.get(), text.data(), text.size()), 0));
+    DSEC_TRY(feed.check());
     return text;
   }
+  DSEC_TRY(feed.check());
   return invalid_request(
       "the archive is not the whole output of `docker save`: it has no manifest.json");
 }
 
-Result<std::vector<ImportRequest>> imports_from(const std::string& path) {
-  DSEC_ASSIGN(const std::string manifest, read_manifest(path));
+Result<std::vector<ImportRequest>> imports_from(const dockerfile::Spool& spool) {
+  DSEC_ASSIGN(const std::string manifest, read_manifest(spool));
   DSEC_TRY(json::check_value_count(manifest));
   DSEC_ASSIGN(const auto saved,
               json::parse<std::vector<SavedImage>>(manifest, json::Unknown::ignore));
-  const std::string source = "docker-archive:" + path;
+  const std::string source = "docker-archive:" + spool.path();
   std::vector<ImportRequest> imports;
   for (const SavedImage& image : saved) {
     const std::vector<std::string> tags = image.tags.value_or(std::vector<std::string>());
@@ -83,7 +120,7 @@ Task<Result<>> load(Call& call) {
     auto keep = [&] { return spool->append(std::string_view(piece).substr(0, count)); };
     DSEC_CO_TRY(co_await workers.run(keep));
   }
-  auto survey = [&] { return imports_from(spool->path()); };
+  auto survey = [&] { return imports_from(*spool); };
   DSEC_CO_ASSIGN(const std::vector<ImportRequest> imports, co_await workers.run(survey));
 
   // The path on the server is of our own choosing.

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 
 namespace dsec::cli {
@@ -28,11 +29,6 @@ std::optional<Term> take_term(std::string_view& text) {
   return term;
 }
 
-std::string in_lower_case(std::string letters) {
-  for (char& letter : letters) letter = static_cast<char>(std::tolower(letter));
-  return letters;
-}
-
 std::optional<double> seconds_in(const std::string& unit) {
   constexpr auto spellings = std::to_array<std::pair<std::string_view, double>>({
       {"ms msec millisecond milliseconds", 0.001},
@@ -44,7 +40,7 @@ std::optional<double> seconds_in(const std::string& unit) {
   });
   if (unit == "M") return std::nullopt;  // months, to systemd
   for (const auto& [names, seconds] : spellings) {
-    if (std::ranges::count(split(names, ' '), in_lower_case(unit)) > 0) return seconds;
+    if (std::ranges::count(split(names, ' '), lower_case(unit)) > 0) return seconds;
   }
   return std::nullopt;
 }
@@ -55,7 +51,7 @@ std::optional<double> parse_size(std::string_view text, double bare_unit) {
   text = trim(text);
   const std::optional<Term> term = take_term(text);
   if (!term || !text.empty()) return std::nullopt;
-  const std::string unit = in_lower_case(term->unit);
+  const std::string unit = lower_case(term->unit);
   if (unit.empty()) return term->amount * bare_unit;
   if (unit == "b") return term->amount;
   const size_t power = std::string_view("kmgtp").find(unit[0]);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "dockerfile/syntax/source_text.h"
+#include "xz/decoder.h"
 
 namespace dsec::dockerfile {
 namespace {
@@ -20,10 +21,11 @@ class TarReader {
   Result<std::optional<FileTree>> read() {
     if (!archive_) return platform_fault("libarchive is out of memory");
     DSEC_TRY(enable_formats());
+    DSEC_TRY(notice_xz());
     archive_entry* header = nullptr;
     int status = open();
     if (status == ARCHIVE_OK) status = next(header);
-    if (status != ARCHIVE_OK && !read_error_) return std::nullopt;
+    if (status != ARCHIVE_OK && (!read_error_ || (xz_ && xz_->is_damaged()))) return std::nullopt;
     for (; status == ARCHIVE_OK; status = next(header)) DSEC_TRY(add(header));
     if (status != ARCHIVE_EOF || read_error_) return damaged();
     return std::move(tree_);
@@ -33,19 +35,29 @@ class TarReader {
   Result<> enable_formats() {
     archive_read_support_format_tar(archive_.get());
     for (const auto enable : {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-                              archive_read_support_filter_xz, archive_read_support_filter_zstd}) {
+                              archive_read_support_filter_zstd}) {
       // Anything else means that libarchive would run an outside program.
       if (enable(archive_.get()) != ARCHIVE_OK) {
-        return platform_fault("this host's libarchive lacks gzip, bzip2, xz or zstd");
+        return platform_fault("this host's libarchive lacks gzip, bzip2 or zstd");
       }
     }
     return {};
   }
 
+  Result<> notice_xz() {
+    Extent start = whole_;
+    DSEC_ASSIGN(const std::string_view head,
+                from_.take(start, std::span(buffer_).first(xz::magic.size())));
+    if (head == xz::magic) xz_.emplace([this] { return take(); });
+    return {};
+  }
+
+  Result<std::string_view> take() { return from_.take(unread_, buffer_); }
+
   int open() {
     auto read = [](archive* /*reader*/, void* context, const void** bytes) -> la_ssize_t {
       auto& self = *static_cast<TarReader*>(context);
-      Result<std::string_view> taken = self.from_.take(self.unread_, self.buffer_);
+      Result<std::string_view> taken = self.xz_ ? self.xz_->next() : self.take();
       if (!taken) {
         self.read_error_ = std::move(taken.error());
         return ARCHIVE_FATAL;
@@ -59,7 +71,7 @@ class TarReader {
       unread = {unread.offset + count, unread.size - count};
       return static_cast<la_int64_t>(count);
     };
-    return archive_read_open2(archive_.get(), this, nullptr, read, skip, nullptr);
+    return archive_read_open2(archive_.get(), this, nullptr, read, xz_ ? nullptr : +skip, nullptr);
   }
 
   int next(archive_entry*& header) {
@@ -113,7 +125,7 @@ class TarReader {
 
   Result<Extent> keep_content(archive_entry* header) {
     const auto size = static_cast<uint64_t>(archive_entry_size(header));
-    if (&from_ == &into_ && archive_filter_code(archive_.get(), 0) == ARCHIVE_FILTER_NONE &&
+    if (&from_ == &into_ && !xz_ && archive_filter_code(archive_.get(), 0) == ARCHIVE_FILTER_NONE &&
         archive_entry_sparse_count(header) == 0) {
       const auto start = static_cast<uint64_t>(archive_filter_bytes(archive_.get(), 0));
       if (size > whole_.size - start) return invalid_request("the tar is truncated");
@@ -138,6 +150,7 @@ class TarReader {
   Spool& into_;
   const std::string& top_;
   std::string buffer_ = std::string(64 * KiB, '\0');
+  std::optional<xz::Decoder> xz_;
   std::optional<Error> read_error_;
   std::unique_ptr<archive, int (*)(archive*)> archive_{archive_read_new(), archive_read_free};
   FileTree tree_;

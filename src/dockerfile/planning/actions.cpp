@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "dockerfile/files/file_mode.h"
 #include "dockerfile/files/glob.h"

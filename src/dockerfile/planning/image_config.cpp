@@ -6,6 +6,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "dockerfile/syntax/source_text.h"
 #include "dockerfile/syntax/words.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "dockerfile/planning/image_config.h"
 #include "dockerfile/syntax/expand.h"

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "dockerfile/planning/image_config.h"
 #include "dockerfile/syntax/source_text.h"

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "dockerfile/syntax/instruction.h"
 #include "dockerfile/syntax/source_text.h"

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "dockerfile/syntax/instruction.h"
 #include "dockerfile/syntax/words.h"

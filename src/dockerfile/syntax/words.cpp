@@ -38,11 +38,4 @@ std::vector<std::string> split_words(std::string_view text, char escape) {
   return words;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
 }  // namespace dsec::dockerfile

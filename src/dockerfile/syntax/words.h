@@ -11,6 +11,4 @@ namespace dsec::dockerfile {
 std::string_view take_word(std::string_view& text, char escape);
 std::vector<std::string> split_words(std::string_view text, char escape);
 
-std::string lower_case(std::string_view text);
-
 }  // namespace dsec::dockerfile

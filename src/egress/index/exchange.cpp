@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "egress/inspect/http_head.h"
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "egress/index/documents.h"
 #include "egress/index/package.h"

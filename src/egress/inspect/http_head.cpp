@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "egress/policy/names.h"
 

@@ -1,5 +1,6 @@
 #include "egress/inspect/inspector.h"
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "egress/inspect/client_hello.h"
 #include "egress/policy/names.h"

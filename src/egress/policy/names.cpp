@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 
 namespace dsec::egress {
@@ -45,14 +46,6 @@ std::optional<double> parse_time_of_day(std::string_view text) {
 }
 
 }  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
-}
 
 std::optional<std::string> plain_name(std::string_view text) {
   if (text.ends_with('.')) text.remove_suffix(1);

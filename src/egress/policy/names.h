@@ -7,8 +7,6 @@ namespace dsec::egress {
 // The gateway's own names end with this: endpoints and indexes.
 inline constexpr std::string_view own_suffix = ".dsec.internal";
 
-std::string lower_case(std::string_view text);
-
 // In lower case, and with no dot at the end. Nothing for text that is not a host's name, or that
 // something could read as an address.
 std::optional<std::string> plain_name(std::string_view text);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "layers/lower_case.h"
+#include "base/lower_case.h"
 
 namespace dsec::layers::registry {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "layers/digest.h"
-#include "layers/lower_case.h"
 
 namespace dsec::layers::registry {
 namespace {

@@ -10,11 +10,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "layers/source/archive_handle.h"
+#include "xz/decoder.h"
 
 namespace dsec::layers {
 namespace {
-
-using namespace std::string_view_literals;
 
 class PlainInput final : public Input {
  public:
@@ -80,6 +79,16 @@ class GzipInput final : public Input {
   std::string buffer_;
 };
 
+class XzInput final : public Input {
+ public:
+  explicit XzInput(Input& source) : decoder_([&source] { return source.next(); }) {}
+
+  Result<std::string_view> next() override { return decoder_.next(); }
+
+ private:
+  xz::Decoder decoder_;
+};
+
 class FilteredInput final : public Input {
  public:
   FilteredInput(Input& source, int (*enable_filter)(archive*), std::string_view name)
@@ -131,7 +140,7 @@ Result<Compression> compression_of(const Extent& extent) {
 Compression compression_of(std::string_view start) {
   const std::string_view head = start.substr(0, compression_mark_size);
   if (head.starts_with("\x1F\x8B\x08")) return Compression::gzip;
-  if (head.starts_with("\xFD\x37zXZ\0"sv)) return Compression::xz;
+  if (head.starts_with(xz::magic)) return Compression::xz;
   if (head.starts_with("BZh") && head.ends_with("1AY&SY")) return Compression::bzip2;
   const bool skippable_frame = head.find("\x2A\x4D\x18") == 1 && (head[0] & 0xF0) == 0x50;
   if (head.starts_with("\x28\xB5\x2F\xFD") || skippable_frame) return Compression::zstd;
@@ -145,7 +154,7 @@ std::unique_ptr<Input> decompress(Input& source, Compression compression) {
     case Compression::zstd:
       return std::make_unique<FilteredInput>(source, archive_read_support_filter_zstd, "zstd");
     case Compression::xz:
-      return std::make_unique<FilteredInput>(source, archive_read_support_filter_xz, "xz");
+      return std::make_unique<XzInput>(source);
     case Compression::bzip2:
       return std::make_unique<FilteredInput>(source, archive_read_support_filter_bzip2, "bzip2");
     case Compression::none:

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "layers/abandoned.h"
-#include "layers/lower_case.h"
 #include "layers/positioned_io.h"
 
 namespace dsec::layers::web {

@@ -5,8 +5,8 @@
 
 #include <memory>
 
+#include "base/lower_case.h"
 #include "base/text.h"
-#include "layers/lower_case.h"
 
 namespace dsec::layers::web {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "leaks/rules/words.h"
 

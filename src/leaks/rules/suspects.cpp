@@ -1,5 +1,6 @@
 #include "leaks/rules/suspects.h"
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "leaks/rules/words.h"
 

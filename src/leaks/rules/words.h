@@ -25,12 +25,4 @@ inline bool ends_with_one_of(std::string_view text, std::string_view words) {
   return any_word(words, [&](std::string_view word) { return text.ends_with(word); });
 }
 
-inline std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return lower;
-}
-
 }  // namespace dsec::leaks

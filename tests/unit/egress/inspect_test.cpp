@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "base/lower_case.h"
 #include "egress/index/package.h"
 #include "egress/inspect/client_hello.h"
 #include "egress/inspect/dns_message.h"

@@ -1,5 +1,6 @@
 #include "leaks/sweeper/git/config.h"
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "leaks/rules/words.h"
 #include "leaks/sweeper/git/encoding.h"

@@ -3,7 +3,9 @@
 import gzip
 import hashlib
 import json
+import lzma
 import tarfile
+import zlib
 
 from support.image_archives import directory, file, oci_layout, tar_of
 from support.limits.rig import Stream
@@ -130,6 +132,33 @@ def load_manifest(rig, size):
 @refuses("the archive has .* names", at="has no file")
 def load_names(rig, count):
     return rig.post("/v1/loads", saved([{"Config": "absent", "RepoTags": numbered(count)}]))
+
+
+def in_xz(contents, dictionary):
+    """As two streams. The second asks for a dictionary of at least that size."""
+    first, second = (lzma.compress(part, preset=0) for part in (contents[:9], contents[9:]))
+    code = next(
+        (code for code in range(40) if (2 + code % 2) << (code // 2 + 11) >= dictionary), 40
+    )
+    header = second[12:16] + bytes([code, 0, 0, 0])
+    return first + second[:12] + header + zlib.crc32(header).to_bytes(4, "little") + second[24:]
+
+
+@refuses("dictionary is over 256 MiB")
+def imported_xz(rig, size):
+    path = rig.new_path()
+    path.write_bytes(in_xz(LAYER, size))
+    return rig.import_source(path)
+
+
+@refuses("dictionary is over 256 MiB", at="must be a list")
+def loaded_xz(rig, size):
+    return rig.post("/v1/loads", in_xz(saved({}), size))
+
+
+@refuses("dictionary is over 256 MiB")
+def added_xz(rig, size):
+    return rig.build("FROM scratch\nADD f.xz /", file("f.xz", in_xz(LAYER, size)))
 
 
 @refuses("a batch has at most", at=None, far=300_000, holds=128)

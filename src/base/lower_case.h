@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace dsec::layers {
+namespace dsec {
 
 // Of ASCII letters.
 inline std::string lower_case(std::string_view text) {
@@ -14,4 +14,4 @@ inline std::string lower_case(std::string_view text) {
   return lower;
 }
 
-}  // namespace dsec::layers
+}  // namespace dsec

@@ -1,0 +1,1 @@
+dsec_component(xz PUBLIC dsec_base LibLZMA::LibLZMA)
