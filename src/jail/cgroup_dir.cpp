@@ -19,12 +19,18 @@ namespace {
 constexpr int patience_seconds = 120;
 constexpr int moment_ms = 100;
 
+// The kernel gives ENODEV if the cgroup is removed after its path was looked up.
+template <class T>
+bool found_it_gone(const Result<T>& result) {
+  return failed_with(result, ENOENT) || failed_with(result, ENODEV);
+}
+
 }  // namespace
 
 Result<std::vector<pid_t>> cgroup_processes(int dir, const std::string& path) {
   std::vector<pid_t> pids;
   const Result<std::string> lines = read_file(dir, path + "/cgroup.procs");
-  if (failed_with(lines, ENOENT)) return pids;
+  if (found_it_gone(lines)) return pids;
   DSEC_TRY(lines);
   for (const std::string_view line : split(*lines, '\n')) {
     if (const pid_t pid = parse_number<pid_t>(line).value_or(0); pid > 0) pids.push_back(pid);
@@ -48,7 +54,7 @@ Result<> kill_cgroup(int dir, const std::string& path, const std::function<void(
   // A pid that is still listed was not reused between the listing and its pidfd.
   DSEC_ASSIGN(const std::vector<pid_t> still, cgroup_processes(dir, path));
   const Result<> killed = write_control(dir, path + "/cgroup.kill", "1");
-  if (!failed_with(killed, ENOENT)) DSEC_TRY(killed);
+  if (!found_it_gone(killed)) DSEC_TRY(killed);
   for (const auto& [pid, exit] : exits) {
     if (std::ranges::count(still, pid) == 0) continue;
     pollfd request = {.fd = exit.get(), .events = POLLIN};
@@ -64,7 +70,7 @@ Result<> remove_cgroup(int dir, const std::string& path) {
   for (int pause_us = 0;; pause_us = std::min((2 * pause_us) + 100, 50'000)) {
     const auto removed =
         DSEC_SYS("remove the cgroup " + path, unlinkat(dir, path.c_str(), AT_REMOVEDIR));
-    if (removed || failed_with(removed, ENOENT)) return {};
+    if (removed || found_it_gone(removed)) return {};
     if (!failed_with(removed, EBUSY) || Clock::now() > give_up) return Failure(removed.error());
     DSEC_ASSIGN(const auto children, cgroup_children(dir, path));
     for (const std::string& child : children)

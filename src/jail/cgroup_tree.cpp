@@ -45,6 +45,17 @@ Result<Fd> count_ooms(int v1_root, const std::string& cell, const Fd& oom_contro
   return counter;
 }
 
+// The host's number, or the tightest limit above the tree, which the server may well share.
+Result<int64_t> pids_around(int root) {
+  DSEC_ASSIGN(const HostPids host, read_host_pids());
+  int64_t pids = host.total;
+  for (std::string above = "../";; above += "../") {
+    const Result<std::string> limit = read_file(root, above + "pids.max");
+    if (!limit) return pids;
+    pids = std::min(pids, parse_number<int64_t>(trim(*limit)).value_or(pids));
+  }
+}
+
 Result<> set_cpu(bool is_v2, int root, const std::string& cell, const Limits& limits) {
   if (limits.cpu_class == CpuClass::favoured) {
     DSEC_TRY(is_v2 ? write_control(root, cell + "/cpu.weight", "1000")
@@ -104,9 +115,9 @@ Result<CgroupTree> CgroupTree::open(const std::string& record_path, const std::s
   if (find_counter(read_file(memory, "memory.oom_control").value_or(""), "oom_kill_disable") == 1UL)
     DSEC_TRY(write_control(memory, "memory.oom_control", "0"));
   // Together they leave the host some pids, for the server's threads and an operator's login.
-  DSEC_ASSIGN(const HostPids pids, read_host_pids());
-  DSEC_TRY(write_control(tree.root_of("pids").dir.get(), "pids.max",
-                         concat(pids.total - (pids.total / 16))));
+  const int pids_root = tree.root_of("pids").dir.get();
+  DSEC_ASSIGN(const int64_t pids, pids_around(pids_root));
+  DSEC_TRY(write_control(pids_root, "pids.max", concat(pids - (pids / 16))));
   // To start a child in another cgroup, a guest must be able to write here, their common ancestor.
   DSEC_TRY(give_to_sandbox_root(tree.v2(), "cgroup.procs"));
   return tree;

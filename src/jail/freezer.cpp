@@ -34,7 +34,8 @@ Result<> Freezer::freeze(int dir, const std::string& path,
 
 Result<> Freezer::thaw(int dir, const std::string& path) {
   Result<> thawed = write_control(dir, path + "/cgroup.freeze", "0");
-  return failed_with(thawed, ENOENT) ? Result<>() : thawed;
+  // The second is for a cgroup that is removed at this moment.
+  return failed_with(thawed, ENOENT) || failed_with(thawed, ENODEV) ? Result<>() : thawed;
 }
 
 }  // namespace dsec::jail

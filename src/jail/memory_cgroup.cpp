@@ -104,7 +104,9 @@ MemoryCgroup::Allowance MemoryCgroup::narrow(Allowance host) const {
   Result<Fd> dir = open_dir(dir_.get(), ".");
   while (dir && faccessat(dir->get(), limit_file.c_str(), F_OK, 0) == 0) {
     const MemoryCgroup level(std::move(*dir), is_v2_);
-    const uint64_t limit = level.read_number(limit_file).value_or(UINT64_MAX);
+    // Past v2's memory.high nothing is killed, but all beneath it is slowed to a crawl.
+    const uint64_t limit = std::min(level.read_number(limit_file).value_or(UINT64_MAX),
+                                    level.read_number("memory.high").value_or(UINT64_MAX));
     if (limit < host.total_bytes) {
       const uint64_t free = limit - std::min(level.used_bytes().value_or(0), limit);
       tightest.total_bytes = std::min(tightest.total_bytes, limit);

@@ -97,8 +97,9 @@ Result<> Names::put(const ImageRecord& record) {
   std::unique_lock lock(lock_of(id));
   const bool replaces = must_wait_out(record.info.name) &&
                         store_->size_of(store_key(id)) != std::optional<uint64_t>();
+  const Clock::time_point asked_at = Clock::now();
   DSEC_TRY(store_->put(store_key(id), json::dump(record), IfPresent::replace));
-  DSEC_TRY(remember(id, std::make_shared<const ImageRecord>(record), ""));
+  DSEC_TRY(remember(id, std::make_shared<const ImageRecord>(record), "", asked_at));
   lock.unlock();
   if (replaces) wait_out_name();
   return {};
@@ -114,6 +115,11 @@ Result<bool> Names::erase(const std::string& project, const std::string& referen
   bool erased = false;
   for (const std::string& id : ids_for(project, reference)) {
     const std::lock_guard lock(lock_of(id));
+    if (is_digest(reference)) {
+      // The name may have moved to another image since the scan.
+      DSEC_ASSIGN(const RecordPtr record, ask_store(id, ""));
+      if (!record || record->info.digest != reference) continue;
+    }
     if (const auto entry = table_.get(id); entry && entry->local) {
       erased = true;
       // In the store the name may be another image's, which this node has never shown.
@@ -202,6 +208,10 @@ std::vector<std::string> Names::ids_for(const std::string& project,
 
 Result<RecordPtr> Names::refresh(const std::string& id, const std::string& listed_version) {
   const std::lock_guard lock(lock_of(id));
+  return ask_store(id, listed_version);
+}
+
+Result<RecordPtr> Names::ask_store(const std::string& id, const std::string& listed_version) {
   std::optional<NameTable::Entry> entry = table_.get(id);
   if (entry && entry->local) return entry->record;
   const Clock::time_point asked_at = Clock::now();
@@ -214,12 +224,12 @@ Result<RecordPtr> Names::refresh(const std::string& id, const std::string& liste
   if (entry && json::dump(*entry->record) == *text) {
     entry->checked_at = asked_at;
     table_.set(id, *entry);
-    if (!listed_version.empty()) DSEC_TRY(remember(id, entry->record, listed_version));
+    if (!listed_version.empty()) DSEC_TRY(remember(id, entry->record, listed_version, asked_at));
     return entry->record;
   }
   DSEC_ASSIGN(RecordPtr record, parse_record(store_key(id), *text));
   if (id_of(*record) != id) return damaged(concat(store_key(id), " holds another name"));
-  DSEC_TRY(remember(id, record, listed_version));
+  DSEC_TRY(remember(id, record, listed_version, asked_at));
   return record;
 }
 
@@ -233,19 +243,21 @@ Result<> Names::share(const std::string& id) {
     if (!size) return {};
   }
   DSEC_TRY(store_->put(store_key(id), json::dump(*entry->record), IfPresent::keep));
+  const Clock::time_point asked_at = Clock::now();
   DSEC_ASSIGN(const std::optional<std::string> text, store_->get(store_key(id)));
   const Result<RecordPtr> shared = parse_record(id, text.value_or(""));
   if (!shared || (*shared)->info.digest != entry->record->info.digest) return {};
-  return remember(id, *shared, "");
+  return remember(id, *shared, "", asked_at);
 }
 
-Result<> Names::remember(const std::string& id, const RecordPtr& record,
-                         const std::string& version) {
+// The store's answer may be as old as the question, and other nodes wait only so long from then.
+Result<> Names::remember(const std::string& id, const RecordPtr& record, const std::string& version,
+                         Clock::time_point asked_at) {
   const std::optional<NameTable::Entry> old = table_.get(id);
   // Only a copy, so a full disk here fails nothing.
   best_effort(metadata_->put(concat(copy_prefix, id), json::dump(Copy{*record, version})));
   if (old && old->local) DSEC_TRY(drop_local(*old->record));
-  table_.set(id, {.record = record, .version = version, .checked_at = Clock::now()});
+  table_.set(id, {.record = record, .version = version, .checked_at = asked_at});
   return {};
 }
 

@@ -67,7 +67,9 @@ class Names {
   Result<> share(const std::string& id);
 
   // These need the name's lock.
-  Result<> remember(const std::string& id, const RecordPtr& record, const std::string& version);
+  Result<RecordPtr> ask_store(const std::string& id, const std::string& listed_version);
+  Result<> remember(const std::string& id, const RecordPtr& record, const std::string& version,
+                    Clock::time_point asked_at);
   Result<> forget(const std::string& id);
   Result<> drop_local(const ImageRecord& record);
 

@@ -59,6 +59,11 @@ TEST(S3Location, NamesTheBucketInTheHostOnlyAtAws) {
             "http://s3.test/in/b/p/ r");
 }
 
+TEST(S3Location, SpellsAnEndpointsPathAsASignatureMust) {
+  EXPECT_EQ(resolve("s3://b", {{"AWS_ENDPOINT_URL", "http://s3.test/a:b/%7ec%2fd%20e/"}}),
+            "http://s3.test/a%3Ab/~c%2Fd%20e/b/ us-east-1");
+}
+
 TEST(S3Location, PrefersTheUrlThenTheEnvironmentThenTheProfile) {
   const Settings profile{{"region", "p"}, {"endpoint_url", "http://p.test"}};
   const Settings general{{"AWS_DEFAULT_REGION", "g"}, {"AWS_ENDPOINT_URL", "http://g.test"}};

@@ -45,6 +45,14 @@ Result<> set_bucket_and_prefix(Location& location, std::string_view path) {
   return {};
 }
 
+// The store checks a signature against this one spelling, whichever it was sent.
+std::string canonical_path(std::string_view path) {
+  std::vector<std::string> parts;
+  for (const std::string_view part : split(path, '/'))
+    parts.push_back(web::percent_encode(web::percent_decode(part)));
+  return join(parts, "/");
+}
+
 Result<> set_endpoint(Location& location, const std::string& endpoint) {
   const auto url = web::parse_url(endpoint);
   if (!url || !url->query.empty()) {
@@ -55,7 +63,7 @@ Result<> set_endpoint(Location& location, const std::string& endpoint) {
   while (path.ends_with('/')) path.remove_suffix(1);
   location.scheme = url->scheme;
   location.authority = url->authority;
-  location.bucket_path = concat(path, "/", location.bucket);
+  location.bucket_path = concat(canonical_path(path), "/", location.bucket);
   return {};
 }
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lower_case.h"
 #include "base/text.h"
-#include "layers/lower_case.h"
 
 namespace dsec::layers::s3 {
 namespace {
