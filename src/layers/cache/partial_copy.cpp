@@ -1,5 +1,8 @@
 #include "layers/cache/partial_copy.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "layers/digest.h"
@@ -10,6 +13,8 @@ namespace {
 
 constexpr double pause_seconds = 1;
 constexpr double longest_paged_seconds = 10;
+constexpr size_t streaming_bytes = 64 * KiB;
+constexpr size_t chunks_streamed = 8;
 
 std::atomic<uint64_t> last_serial = 0;
 
@@ -35,8 +40,6 @@ Result<std::shared_ptr<PartialCopy>> PartialCopy::open(Folder folder,
   if (lseek(file.get(), 0, SEEK_END) != stored->manifest().data.size) {
     return platform_fault("its data has the wrong size");
   }
-  // Or the kernel would fill memory with the holes that follow each read.
-  posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);
   auto copy = std::make_shared<PartialCopy>(std::move(folder), std::move(stored), std::move(file));
   copy->survey();
   return copy;
@@ -83,6 +86,13 @@ bool PartialCopy::read(size_t index, size_t offset, std::span<char> out) {
     const std::shared_lock lock(lock_of(index));
     if (slots_[index].state != State::present) return false;
     touch(index);
+    // The kernel's own read-ahead is the cheapest, but would fill memory with holes.
+    const bool streams =
+        out.size() >= streaming_bytes &&
+        std::ranges::all_of(
+            std::views::iota(index, std::min(index + chunks_streamed, slots_.size())),
+            [this](size_t next) { return has(next); });
+    posix_fadvise(file_.get(), 0, 0, streams ? POSIX_FADV_NORMAL : POSIX_FADV_RANDOM);
     if (read_at(file_.get(), (index * chunk_size) + offset, out) == out.size()) return true;
   }
   // The disk fails, but the store may not.

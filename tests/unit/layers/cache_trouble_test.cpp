@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "base/syscall.h"
 #include "base/text.h"
 #include "layers/cache/server/lazy_data.h"
 #include "layers/cache_fixture.h"
@@ -83,6 +84,17 @@ TEST_F(Trouble, ADeathSparesWhatWasMountedOnceTheLayerWasWhole) {
   };
   expect_spared();
   serve([&](TroubleLog& /*log*/) { expect_spared(); });
+}
+
+TEST_F(Trouble, OnlySoManyLayersAreMountedAtOnce) {
+  serve([&](TroubleLog& log) {
+    // Each opening searches from the start, so all but the last are filled in directly.
+    for (TroubleFile::Mount& mount : std::span(file->mounts.entries).first(65'535)) mount.layer = 1;
+    ASSERT_TRUE(log.mount_opened(one));
+    EXPECT_TRUE(failed_with(log.mount_opened(other), ENFILE));
+    log.mount_closed(7);
+    EXPECT_EQ(log.mount_opened(other).value(), 7U);
+  });
 }
 
 TEST_F(Trouble, AStallThatLastsThroughManyOthersEndsWhenItsReadDoes) {

@@ -102,8 +102,9 @@ std::vector<size_t> LazyData::note_read(size_t first, size_t last) {
     const auto range = read_ahead_.note_read(index, widest, unix_seconds());
     if (!range) continue;
     profiles_.note_read(layer_->digest(), index);
-    // The next small file, or the rest of a large one, then need not wait for the disk.
-    layer_->warm(index, index + chunks_warmed);
+    // The next small file, or the rest of a large one, then need not wait for the disk. In a long
+    // run the kernel sees to that.
+    if (range->first <= index + 1 + chunks_warmed) layer_->warm(index, index + chunks_warmed);
     for (size_t next = range->first; next < range->second; ++next) ahead.push_back(next);
   }
   return ahead;
