@@ -21,6 +21,7 @@ class Tally:
     def note_broken(self, promise: str, example: str) -> None:
         self.broken[promise] += 1
         if self.broken[promise] <= _EXAMPLES_OF_EACH:
+            print(f"BROKEN: {promise}: {example[:_LONGEST_EXAMPLE]}", flush=True)
             self.examples.setdefault(promise, []).append(example[:_LONGEST_EXAMPLE])
 
     def require(self, kinds: Iterable[str]) -> None:

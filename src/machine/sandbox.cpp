@@ -108,6 +108,7 @@ Result<> start_container(const wire::BootOrder& order, const jail::Programs& pro
   jail::Spawners spawners(programs, tree, 1);
   DSEC_TRY(spawners.start());
   DSEC_ASSIGN(const jail::WaitingCell cell, spawners.spawn(parts.cgroups, parts.listener));
+  DSEC_TRY(cell.await_namespaces());
   DSEC_TRY(cell.await_ready());
   DSEC_TRY(cell.launch(parts.root, {.cpu_count = order.cpu_count,
                                     .shm_size_mb = order.shm_size_mb,

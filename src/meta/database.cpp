@@ -5,10 +5,15 @@
 #include <cerrno>
 
 #include "base/defer.h"
+#include "base/syscall.h"
 #include "base/text.h"
 
 namespace dsec::meta {
 namespace {
+
+// Each indexes 4,096 pages of the log.
+constexpr int region_bytes = 32768;
+constexpr uint64_t log_bytes_per_region = uint64_t{4096} * 4096;
 
 Failure last_error(sqlite3* connection) {
   Failure failure = platform_fault(concat("SQLite: ", sqlite3_errmsg(connection)));
@@ -61,6 +66,28 @@ Result<Database> Database::open(const std::string& path) {
   // An operator's sqlite3 shell may hold a lock for a moment.
   sqlite3_busy_timeout(connection, 5000);
   return database;
+}
+
+uint64_t Database::log_index_bytes(uint64_t log_bytes) {
+  return (1 + (log_bytes / log_bytes_per_region)) * region_bytes;
+}
+
+Result<> Database::make_log_index(uint64_t log_bytes) {
+  sqlite3_file* file = nullptr;
+  if (sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
+                           static_cast<void*>(&file)) != SQLITE_OK)
+    return last_error(connection_.get());
+  const auto last = static_cast<int>(log_bytes / log_bytes_per_region);
+  volatile void* region = nullptr;
+  // As SQLite does, or another process that is closing the database could unlink this index.
+  int status = file->pMethods->xLock(file, SQLITE_LOCK_SHARED);
+  if (status == SQLITE_OK) status = file->pMethods->xShmMap(file, last, region_bytes, 1, &region);
+  if (status == SQLITE_OK) return {};
+  const bool lacks_room = status == SQLITE_IOERR_SHMSIZE && errno == ENOSPC;
+  file->pMethods->xShmUnmap(file, 0);
+  file->pMethods->xUnlock(file, SQLITE_LOCK_NONE);
+  // The first read waits for a lock, and reports all else.
+  return lacks_room ? system_failure("make the index of the log", ENOSPC) : Result<>();
 }
 
 Result<Statement> Database::prepare(std::string_view sql) {

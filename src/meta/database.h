@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <memory>
@@ -43,6 +44,12 @@ class Statement {
 class Database {
  public:
   static Result<Database> open(const std::string& path);
+
+  // Before the first read. Takes the disk space for the index of a log of that size all at once.
+  // SQLite would take it bit by bit as it reads the log, when others may have filled the disk
+  // again.
+  Result<> make_log_index(uint64_t log_bytes);
+  static uint64_t log_index_bytes(uint64_t log_bytes);
 
   Result<Statement> prepare(std::string_view sql);
 

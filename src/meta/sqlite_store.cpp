@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include <chrono>
 #include <condition_variable>
 #include <filesystem>
@@ -27,7 +29,7 @@ constexpr int rewind_regardless = 32768;
 
 // A larger value is no record of the node's own, and must not use up the spare room.
 constexpr size_t most_urgent_bytes = 64 * KiB;
-// The index of the log, and the first write.
+// A new database, with its log and the log's index.
 constexpr size_t opening_bytes = 64 * KiB;
 
 std::string folder_of(const std::string& path) { return std::filesystem::path(path).parent_path(); }
@@ -37,8 +39,17 @@ Result<> write_format_version(Database& database) {
   return {};
 }
 
+// SQLite keeps it beside the file that a symbolic link leads to.
+std::string log_of(const std::string& path) {
+  return std::filesystem::canonical(path).string() + "-wal";
+}
+
 Result<Database> connect(const std::string& path) {
   DSEC_ASSIGN(Database database, Database::open(path));
+  if (struct stat log = {}; stat(log_of(path).c_str(), &log) == 0 && log.st_size > 0) {
+    DSEC_TRY(with_spare_room(folder_of(path), Database::log_index_bytes(log.st_size),
+                             [&] { return database.make_log_index(log.st_size); }));
+  }
   DSEC_ASSIGN(const std::string version, database.execute("PRAGMA user_version"));
   if (parse_number<int>(version) > format_version) {
     return platform_fault(concat("a newer DSec wrote it, in format ", version,
@@ -62,7 +73,7 @@ class SqliteStore final : public Store {
     database_.track_log_length(log_pages_);
     DSEC_TRY(database_.execute(
         "CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL)"));
-    DSEC_TRY(write_format_version(database_));
+    DSEC_TRY(with_spare_room(folder_, 0, [&] { return write_format_version(database_); }));
     DSEC_ASSIGN(put_, database_.prepare("INSERT INTO entries VALUES (?1, ?2) "
                                         "ON CONFLICT (key) DO UPDATE SET value = ?2"));
     DSEC_ASSIGN(erase_, database_.prepare("DELETE FROM entries WHERE key = ?1"));
@@ -71,9 +82,7 @@ class SqliteStore final : public Store {
                                          "WHERE key >= ?1 AND key < ?2 ORDER BY key"));
     DSEC_ASSIGN(scan_to_end_,
                 database_.prepare("SELECT key, value FROM entries WHERE key >= ?1 ORDER BY key"));
-    // SQLite keeps the log beside the file that a symbolic link leads to.
-    DSEC_ASSIGN(log_,
-                open_at(AT_FDCWD, std::filesystem::canonical(path).string() + "-wal", O_RDONLY));
+    DSEC_ASSIGN(log_, open_at(AT_FDCWD, log_of(path), O_RDONLY));
     syncer_ = std::jthread([this](const std::stop_token& stop) { keep_syncing(stop); });
     return {};
   }

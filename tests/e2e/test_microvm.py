@@ -10,10 +10,10 @@ import time
 import pytest
 
 from libdsec import DSecError, DSecMicroVMRunArgs, InvalidRequest, PlatformFault, SandboxGone
-from support.footprint import read_text
+from support.footprint import is_alive, read_text
 from support.server import ACCELERATOR
 from support.snapshots import sh
-from support.waiting import eventually
+from support.waiting import eventually, wait_until
 
 pytestmark = pytest.mark.microvm
 slow = pytest.mark.slow
@@ -187,6 +187,33 @@ async def test_it_lives_through_kills_of_the_server_while_it_is_saved(make_serve
             await asyncio.gather(churning, return_exceptions=True)
             script = "count=$((count + 1)); echo >>/lines; echo $count $(wc -l </lines)"
             assert (await box.run_shell(script, timeout=60)).stdout == f"{count} {count}\n"
+
+
+def stop_as_it_resumes(server, saved):
+    """The server gets SIGTERM when the saved state is spent, and QEMU has yet to answer."""
+    (qemu,) = wait_until(server.footprint.vmms, "a QEMU")
+    while saved.exists():
+        pass
+    os.kill(qemu, signal.SIGSTOP)
+    server.kill(signal.SIGTERM)
+    assert is_alive(qemu)
+    os.kill(qemu, signal.SIGCONT)
+
+
+@slow
+async def test_it_lives_through_a_shutdown_of_the_server_while_it_resumes(make_server):
+    server = make_server()
+    async with server.client(retry_seconds=60) as client:
+        box = await client.run_microvm(server.image("small"))
+        for count in range(1, 6):
+            await box.pause()
+            (saved,) = server.state_dir.glob("machines/*/paused")
+            resuming = asyncio.create_task(box.resume())
+            await asyncio.to_thread(stop_as_it_resumes, server, saved)
+            server.start()
+            await resuming
+            counted = await box.run_shell("count=$((count + 1)); echo $count")
+            assert counted.stdout == f"{count}\n"
 
 
 @slow

@@ -231,6 +231,8 @@ async def test_a_cgroup_parent_holds_everything_and_is_remembered(server, make_s
         own = make_server(arguments=["--cgroup-parent", Path("/") / parent])
         with pytest.warns(DSecWarning, match="pids_limit was lowered to 500"):
             sandbox = await create(own, pids_limit=1000, memory_limit_mb=32)
+        (pids,) = (path for root in own.footprint.roots for path in root.glob("pids.max"))
+        assert int(pids.read_text()) == 2000 - 2000 // 16
         assert (await sandbox.exec(["tail", "/dev/zero"])).outcome == "out_of_memory"
         own.arguments = []
         own.restart()

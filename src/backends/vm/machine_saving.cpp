@@ -129,7 +129,7 @@ Result<> Machine::suspend(const MayGoOn& may_go_on) {
   return {};
 }
 
-// Leaves no VMM if it fails.
+// Leaves no VMM if it fails, unless the machine is abandoned.
 Result<> Machine::load(const std::string& saved, const MayGoOn& may_wait,
                        const Work& before_running) {
   const std::string memory = cell_.dir() + memory_file;
@@ -150,8 +150,10 @@ Result<> Machine::load(const std::string& saved, const MayGoOn& may_wait,
     link_->attach(std::move(socket), saved == paused_dir_);
     return {};
   };
-  const Result<> started = start();
+  Result<> started = start();
   if (started) return {};
+  // The VMM may be all that is left of it, for the next server to take over.
+  if (is_abandoned_ && !is_paused_) return started;
   const Failure failure = cell_.explain(started.error());
   best_effort(cell_.end());
   return caused_by(Cause::platform, failure);
@@ -176,7 +178,7 @@ Result<> Machine::restore() {
     is_paused_ = false;
     return {};
   });
-  if (!loaded && !is_paused_) link_->end();
+  if (!loaded && !is_paused_) give_up_on();
   best_effort(remove_folder(spent));
   return loaded;
 }

@@ -39,7 +39,7 @@ class VmBackend final : public Backend {
     return {};
   }
 
-  Task<Result<Handle>> start(const Launch& launch) override {
+  Task<Result<Started>> start(const Launch& launch) override {
     if (launch.spec.backend == BackendKind::container) return cells_->start(launch);
     return start_machine(launch);
   }
@@ -150,9 +150,10 @@ class VmBackend final : public Backend {
   }
 
  private:
-  Task<Result<Handle>> start_machine(const Launch& launch) {
+  Task<Result<Started>> start_machine(const Launch& launch) {
     auto work = [&] { return machines_->start(launch); };
-    co_return co_await starters_.run(work);
+    DSEC_CO_ASSIGN(Handle handle, co_await starters_.run(work));
+    co_return Started{std::move(handle)};
   }
 
   Task<Result<>> halt_machine(const Handle& handle) {

@@ -6,6 +6,8 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +19,13 @@ from support.server import Server
 from support.waiting import PATIENCE, wait_until
 
 BIG_RESULT = "echo ran >>/dev/shm/runs; cat /dev/shm/gate; head -c 100000 /dev/zero"
+LEAVE_A_LONG_LOG = """
+import os, sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.executescript("PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = OFF")
+database.execute("INSERT INTO entries VALUES (CAST('padding' AS BLOB), zeroblob(100000000))")
+os._exit(0)
+"""
 
 
 def fill(path, leaving):
@@ -104,7 +113,29 @@ def check_a_console(server):
         fill(server.state_dir / "filler", leaving=0)
         machine.write_console(f"x={'a' * 9}; {'x=$x$x$x$x; ' * 5}echo $x; echo end$?\n")
         assert machine.expect_console("end0", timeout=PATIENCE).text.count("a") > 9 * 4**5
+        machine.set_network({"pypi": True})  # Its variables are kept in a file.
         (server.state_dir / "filler").unlink()
+    wait_until(lambda: not client.status().short_of, "the node to recover")
+
+
+def check_a_start_that_fails(server):
+    client, state = server.sync_client(), server.state_dir
+    script = "until test -e /dev/shm/go; do sleep 0.01; done; exit 1"
+    spec = {"entrypoint": ["sh", "-c", script], "ready_command": "touch /dev/shm/asked; false"}
+
+    def its_shm():
+        roots = (Path(f"/proc/{guest}/root/dev/shm") for guest in server.footprint.guests())
+        return next((root for root in roots if (root / "asked").exists()), None)
+
+    with ThreadPoolExecutor() as pool:
+        starting = pool.submit(client.run_container, server.image("small"), PATIENCE, **spec)
+        shm = wait_until(its_shm, "its ready check")
+        fill(state / "filler", leaving=0)
+        wait_until((state / "out-of-disk").exists, "a look")
+        (shm / "go").touch()
+        with pytest.raises(Overloaded, match="out of disk or pids as the sandbox started"):
+            starting.result()
+    (state / "filler").unlink()
     wait_until(lambda: not client.status().short_of, "the node to recover")
 
 
@@ -172,6 +203,27 @@ def check_across_restarts(server):
     paused.stop()
 
 
+def check_a_start_with_a_long_log(server):
+    """SQLite reads all of the log first, and meanwhile whatever was free is taken again."""
+    state, started = server.state_dir, threading.Event()
+    server.kill()
+    subprocess.run([sys.executable, "-c", LEAVE_A_LONG_LOG, state / "metadata.db"], check=True)
+
+    def keep_it_full():
+        with (state / "filler").open("wb", buffering=0) as file:
+            while not started.wait(0.005):
+                with contextlib.suppress(OSError):
+                    os.posix_fallocate(file.fileno(), os.fstat(file.fileno()).st_size, 1 << 30)
+
+    with ThreadPoolExecutor() as pool, contextlib.ExitStack() as stack:
+        stack.callback(started.set)
+        pool.submit(keep_it_full)
+        wait_until(lambda: shutil.disk_usage(state).free == 0, "a full disk")
+        server.start()
+    (state / "filler").unlink()
+    wait_until(lambda: not server.sync_client().status().short_of, "the node to recover")
+
+
 if __name__ == "__main__":
     with contextlib.closing(Server(prepared_sandboxes=1)) as own:
         own.state_dir.mkdir()
@@ -183,6 +235,8 @@ if __name__ == "__main__":
         try:
             check_a_prepared_cell(own.start())
             check_across_restarts(own)
+            check_a_start_that_fails(own)
+            check_a_start_with_a_long_log(own)
             check_with_no_spare_room(own)
             check_with_no_inodes(own)
             check_a_console(own)

@@ -3,6 +3,7 @@
 #include "backends/vm/full/guest_files.h"
 #include "backends/vm/init_call.h"
 #include "base/file.h"
+#include "base/spare_room.h"
 #include "base/syscall.h"
 #include "base/text.h"
 
@@ -49,7 +50,10 @@ Result<> GuestSession::note_setting(const wire::Frame& request) {
   }
   // Whole or not at all, but like the rest of the machine not synced.
   const std::string draft = settings_path_ + ".new";
-  DSEC_TRY(write_file(AT_FDCWD, draft, settings, 0600));
+  // The node would take a failure here for the machine's own.
+  const std::string state_dir = settings_path_.substr(0, settings_path_.rfind('/')) + "/../..";
+  DSEC_TRY(with_spare_room(state_dir, settings.size(),
+                           [&] { return write_file(AT_FDCWD, draft, settings, 0600); }));
   DSEC_TRY(DSEC_SYS("rename", rename(draft.c_str(), settings_path_.c_str())));
   change([&] {
     ++version_;
