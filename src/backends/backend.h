@@ -16,6 +16,7 @@
 #include "layers/catalog.h"
 #include "model/pause.h"
 #include "model/sandbox.h"
+#include "wire/messages.h"
 
 namespace dsec::egress {
 class Gateway;
@@ -31,14 +32,20 @@ class Desktop;
 
 struct Launch {
   SandboxSpec spec;  // with the defaults filled in
+  std::string project;
   RootLayers layers;
-  int64_t cpu_count = 1;      // what programs should see
+  wire::GuestConfig guest;
   Deadline deadline = never;  // for work that has not begun
   egress::Access access;
   gpu::Access gpus;
   std::vector<jail::HostMount> mounts;
   bool is_grader = false;  // so its guest must be beyond the reach of what runs there
   Origin origin;           // if it is to be a copy of that, whose guest needs no start-up
+};
+
+struct Started {
+  std::string handle;
+  bool is_configured = false;  // its guest has been told the launch's `guest`
 };
 
 // How a sandbox brought about its own end.
@@ -76,7 +83,7 @@ class Backend {
                            const std::set<Handle>& paused) = 0;
 
   // Gives a guest that accepts connections, or leaves nothing.
-  virtual Task<Result<Handle>> start(const Launch& launch) = 0;
+  virtual Task<Result<Started>> start(const Launch& launch) = 0;
 
   // A new non-blocking connection to the guest. ECONNREFUSED means that the guest is dead.
   virtual Result<Fd> connect(const Handle& handle) = 0;

@@ -11,6 +11,8 @@
 
 namespace dsec::jail {
 
+Result<> WaitingCell::await_namespaces() const { return await_report(socket_.get()); }
+
 Result<> WaitingCell::await_ready() const { return await_report(socket_.get()); }
 
 Result<> WaitingCell::launch(const Fd& root_mount, const LaunchOrder& order) const {

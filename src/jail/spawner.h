@@ -13,6 +13,8 @@ class WaitingCell {
  public:
   explicit WaitingCell(Fd socket) : socket_(std::move(socket)) {}
 
+  // In this order.
+  Result<> await_namespaces() const;
   Result<> await_ready() const;
 
   // Gives it its root, and returns at once.

@@ -107,22 +107,29 @@ def frame(kind, payload=b"", version=1, number=0, length=None):
 
 @contextlib.contextmanager
 def impostor(path, reply):
-    """Takes the place of a guest's socket, and gives `reply` to one call."""
+    """Takes the place of a guest's socket, and gives `reply` to each call."""
     path.unlink()
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(path))
         listener.listen()
-        listener.settimeout(60)
 
         def answer():
-            with listener.accept()[0] as connection:
-                connection.recv(65536)
-                connection.sendall(reply)
+            while True:
+                try:
+                    connection, _ = listener.accept()
+                except OSError:
+                    return
+                with connection, contextlib.suppress(OSError):
+                    connection.recv(65536)
+                    connection.sendall(reply)
 
         thread = threading.Thread(target=answer)
         thread.start()
-        yield
-        thread.join()
+        try:
+            yield
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+            thread.join()
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,6 @@
 #include "base/log.h"
 
 namespace dsec::backends {
-namespace {
-
-// Long enough for a create and a short first command.
-constexpr double quiet_seconds = 0.02;
-
-}  // namespace
 
 CellPool::CellPool(Cells& cells, size_t size)
     : cells_(cells), size_(size), workers_(std::clamp<size_t>(core_count() / 4, 2, 32)) {}
@@ -21,9 +15,28 @@ std::optional<PreparedCell> CellPool::take() {
   if (ready_.empty()) return std::nullopt;
   PreparedCell cell = std::move(ready_.front());
   ready_.pop_front();
-  quiet_at_ = after_seconds(quiet_seconds);
   if (ready_.size() + begun_ < size_ / 2) taken_.notify_all();
   return cell;
+}
+
+std::optional<PreparedCell> CellPool::lend() {
+  const std::lock_guard lock(mutex_);
+  if (ready_.empty()) return std::nullopt;
+  PreparedCell cell = std::move(ready_.front());
+  ready_.pop_front();
+  ++lent_;
+  return cell;
+}
+
+void CellPool::end_loan() {
+  const std::lock_guard lock(mutex_);
+  --lent_;
+}
+
+void CellPool::note_create(int64_t disk_mb) {
+  const std::lock_guard lock(mutex_);
+  disk_mb_ = disk_mb;
+  quiet_at_ = after_seconds(quiet_seconds);
 }
 
 // A refill takes more CPU time than a create, and would slow the one that it follows. So it waits
@@ -35,10 +48,10 @@ void CellPool::await_turn() {
   ++begun_;
 }
 
-void CellPool::refill(int64_t disk_mb) {
+void CellPool::refill() {
   const std::lock_guard lock(mutex_);
-  for (; ready_.size() + under_way_ < size_; ++under_way_) {
-    workers_.post([this, disk_mb] {
+  for (; ready_.size() + lent_ + under_way_ < size_; ++under_way_) {
+    workers_.post([this, disk_mb = disk_mb_] {
       await_turn();
       Result<PreparedCell> cell = cells_.prepare(disk_mb);
       if (!cell) log_warning("could not prepare a sandbox: " + cell.error().message);

@@ -4,11 +4,9 @@
 
 #include <algorithm>
 
-#include "backends/mount_layer.h"
 #include "base/defer.h"
 #include "base/file.h"
-#include "base/random.h"
-#include "base/text.h"
+#include "base/syscall.h"
 #include "egress/process.h"
 
 namespace dsec::backends {
@@ -21,10 +19,6 @@ Result<GuestSockets> open_socket_dir(const std::string& state_dir) {
   const std::string path = state_dir + "/sockets";
   DSEC_TRY(make_dir(AT_FDCWD, path, 0700));
   return GuestSockets::open(path);
-}
-
-Result<Fd> open_pidfd(pid_t pid) {
-  return DSEC_SYS_FD("pidfd_open", syscall(SYS_pidfd_open, pid, 0));
 }
 
 }  // namespace
@@ -71,89 +65,6 @@ Result<> Cells::destroy_all(const std::string& state_dir) {
   return jail::LoopDevices::remove_added(loop_record(state_dir));
 }
 
-Result<> Cells::make_disk(const std::string& cell, int64_t size_mb) {
-  return has_directory_disks_ ? directories_.make(cell) : disks_.make(cell, size_mb * MiB);
-}
-
-Result<> Cells::fit_disk(const PreparedCell& cell, int64_t size_mb) {
-  if (has_directory_disks_) {
-    soft_limits_.add(cell.name, size_mb * MiB);
-    return directories_.set_limit(cell.name, size_mb * MiB);
-  }
-  if (cell.disk_mb == size_mb) return {};
-  DSEC_TRY(disks_.remove(cell.name));
-  return make_disk(cell.name, size_mb);
-}
-
-Result<PreparedCell> Cells::prepare(int64_t disk_mb) {
-  const std::string name = random_hex(16);
-  Defer undo([&] { best_effort(remove(name)); });
-  DSEC_ASSIGN(const auto cgroups, cgroups_.make_cell(name));
-  DSEC_ASSIGN(const Fd listener, sockets_.listen(name));
-  DSEC_ASSIGN(jail::WaitingCell process, spawners_.spawn(cgroups, listener));
-  const Result<> disk = make_disk(name, disk_mb);
-  // Even after a failure: the process must exist before it can be ended.
-  DSEC_TRY(process.await_ready());
-  DSEC_TRY(disk);
-  DSEC_TRY(gateway_->attach(name));
-  undo.cancel();
-  return PreparedCell{name, disk_mb, std::move(process)};
-}
-
-Result<jail::LowerLayers> Cells::mount_layers(const RootLayers& layers) {
-  jail::LowerLayers held;
-  for (const layers::LocalCopy& layer : layers.images) {
-    DSEC_ASSIGN(held.images.emplace_back(), mount_layer(layers_, layer));
-  }
-  for (const layers::LocalCopy& layer : layers.snapshots) {
-    DSEC_ASSIGN(held.snapshots.emplace_back(), mount_layer(layers_, layer));
-  }
-  return held;
-}
-
-Result<> Cells::launch(const PreparedCell& cell, const Launch& launch) {
-  Defer undo([&] { best_effort(remove(cell.name)); });
-  const SandboxSpec& spec = launch.spec;
-  const size_t layer_count = launch.layers.images.size() + launch.layers.snapshots.size();
-  if (layer_count > jail::most_layers) {
-    return invalid_request(concat("the images have ", layer_count,
-                                  " layers together; the limit is ", jail::most_layers));
-  }
-  DSEC_TRY(fit_disk(cell, spec.disk_limit_mb));
-  DSEC_ASSIGN(jail::LowerLayers held, mount_layers(launch.layers));
-  DSEC_ASSIGN(const Fd root,
-              jail::mount_overlay(keeper_, held, jail::ScratchDisks::overlay_dir(cell.name)));
-  DSEC_TRY(cell.process.launch(root, {.cpu_count = launch.cpu_count,
-                                      .shm_size_mb = spec.shm_size_mb.value_or(1),
-                                      .protected_paths = spec.protected_paths,
-                                      .merges_pages = merges_pages_}));
-  // While it makes its mounts. Limits and rules are for commands, and none can run yet.
-  DSEC_TRY(cgroups_.limit_cell(
-      cell.name, {.memory_bytes = spec.memory_limit_mb * MiB,
-                  .cpu_cores = spec.cpu_cores_limit,
-                  .pids = spec.pids_limit,
-                  .cpu_class = spec.qos == Qos::latency_sensitive ? jail::CpuClass::favoured
-                                                                  : jail::CpuClass::idle}));
-  if (!launch.access.is_blank()) DSEC_TRY(gateway_->grant(cell.name, launch.access));
-  DSEC_TRY(cell.process.await_guest());
-  if (!launch.gpus.is_empty()) {
-    DSEC_ASSIGN(const Fd guest, open_of_guest(cell.name, open_pidfd));
-    DSEC_TRY(gpu::inject(launch.gpus, keeper_, guest));
-  }
-  if (!launch.mounts.empty()) {
-    DSEC_ASSIGN(const Fd guest, open_of_guest(cell.name, open_pidfd));
-    DSEC_TRY(jail::add_host_mounts(launch.mounts, keeper_, guest));
-  }
-  if (spec.qos == Qos::latency_sensitive) {
-    DSEC_ASSIGN(const std::vector<pid_t> guests, cgroups_.processes_in("guests/" + cell.name));
-    for (const pid_t guest : guests) favoured_.add(guest);
-  }
-  undo.cancel();
-  const std::lock_guard lock(mutex_);
-  layers_in_use_[cell.name] = std::move(held);
-  return {};
-}
-
 Result<Fd> Cells::open_of_guest(const std::string& cell, Result<Fd> (*open)(pid_t guest)) const {
   DSEC_ASSIGN(const std::vector<pid_t> guests, cgroups_.processes_in("guests/" + cell));
   for (const pid_t pid : guests) {
@@ -164,6 +75,11 @@ Result<Fd> Cells::open_of_guest(const std::string& cell, Result<Fd> (*open)(pid_
     if (std::ranges::count(still, pid) > 0) return opened;
   }
   return platform_fault("its guest has ended");
+}
+
+Result<Fd> Cells::open_guest(const std::string& cell) const {
+  return open_of_guest(
+      cell, [](pid_t pid) { return DSEC_SYS_FD("pidfd_open", syscall(SYS_pidfd_open, pid, 0)); });
 }
 
 void Cells::adopt(const std::string& cell) {

@@ -9,6 +9,7 @@
 #include "backends/container/container_backend.h"
 #include "backends/container/core_scheduling.h"
 #include "backends/container/guest_sockets.h"
+#include "backends/container/recipe.h"
 #include "backends/container/soft_disk_limits.h"
 #include "base/defer.h"
 #include "egress/gateway.h"
@@ -38,9 +39,17 @@ class Cells {
   Cells(const ContainerOptions& options, jail::Programs programs, jail::CgroupTree cgroups,
         jail::Keeper keeper, GuestSockets sockets, Fd state_dir);
 
-  // Each of these two leaves nothing if it fails.
+  // Mounts the layers.
+  Result<Recipe> recipe_for(const Launch& launch);
+
+  // Each of these three leaves nothing of the cell if it fails.
   Result<PreparedCell> prepare(int64_t disk_mb);
-  Result<> launch(const PreparedCell& cell, const Launch& launch);
+  Result<> launch(const PreparedCell& cell, const Recipe& recipe);
+  // Adds what a recipe leaves out.
+  Result<> equip(const std::string& cell, const Launch& launch);
+
+  // A pidfd.
+  Result<Fd> open_guest(const std::string& cell) const;
 
   // As in Backend.
   Result<bool> snapshot(const std::string& cell, const SnapshotJob& job, layers::erofs::Tree& tree,

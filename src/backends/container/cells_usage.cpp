@@ -15,11 +15,13 @@ constexpr uint64_t least_bytes_to_itemise = 4 * MiB;
 
 // A limit on any cgroup above the server's tree, such as a login's or a pod's, holds for it too.
 void narrow_pids(const jail::CgroupTree& cgroups, HostResources& host) {
-  for (std::string above = "..";; above += "/..") {
+  for (std::string above = ".";; above += "/..") {
     const Result<std::string> text = cgroups.read_control(above, "pids", "pids.max");
     if (!text) return;
-    const std::optional<int64_t> limit = parse_number<int64_t>(trim(*text));
+    std::optional<int64_t> limit = parse_number<int64_t>(trim(*text));
     if (!limit) continue;
+    // The tree's own is 15/16 of what there was at the start, which may have been raised since.
+    if (above == ".") *limit += *limit / 15;
     const std::string used = cgroups.read_control(above, "pids", "pids.current").value_or("");
     host.pids = std::min(host.pids, *limit);
     host.free_pids =

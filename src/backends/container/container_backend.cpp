@@ -4,6 +4,7 @@
 
 #include "async/worker_pool.h"
 #include "backends/container/cell_pool.h"
+#include "backends/container/standbys.h"
 #include "base/cores.h"
 #include "base/log.h"
 #include "base/syscall.h"
@@ -17,8 +18,10 @@ size_t worker_count() { return std::clamp<size_t>(4 * core_count(), 8, 128); }
 
 class ContainerBackend final : public Backend {
  public:
-  ContainerBackend(std::unique_ptr<Cells> cells, size_t prepared)
-      : cells_(std::move(cells)), pool_(*cells_, prepared) {}
+  ContainerBackend(std::unique_ptr<Cells> cells, const ContainerOptions& options)
+      : cells_(std::move(cells)),
+        pool_(*cells_, options.prepared_cells),
+        standbys_(*cells_, pool_, events::Journal(options.state_dir), options.prepared_cells / 2) {}
 
   size_t most_layers() const override { return jail::most_layers; }
 
@@ -33,11 +36,11 @@ class ContainerBackend final : public Backend {
         log_warning("could not remove a half-made sandbox: " + removed.error().message);
       }
     }
-    pool_.refill(SandboxSpec().disk_limit_mb);
+    pool_.refill();
     return {};
   }
 
-  Task<Result<Handle>> start(const Launch& launch) override {
+  Task<Result<Started>> start(const Launch& launch) override {
     auto work = [&] { return start_now(launch); };
     co_return co_await builders_.run(work);
   }
@@ -91,37 +94,50 @@ class ContainerBackend final : public Backend {
   }
 
   Task<Result<>> tidy() override {
-    auto work = [&] { return cells_->trim_layers(); };
+    auto work = [&] {
+      standbys_.tidy();
+      return cells_->trim_layers();
+    };
     co_return co_await removers_.run(work);
   }
 
   void shut_down() override {
     builders_.stop();
     removers_.stop();
+    standbys_.drain();
     pool_.drain();
   }
 
  private:
-  Result<Handle> start_now(const Launch& launch) {
+  Result<Started> start_now(const Launch& launch) {
     if (Clock::now() > launch.deadline) {
       return overloaded("the node was making other sandboxes until the timeout");
     }
-    const int64_t disk_mb = launch.spec.disk_limit_mb;
+    DSEC_ASSIGN(const Recipe recipe, cells_->recipe_for(launch));
+    pool_.note_create(recipe.disk_mb);
+    if (std::optional<Handle> standby = standbys_.take(launch, recipe))
+      return Started{.handle = std::move(*standby), .is_configured = true};
+    const Defer refill([&] { pool_.refill(); });
+    DSEC_ASSIGN(Handle cell, launch_cell(recipe));
+    DSEC_TRY(cells_->equip(cell, launch));
+    return Started{std::move(cell)};
+  }
+
+  Result<Handle> launch_cell(const Recipe& recipe) {
     if (const std::optional<PreparedCell> prepared = pool_.take()) {
-      const Result<> launched = cells_->launch(*prepared, launch);
-      pool_.refill(disk_mb);
+      const Result<> launched = cells_->launch(*prepared, recipe);
       if (launched) return prepared->name;
       // Only a cell that was killed while it waited is worth another try.
       if (!failed_with(launched, EPIPE)) return Failure(launched.error());
     }
-    DSEC_ASSIGN(const PreparedCell cell, cells_->prepare(disk_mb));
-    DSEC_TRY(cells_->launch(cell, launch));
-    pool_.refill(disk_mb);
+    DSEC_ASSIGN(const PreparedCell cell, cells_->prepare(recipe.disk_mb));
+    DSEC_TRY(cells_->launch(cell, recipe));
     return cell.name;
   }
 
   std::unique_ptr<Cells> cells_;
   CellPool pool_;
+  Standbys standbys_;
   // Apart, so that a burst of creates never holds up a stop.
   WorkerPool builders_{worker_count()};
   WorkerPool removers_{2 * worker_count()};
@@ -131,7 +147,7 @@ class ContainerBackend final : public Backend {
 
 Result<std::unique_ptr<Backend>> open_container_backend(const ContainerOptions& options) {
   DSEC_ASSIGN(auto cells, Cells::open(options));
-  return std::make_unique<ContainerBackend>(std::move(cells), options.prepared_cells);
+  return std::make_unique<ContainerBackend>(std::move(cells), options);
 }
 
 Result<> destroy_containers(const std::string& state_dir) { return Cells::destroy_all(state_dir); }

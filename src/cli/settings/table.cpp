@@ -274,7 +274,7 @@ Rows sandbox_rows(Config& config) {
       {"max_queued", Number{&config.max_queued, 0, million},
        "Creates that may wait for a place. Further ones get `overloaded`"},
       {"prepared_sandboxes", Number{&config.prepared_sandboxes, 0, 4096},
-       "Kept ready but for their image, to make creates faster"},
+       "Kept ready, to make creates faster. Up to half are made whole, for creates that repeat"},
       {"spawners", Number{&config.spawners, 0, 256},
        "Processes that start sandboxes. 0 is one for every 16 cores"},
       {"disks", one_of(&config.disks, {"ext4", "directory"}),

@@ -79,6 +79,7 @@ Result<> set_up(uid_t owner) {
   // All that is the same for every sandbox, and can be done before one is asked for.
   DSEC_TRY(mount_proc());
   DSEC_ASSIGN(const Fd user_namespace, make_namespaces(owner));
+  send_report(cell_socket, {});
   DSEC_ASSIGN(const Fd sysctls, open_dir(AT_FDCWD, "/proc/sys"));
   DSEC_TRY(make_dev_and_meminfo());
   DSEC_TRY(restrict_proc());

@@ -13,11 +13,11 @@ Failure create_cancelled() { return invalid_request("the create was cancelled");
 Task<Result<std::vector<std::string>>> start_cohort(backends::Backend& backend, const Plan& plan,
                                                     size_t count, const Event& abandoned,
                                                     const LaunchTurns& turns) {
-  std::vector<std::string> handles(count);
+  std::vector<backends::Started> started(count);
   std::vector<Plan> with_gpus(plan.gpus.size(), plan);
   for (size_t index = 0; index < with_gpus.size(); ++index) {
     with_gpus[index].launch.gpus = plan.gpus[index]->access;
-    plan.gpus[index]->access.apply_to(with_gpus[index].config.env);
+    plan.gpus[index]->access.apply_to(with_gpus[index].launch.guest.env);
   }
   auto plan_of = [&](size_t index) -> const Plan& {
     return with_gpus.empty() ? plan : with_gpus[index];
@@ -42,23 +42,26 @@ Task<Result<std::vector<std::string>>> start_cohort(backends::Backend& backend, 
     }
     const Defer end_turn([&] { turns.queue.release(turn); });
     if (abandoned.is_set()) co_return;
-    const Result<std::string> handle = co_await backend.start(plan_of(index).launch);
-    note(handle);
-    if (handle) handles[index] = *handle;
+    const Result<backends::Started> one = co_await backend.start(plan_of(index).launch);
+    note(one);
+    if (one) started[index] = *one;
   };
   const std::function<Task<>(size_t)> start = [&](size_t index) -> Task<> {
-    if (!abandoned.is_set() && plan.on_launch) note(co_await plan.on_launch(handles[index]));
+    if (!abandoned.is_set() && plan.on_launch) note(co_await plan.on_launch(started[index].handle));
     if (!abandoned.is_set() && !plan.launch.origin)
-      note(co_await start_up(backend, handles[index], plan_of(index), abandoned));
+      note(co_await start_up(backend, started[index], plan_of(index), abandoned));
   };
   co_await for_each_index(count, launches_at_once, launch);
   // All together, since ready checks mostly wait.
-  co_await for_each_index(handles.size(), handles.size(), start);
+  co_await for_each_index(count, count, start);
+  std::vector<std::string> handles;
+  for (backends::Started& one : started) {
+    if (!one.handle.empty()) handles.push_back(std::move(one.handle));
+  }
   if (!abandoned.is_set()) co_return handles;
 
   const bool gave_up = Clock::now() >= plan.launch.deadline || failed_with(outcome, ETIMEDOUT);
   const layers::ReadTrouble trouble = plan.health.trouble_since(plan.health.mounted_at);
-  std::erase(handles, "");
   co_await discard_cohort(backend, handles);
   if (outcome) co_return create_cancelled();
   Error error = judge_error(std::move(outcome.error()), gave_up, trouble);

@@ -33,6 +33,13 @@ void count_create(Tally& tally, const CreateRequest& request,
   }
 }
 
+Failure blame(const Error& error, const Plan& plan, const Shortages& shortages) {
+  const TimeSpan span = {plan.health.mounted_at, unix_seconds()};
+  if (error.cause == Cause::sandbox && !shortages.check_failure_is_its_own(span))
+    return overloaded("the node was out of disk or pids as the sandbox started: " + error.message);
+  return Failure(jail::blame_unprotectable_path(error));
+}
+
 }  // namespace
 
 // Stored with a key. Parsing and printing it again keeps it comparable when specs gain fields.
@@ -248,7 +255,7 @@ Task<Result<Creator::Infos>> Creator::make_cohort(const Caller& caller, const Or
   const LaunchTurns turns = {launches_, tenant_of(caller.project)};
   const auto started =
       co_await start_cohort(backend_, plan, request.count, attempt.abandoned, turns);
-  if (!started) co_return Failure(jail::blame_unprotectable_path(started.error()));
+  if (!started) co_return blame(started.error(), plan, lifecycle_.shortages());
   const std::vector<std::string>& handles = *started;
   std::vector<Record> records;
   records.reserve(handles.size());

@@ -16,22 +16,22 @@ Result<Plan> make_plan(const SandboxSpec& spec, LayerStack stack) {
   Plan plan = {.stack = std::move(stack), .launch = {.spec = spec}};
   const ImageConfig& base = plan.stack.images.at(0)->info.config;
   plan.launch.layers = plan.stack.to_mount();
-  plan.launch.cpu_count = std::llround(std::ceil(spec.cpu_cores_limit));
 
-  plan.config = {.env = spec.env,
-                 .user = spec.init_user.value_or(base.user.empty() ? "root" : base.user),
-                 .workdir = spec.workdir.value_or(base.workdir),
-                 .cpu_count = plan.launch.cpu_count,
-                 .cpu_cores = spec.cpu_cores_limit,
-                 .memory_bytes = spec.memory_limit_mb * static_cast<int64_t>(MiB)};
-  plan.config.env.insert(base.env.begin(), base.env.end());
-  if (!plan.config.workdir.starts_with('/')) plan.config.workdir.insert(0, "/");
+  wire::GuestConfig& guest = plan.launch.guest;
+  guest = {.env = spec.env,
+           .user = spec.init_user.value_or(base.user.empty() ? "root" : base.user),
+           .workdir = spec.workdir.value_or(base.workdir),
+           .cpu_count = std::llround(std::ceil(spec.cpu_cores_limit)),
+           .cpu_cores = spec.cpu_cores_limit,
+           .memory_bytes = spec.memory_limit_mb * static_cast<int64_t>(MiB)};
+  guest.env.insert(base.env.begin(), base.env.end());
+  if (!guest.workdir.starts_with('/')) guest.workdir.insert(0, "/");
 
   SandboxSpec& filled = plan.launch.spec;
   // A full /dev/shm cannot be reclaimed, so it must leave room for a command to clear it.
   filled.shm_size_mb = spec.shm_size_mb.value_or(std::min<int64_t>(64, spec.memory_limit_mb / 2));
-  filled.init_user = plan.config.user;
-  filled.workdir = plan.config.workdir;
+  filled.init_user = guest.user;
+  filled.workdir = guest.workdir;
 
   if (spec.backend == BackendKind::fullvm) {
     FullVmSpec& pc = filled.fullvm.emplace(spec.fullvm.value_or(FullVmSpec()));

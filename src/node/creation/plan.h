@@ -3,7 +3,6 @@
 #include "backends/backend.h"
 #include "gpu/allocator.h"
 #include "node/lifecycle/sandbox.h"
-#include "wire/messages.h"
 
 namespace dsec::node {
 
@@ -14,7 +13,6 @@ struct Plan {
   LayerHealth health;
   backends::Launch launch;
   double timeout = 0;  // of the create; it runs out at `launch.deadline`
-  wire::GuestConfig config;
   std::vector<std::string> main_command;
   std::optional<GroupPlace> group;
   // Awaited with its handle, before anything runs in it.

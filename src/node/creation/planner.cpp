@@ -104,6 +104,7 @@ Task<Result<Plan>> Planner::plan_grader(const Caller& caller, const PlanGrader& 
 
 Task<Result<>> Planner::equip(const Caller& caller, Plan& plan) {
   SandboxSpec& spec = plan.launch.spec;
+  plan.launch.project = caller.project;
   if (spec.pids_limit > most_pids_) {
     spec.pids_limit = most_pids_;
     plan.warnings.push_back(

@@ -139,15 +139,16 @@ Task<Result<>> start_commands_in_full_vm(backends::Backend& backend, const std::
 
 }  // namespace
 
-Task<Result<>> start_up(backends::Backend& backend, const std::string& handle, const Plan& plan,
-                        const Event& abandoned) {
-  const Guest guest(backend, handle);
-  DSEC_CO_TRY(co_await guest.ask<Empty>(FrameType::configure, wire::encode(plan.config)));
+Task<Result<>> start_up(backends::Backend& backend, const backends::Started& started,
+                        const Plan& plan, const Event& abandoned) {
+  const Guest guest(backend, started.handle);
+  if (!started.is_configured)
+    DSEC_CO_TRY(co_await guest.ask<Empty>(FrameType::configure, wire::encode(plan.launch.guest)));
   const SandboxSpec& spec = plan.launch.spec;
   if (plan.main_command.empty() && spec.ready_command.empty()) co_return Result<>();
   if (spec.backend != BackendKind::fullvm)
     co_return co_await start_commands(guest, plan, abandoned);
-  co_return co_await start_commands_in_full_vm(backend, handle, plan, abandoned);
+  co_return co_await start_commands_in_full_vm(backend, started.handle, plan, abandoned);
 }
 
 }  // namespace dsec::node

@@ -15,6 +15,10 @@ namespace {
 constexpr double sweep_seconds = 0.2;
 constexpr int tidies_per_prune = 600;
 
+// So that it is not in the way of a create's reply and the first command, which would see a death
+// for itself.
+constexpr double watch_after_seconds = 0.1;
+
 // Longer than an ended sandbox's record.
 constexpr double events_kept_seconds = 26 * 3600;
 
@@ -50,7 +54,11 @@ Task<Result<>> await_silence_broken(backends::Backend& backend, const std::strin
 }  // namespace
 
 Task<> Lifecycle::watch(SandboxPtr sandbox) {
-  while (sandbox->check_running()) {
+  // Held weakly meanwhile, or one that is stopped would keep its images in use.
+  const std::weak_ptr<Sandbox> waiting = std::exchange(sandbox, nullptr);
+  co_await sleep_until(after_seconds(watch_after_seconds));
+  sandbox = waiting.lock();
+  while (sandbox && sandbox->check_running()) {
     const Result<> broken = co_await await_silence_broken(backend_, sandbox->handle());
     co_await diagnose(sandbox, broken.error(), false);
     if (sandbox->check_running()) co_await sleep_until(after_seconds(1));

@@ -71,7 +71,7 @@ Result<> Networks::add_to(Plan& plan, const Caller& caller) {
                ", which is not a service of this server; see `dsec network detect`"));
   }
   DSEC_TRY(backend_.gateway().check(checked));
-  plan.config.network_env = environment_of(spec);
+  plan.launch.guest.network_env = environment_of(spec);
   return {};
 }
 
