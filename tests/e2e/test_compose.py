@@ -183,6 +183,11 @@ def test_limits_health_and_the_callers_defaults(load):
     assert cut.networks == []
 
 
+def test_a_host_has_every_address_that_is_listed_for_it(one):
+    hosts = one("extra_hosts: ['h:192.0.2.1', 'h=[2001:db8::1]']").files["/etc/hosts"]
+    assert hosts.endswith("192.0.2.1\th\n2001:db8::1\th\n")
+
+
 def test_dsecs_own_keys(one):
     args = one("x-dsec: {microvm: true, disk_limit_mb: 99, protected_paths: [/tests]}").args
     assert isinstance(args, DSecMicroVMRunArgs)
@@ -230,6 +235,29 @@ def test_what_cannot_be_honoured_is_refused_by_name(one, keys, message):
         one(keys)
 
 
+def test_variables_expand_only_so_far(load, one, tmp_path):
+    def doubled(times, line="A=$A$A\n"):
+        return "A=x\n" + line * times
+
+    too_far = "variables expand to more than 67,108,864 characters"
+    dotenv = tmp_path / ".env"
+    dotenv.write_text(doubled(20))
+    assert len(load("{services: {a: {image: i}}, x-a: $A}").document["x-a"]) == 1 << 20
+    with pytest.raises(InvalidRequest, match=too_far):
+        load("{services: {a: {image: i}}, x-a: [" + "$A, " * 64 + "]}")
+    for line in ("A=$A$A\n", 'A="${A}${B:-$A}"\n'):
+        dotenv.write_text(doubled(27, line))
+        with pytest.raises(InvalidRequest, match=rf"\.env: {too_far}"):
+            one("")
+
+    dotenv.unlink()
+    (tmp_path / "more.env").write_text(doubled(25))
+    service = "{image: i, env_file: more.env}"
+    assert load(f"services: {{a: {service}}}").names == ["a"]
+    with pytest.raises(InvalidRequest, match=f"services.b.env_file.*{too_far}"):
+        load(f"services: {{a: {service}, b: {service}}}")
+
+
 def test_services_cannot_share_what_they_write(load, tmp_path):
     (tmp_path / "folder").mkdir()
     text = "services: {a: {image: i, volumes: ['%s']}, b: {image: i, volumes: ['%s']}}"
@@ -243,9 +271,12 @@ def test_only_the_tasks_own_files_are_copied(one, tmp_path, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside")
     (tmp_path / "link").symlink_to(outside)
     (tmp_path / "own").mkdir()
-    service = one(f"volumes: ['./own:/a', './link:/b', '../{outside.name}:/c']")
+    (tmp_path / "loop").symlink_to("loop")
+    service = one(
+        f"volumes: ['./own:/a', './link:/b', '../{outside.name}:/c', './loop/../link:/d']"
+    )
     assert service.uploads == {"/a": tmp_path / "own"}
-    assert [each.target for each in service.args.mounts] == ["/b", "/c"]
+    assert [each.target for each in service.args.mounts] == ["/b", "/c", "/d"]
 
 
 def test_only_the_tasks_own_files_and_variables_are_read(one, tmp_path, tmp_path_factory):

@@ -112,6 +112,27 @@ def test_each_kind_of_sandbox_and_a_fault_that_is_not_scored(
     assert sync_client.list() == []
 
 
+STALLER = """
+import asyncio, sys
+from libdsec import DSecClient
+from libdsec.integrations.inspect_ai import DSecSandboxEnvironment
+
+async def main():
+    async with DSecClient() as client:
+        sandbox = await client.run_container(sys.argv[1], max_lifetime=0.3)
+        try:
+            await DSecSandboxEnvironment(sandbox).exec(["sleep", "900"])
+        except Exception as error:
+            print(type(error).__name__)
+
+asyncio.run(main())
+"""
+
+
+def test_a_model_that_stalls_is_scored(run, small):
+    assert run("python", "-c", STALLER, small).stdout == "SandboxUnavailableError\n"
+
+
 @pytest.mark.slow
 def test_a_tool_that_inspect_installs_in_the_sandbox(run, tools, tmp_path):
     run("inspect", "eval", "inspect_tasks.py@editor", "-T", f"image={tools}", cwd=SUPPORT)

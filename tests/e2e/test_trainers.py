@@ -349,6 +349,23 @@ async def test_a_model_that_stalls_gets_0_even_with_no_grade(make_rollout):
     assert model_is_to_blame(rollout.error)
 
 
+async def test_a_forbidden_file_is_feedback_and_a_refused_token_is_not(make_rollout, monkeypatch):
+    rollout = make_rollout(protected_paths=["/tests"])
+
+    async def write(sandbox):
+        await sandbox.write_file("/tests/x", "")
+
+    assert (await rollout.use(write)).startswith("[error: cannot ")
+    assert rollout.error is None
+
+    async def refuse(*_):
+        raise PermissionDenied("the token has ended")
+
+    monkeypatch.setattr(type(rollout.sandbox), "info", refuse)
+    assert await rollout.use(refuse) == ""
+    assert isinstance(rollout.error, PermissionDenied) and not rollout.model_is_to_blame
+
+
 async def test_a_fault_of_the_gateway_is_not_scored(server, client, small, make_rollout):
     rules = {"model": True}
     online, offline = make_rollout(network_rules=rules), make_rollout()

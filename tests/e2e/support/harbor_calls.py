@@ -73,13 +73,26 @@ async def check_files(box):
     await box.download_dir("/out", "out")
     assert sorted(path.name for path in Path("out").iterdir()) == ["copy", "note"]
     assert Path("out/note").read_text() == "hello"
+    # The model may have put a directory where a file is expected.
+    await box.download_file("/out", "file")
+    assert sorted(path.name for path in Path("file").iterdir()) == ["copy", "note"]
+
+
+async def check_a_file_in_place_of_the_verifiers_logs():
+    box = environment()
+    await box.start(force_build=False)
+    await box.exec("mkdir -p /logs; cd /logs; rm -rf verifier; echo 1 >verifier")
+    Path("verifier").mkdir()
+    await box.download_dir("/logs/verifier", "verifier")
+    assert Path("verifier/reward.txt").read_text() == "0\n"
+    await box.stop(delete=True)
 
 
 async def main():
     check_refusals()
-    box = environment(
-        persistent_env={"A": "1"}, public_network={"domains": ["docs.test"]}, override_cpus=0.5
-    )
+    await check_a_file_in_place_of_the_verifiers_logs()
+    public = {"domains": ["docs.test"], "services": {"pypi": {"deny_packages": ["calc"]}}}
+    box = environment(persistent_env={"A": "1"}, public_network=public, override_cpus=0.5)
     await box.start(force_build=False)
     await check_commands(box)
     await check_files(box)
@@ -87,6 +100,7 @@ async def main():
     spec = (await sandbox.info()).spec
     assert (spec["network"]["domains"], spec["cpu_cores_limit"]) == (["docs.test"], 0.5), spec
     assert not spec["network"]["internet"]
+    assert spec["network"]["services"]["pypi"]["deny_packages"] == ["calc"], spec
     await box.stop(delete=False)
     async with DSecClient(URL, Path("token").read_text().strip()) as client:
         kept = await client.attach(sandbox.id)

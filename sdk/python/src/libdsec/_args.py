@@ -9,7 +9,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
-from ._arguments import COUNT, FLAG, LIST, MAPPING, NUMBER, TEXT, Types, check_names, check_types
+from ._arguments import (
+    COUNT,
+    FLAG,
+    LIST,
+    MAPPING,
+    NUMBER,
+    TEXT,
+    Types,
+    check_names,
+    check_types,
+    check_values,
+)
 from ._encoding import StrPath
 from ._errors import InvalidRequest
 from ._gpus import GPU_TYPES, AnyGpus, gpus_from
@@ -95,30 +106,32 @@ _TYPES: Types = {
 def spec_from(args: DSecContainerRunArgs | str | None, fields: Mapping[str, Any]) -> dict[str, Any]:
     """The API's form of `args`, which may be just an image's name, with `fields` on top."""
     check_names(fields, _TYPES)
-    if not isinstance(args, DSecContainerRunArgs):
-        args = DSecContainerRunArgs(**{"container_image": args, **fields})
-    elif fields:
-        args = dataclasses.replace(args, **fields)
-
-    spec = {name: value for name in _TYPES if (value := getattr(args, name)) is not None}
-    if args.ttl_running_stop is _Unset.SERVER_DEFAULT:
-        del spec["ttl_running_stop"]
+    if isinstance(args, DSecContainerRunArgs):
+        merged = dataclasses.replace(args, **fields) if fields else args
+        given = {name: getattr(merged, name) for name in _TYPES}
     else:
-        spec["ttl_running_stop"] = args.ttl_running_stop
-    if isinstance(args.entrypoint, (list, tuple)):
+        given = {"container_image": args, **fields}
+        check_values(given, _TYPES, required="container_image")
+
+    spec = {name: value for name, value in given.items() if value is not None}
+    spec["ttl_running_stop"] = given.get("ttl_running_stop", _Unset.SERVER_DEFAULT)
+    if spec["ttl_running_stop"] is _Unset.SERVER_DEFAULT:
+        del spec["ttl_running_stop"]
+    if isinstance(spec.get("entrypoint"), (list, tuple)):
         spec["main_command"] = spec.pop("entrypoint")
-    if isinstance(args.ready_command, str):
-        spec["ready_command"] = ["/bin/sh", "-c", args.ready_command]
-    rules = args.network_rules or {}
-    if not (isinstance(rules, Mapping) and all(isinstance(each, bool) for each in rules.values())):
+    if isinstance(spec.get("ready_command"), str):
+        spec["ready_command"] = ["/bin/sh", "-c", spec["ready_command"]]
+    if (rules := spec.get("network_rules")) and not (
+        isinstance(rules, Mapping) and all(isinstance(each, bool) for each in rules.values())
+    ):
         spec["network"] = network_from(spec.pop("network_rules"))
-    if args.protected_paths is not None:
-        spec["protected_paths"] = _protections(args.protected_paths)
-    if gpus := gpus_from(spec.pop("gpus", 0)):
+    if "protected_paths" in spec:
+        spec["protected_paths"] = _protections(spec["protected_paths"])
+    if "gpus" in spec and (gpus := gpus_from(spec.pop("gpus"))):
         spec["gpus"] = gpus
-    if not args.node_labels:  # An older server would refuse the field.
+    if not spec.get("node_labels"):  # An older server would refuse the field.
         spec.pop("node_labels", None)
-    if mounts := mounts_from(spec.pop("mounts", ())):
+    if "mounts" in spec and (mounts := mounts_from(spec.pop("mounts"))):
         spec["mounts"] = mounts
     if isinstance(args, DSecMicroVMRunArgs):
         spec["backend"] = "microvm"

@@ -19,10 +19,14 @@ MAPPING = (Mapping,), "a dict"
 
 
 def check_types(args: object, types: Types, required: str = "") -> None:
-    for name, (allowed, wanted) in types.items():
-        value = getattr(args, name)
+    check_values({name: getattr(args, name) for name in types}, types, required)
+
+
+def check_values(values: Mapping[str, object], types: Types, required: str = "") -> None:
+    for name, value in values.items():
         if value is None and name != required:
             continue
+        allowed, wanted = types[name]
         if not isinstance(value, allowed) or (isinstance(value, bool) and bool not in allowed):
             raise InvalidRequest(f"{name} must be {wanted}, not {value!r}")
 

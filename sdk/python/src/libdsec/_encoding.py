@@ -93,6 +93,8 @@ def escape(name: str, value: object) -> str:
         raise InvalidRequest(f"{name} must be a str, not {type(value).__name__}")
     if not value:
         raise InvalidRequest(f"{name} is empty")
+    if value.isascii() and value.isalnum():  # As ids are.
+        return value
     return quote(value, safe="", errors="surrogateescape")
 
 

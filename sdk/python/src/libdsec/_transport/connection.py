@@ -144,6 +144,13 @@ class Connection:
         self._remaining -= len(data)
         return data
 
+    def take_body_if_here(self) -> bytes | None:
+        """A short one comes with its head."""
+        if self._more_chunks or len(self._buffer) != self._remaining:
+            return None
+        body, self._buffer, self._remaining = self._buffer, b"", 0
+        return body
+
     async def read_all(self) -> bytes:
         pieces = []
         while self._remaining or self._more_chunks:

@@ -66,6 +66,8 @@ class Exchange:
         return data
 
     async def read_all(self, max_bytes: int | None) -> bytes:
+        if max_bytes is None and (whole := self._connection.take_body_if_here()) is not None:
+            return whole
         with io.BytesIO() as body:  # Unlike a join, this holds one copy.
             while data := await self.read():
                 if max_bytes is not None and body.tell() + len(data) > max_bytes:

@@ -15,7 +15,7 @@ from . import _values as read
 from ._images import Build
 from ._keys import Section
 from ._limits import limits_of
-from ._variables import parse_env_file
+from ._variables import Budget, parse_env_file
 from ._volumes import storage_of
 
 DOCKER_BRIDGE = "docker-bridge"
@@ -60,6 +60,7 @@ class Surroundings:
     root: Path  # No file outside it is read.
     variables: Mapping[str, str]
     services: Collection[str]
+    budget: Budget  # for every service's `env_file`
 
 
 class Definition:
@@ -159,7 +160,8 @@ def _environment_of(service: Section, around: Surroundings) -> dict[str, str]:
             path = read.confined(around.directory / name, around.root)
         if file.take("required", read.flag) is not False or path.exists():
             with read.within(f"{file.place}: {path}"):
-                env |= parse_env_file(read.read_text(path), {**env, **around.variables})
+                known = {**env, **around.variables}
+                env |= parse_env_file(read.read_text(path), known, around.budget)
     own = service.take("environment", lambda value: _with_values(value, around.variables))
     return env | (own or {})
 

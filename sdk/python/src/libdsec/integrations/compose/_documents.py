@@ -13,7 +13,7 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 
 from ..._errors import InvalidRequest
 from . import _values as read
-from ._variables import interpolate
+from ._variables import Budget, interpolate
 
 # Aliases let a small file stand for a vast or an endless one.
 _MOST_NODES = 100_000
@@ -30,11 +30,14 @@ class _Replacement:
 
 
 def merge_into(
-    merged: dict[str, Any], source: Path | Mapping[str, Any], variables: Mapping[str, str]
+    merged: dict[str, Any],
+    source: Path | Mapping[str, Any],
+    variables: Mapping[str, str],
+    budget: Budget,
 ) -> None:
     with read.within(source if isinstance(source, Path) else "compose"):
         tree = _parse(read.read_text(source)) if isinstance(source, Path) else source
-        document = read.mapping(_filled(tree, variables))
+        document = read.mapping(_filled(tree, variables, budget))
         for name, service in read.mapping(document.get("services")).items():
             if isinstance(service, _Replacement):
                 service = service.value
@@ -74,18 +77,18 @@ def _parse(text: str) -> Any:
         raise InvalidRequest(f"it is not YAML: {error}") from None
 
 
-def _filled(value: Any, variables: Mapping[str, str]) -> Any:
+def _filled(value: Any, variables: Mapping[str, str], budget: Budget) -> Any:
     if isinstance(value, _Replacement):
-        return _Replacement(_filled(value.value, variables))
+        return _Replacement(_filled(value.value, variables, budget))
     if isinstance(value, Mapping):
-        return {str(key): _filled(each, variables) for key, each in value.items()}
+        return {str(key): _filled(each, variables, budget) for key, each in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_filled(each, variables) for each in value]
+        return [_filled(each, variables, budget) for each in value]
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    return None if value is None else interpolate(str(value), variables)
+    return None if value is None else interpolate(str(value), variables, budget)
 
 
 def _merge(merged: dict[str, Any], later: dict[str, Any]) -> None:
@@ -136,8 +139,12 @@ def _build(value: Any) -> dict[str, Any]:
 def _hosts(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return value
-    pairs = (each.partition("=" if "=" in each else ":") for each in read.texts(value))
-    return {name: address for name, _, address in pairs}
+    hosts: dict[str, list[str]] = {}
+    for each in read.texts(value):
+        name, _, address = each.partition("=" if "=" in each else ":")
+        hosts.setdefault(name, []).append(address)
+    # A later file's addresses for a name take the place of these.
+    return {name: _Replacement(addresses) for name, addresses in hosts.items()}
 
 
 def _volumes_by_target(value: Any) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from ._definition import DOCKER_BRIDGE, Definition, Surroundings
 from ._documents import merge_into
 from ._images import build_pinned, ensure_image, refresh_image
 from ._keys import Section
-from ._variables import parse_env_file
+from ._variables import Budget, parse_env_file
 from ._volumes import refuse_sharing
 
 Source = StrPath | Mapping[str, Any]
@@ -51,12 +51,14 @@ def load(
     limit = folder if root is None else Path(root).resolve()
     offered = os.environ if variables is None else variables
     known = {name: value for name, value in offered.items() if not name.startswith("DSEC_")}
+    budget = Budget()
     if (dotenv := folder / ".env").is_file():
         with read.within(dotenv):
-            known = parse_env_file(read.read_text(read.confined(dotenv, limit)), known) | known
+            text = read.read_text(read.confined(dotenv, limit))
+            known = parse_env_file(text, known, budget) | known
     merged: dict[str, Any] = {}
     for document in documents:
-        merge_into(merged, document, known)
+        merge_into(merged, document, known, budget)
     return Project(merged, folder, known, limit)
 
 
@@ -80,7 +82,7 @@ class Project:
         self._internal = _internal_by_network(top.child("networks"))
 
         sections = _active(top.child("services"), variables)
-        around = Surroundings(folder, root or folder, variables, sections)
+        around = Surroundings(folder, root or folder, variables, sections, Budget())
         self._definitions = {name: Definition(each, around) for name, each in sections.items()}
         top.finish()
         for name, definition in self._definitions.items():

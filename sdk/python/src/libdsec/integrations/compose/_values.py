@@ -27,11 +27,16 @@ def within(place: object) -> Iterator[None]:
         raise InvalidRequest(f"{place}: {error}") from None
 
 
-def confined(path: Path, root: Path) -> Path:
+def real_path_in(path: Path, root: Path) -> Path | None:
     """A task must not be able to read this machine's other files, even through a link."""
     real = Path(os.path.realpath(path))
     # At a loop of links `realpath` gives up, and may leave others unresolved.
-    if not real.is_relative_to(root) or any(map(os.path.islink, (real, *real.parents))):
+    is_resolved = not any(map(os.path.islink, (real, *real.parents)))
+    return real if is_resolved and real.is_relative_to(root) else None
+
+
+def confined(path: Path, root: Path) -> Path:
+    if (real := real_path_in(path, root)) is None:
         raise InvalidRequest(f"{str(path)!r} leads outside the project's root, {str(root)!r}")
     return real
 

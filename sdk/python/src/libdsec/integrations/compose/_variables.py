@@ -18,24 +18,38 @@ _ASSIGNMENT = re.compile(
 )
 _BLANK = re.compile(r"[ \t]*(?:#[^\n]*)?(?:\n|\Z)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\", "$": "$$"}
+_MOST_CHARACTERS = 64 << 20
 
 
-def interpolate(text: str, variables: Mapping[str, str]) -> str:
+class Budget:
+    """Bounds many expansions together, since each can repeat those before it."""
+
+    def __init__(self) -> None:
+        self._left = _MOST_CHARACTERS
+
+    def spend(self, piece: str) -> str:
+        self._left -= len(piece)
+        if self._left < 0:
+            raise InvalidRequest(f"variables expand to more than {_MOST_CHARACTERS:,} characters")
+        return piece
+
+
+def interpolate(text: str, variables: Mapping[str, str], budget: Budget) -> str:
     """An unset variable is empty, and `$$` is a dollar sign."""
     pieces = []
     position = 0
     while found := _REFERENCE.search(text, position):
-        pieces.append(text[position : found.start()])
+        pieces.append(budget.spend(text[position : found.start()]))
         position = found.end()
         if found["dollar"]:
-            pieces.append("$")
+            pieces.append(budget.spend("$"))
         elif found["bare"]:
-            pieces.append(variables.get(found["bare"], ""))
+            pieces.append(budget.spend(variables.get(found["bare"], "")))
         else:
             end = _closing_brace(text, position)
-            pieces.append(_expand(text[position:end], variables))
+            pieces.append(budget.spend(_expand(text[position:end], variables, budget)))
             position = end + 1
-    return "".join(pieces) + text[position:]
+    return "".join([*pieces, budget.spend(text[position:])]) if pieces else text
 
 
 def _closing_brace(text: str, start: int) -> int:
@@ -47,22 +61,22 @@ def _closing_brace(text: str, start: int) -> int:
     raise InvalidRequest(f"a ${{ is never closed in {text!r}")
 
 
-def _expand(expression: str, variables: Mapping[str, str]) -> str:
+def _expand(expression: str, variables: Mapping[str, str], budget: Budget) -> str:
     if not (parts := _BRACED.fullmatch(expression)):
         raise InvalidRequest(f"${{{expression}}} is not a variable; write $$ for a dollar sign")
     name, colon, operator, word = parts.groups()
     value = variables.get(name, "")
     is_set = bool(value) if colon else name in variables
     if operator == "+":
-        return interpolate(word, variables) if is_set else ""
+        return interpolate(word, variables, budget) if is_set else ""
     if is_set or operator is None:
         return value
     if operator == "-":
-        return interpolate(word, variables)
-    raise InvalidRequest(f"the variable {name} is required: {interpolate(word, variables)}")
+        return interpolate(word, variables, budget)
+    raise InvalidRequest(f"the variable {name} is required: {interpolate(word, variables, budget)}")
 
 
-def parse_env_file(text: str, variables: Mapping[str, str]) -> dict[str, str]:
+def parse_env_file(text: str, variables: Mapping[str, str], budget: Budget) -> dict[str, str]:
     """A value may use `variables` and earlier lines. A name alone is taken from `variables`."""
     text = text.replace("\r\n", "\n")
     found: dict[str, str] = {}
@@ -75,17 +89,17 @@ def parse_env_file(text: str, variables: Mapping[str, str]) -> dict[str, str]:
             number = text.count("\n", 0, position) + 1
             raise InvalidRequest(f"line {number} is not NAME=VALUE")
         position = line.end()
-        if (value := _value_of(line, {**found, **variables})) is not None:
+        if (value := _value_of(line, {**found, **variables}, budget)) is not None:
             found[line["name"]] = value
     return found
 
 
-def _value_of(line: re.Match[str], variables: Mapping[str, str]) -> str | None:
+def _value_of(line: re.Match[str], variables: Mapping[str, str], budget: Budget) -> str | None:
     if line["single"] is not None:
         return line["single"]
     if line["double"] is not None:
         unescaped = re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[0]), line["double"])
-        return interpolate(unescaped, variables)
+        return interpolate(unescaped, variables, budget)
     if line["plain"] is not None:
-        return interpolate(line["plain"].split(" #")[0].strip(), variables)
+        return interpolate(line["plain"].split(" #")[0].strip(), variables, budget)
     return variables.get(line["name"])

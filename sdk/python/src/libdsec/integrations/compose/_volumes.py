@@ -46,9 +46,7 @@ def storage_of(service: Section, directory: Path) -> Storage:
 
 
 def _bind(storage: Storage, directory: Path, source: Path, target: str, writable: bool) -> None:
-    # A task must not be able to copy in this machine's other files, even through a link.
-    local = Path(os.path.realpath(source))
-    if not local.is_relative_to(directory):
+    if (local := read.real_path_in(source, directory)) is None:
         storage.mounts.append(Mount(os.path.normpath(source), target, writable=writable))
         return
     storage.sources.append((local, writable))

@@ -293,7 +293,7 @@ class DSecEnvironment(BaseEnvironment):
         self, source_path: str, target_path: Path | str, *, service: str | None = None
     ) -> None:
         with self._using(service) as sandbox:
-            await sandbox.download(source_path, target_path)
+            await _files.download(sandbox, source_path, Path(target_path))
 
     async def service_download_dir(
         self, source_dir: str, target_dir: Path | str, *, service: str | None = None

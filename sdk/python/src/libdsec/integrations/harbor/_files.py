@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from pathlib import Path, PurePosixPath
 
 from ..._errors import NotFound
@@ -20,9 +21,14 @@ async def upload_dir(sandbox: Sandbox, local: Path, remote: str) -> None:
     await sandbox.upload(local, remote, user=_ROOT)
 
 
-async def download_dir(sandbox: Sandbox, remote: str, local: Path) -> None:
-    """Harbor reads and writes files in these trees, and would follow a link out of them."""
+async def download(sandbox: Sandbox, remote: str, local: Path) -> None:
+    """Harbor reads and writes files in what it gets, and would follow a link out of a tree."""
     await sandbox.download(remote, local, symlinks=False)
+
+
+async def download_dir(sandbox: Sandbox, remote: str, local: Path) -> None:
+    """With the slash, a file in its place is the sandbox's error and not one of this machine's."""
+    await download(sandbox, posixpath.join(remote, ""), local)
 
 
 async def _is_directory(sandbox: Sandbox, path: str) -> bool:

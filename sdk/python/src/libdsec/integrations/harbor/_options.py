@@ -10,6 +10,7 @@ from typing import Any
 from ..._client import DSecClient
 from ..._errors import InvalidRequest
 from ..._network import NetworkRules
+from .._json_args import rules_from
 
 # Harbor and the task decide these.
 _RESERVED_FIELDS = ("container_image", "network_rules", "entrypoint", "ready_command")
@@ -38,4 +39,5 @@ class Options:
         return DSecClient(self.url, token, project=self.project, ca_file=self.ca_file)
 
     def public_rules(self) -> NetworkRules:
-        return NetworkRules(**self.public_network)
+        rules = rules_from(dict(self.public_network))
+        return rules if isinstance(rules, NetworkRules) else NetworkRules(services=rules)

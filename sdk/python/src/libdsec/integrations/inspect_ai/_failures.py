@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from inspect_ai.util import SandboxUnavailableError, SandboxUserUnsupportedError
 
 from ..._errors import DSecError, SandboxGone
+from .._blame import model_is_to_blame
 
 # The API gives a failed system call only as its description, at the end of the message.
 _ERRNO_BY_TEXT = {
@@ -36,7 +37,7 @@ def translated(path: str | None) -> Iterator[None]:
             raise
         message = str(error)
         if isinstance(error, SandboxGone):
-            if error.cause != "sandbox":
+            if not model_is_to_blame(error):
                 raise
         elif path and (number := _ERRNO_BY_TEXT.get(message.rpartition(": ")[2])):
             raise os_error(number, path) from error

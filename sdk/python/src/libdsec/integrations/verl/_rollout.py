@@ -7,7 +7,15 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 
-from libdsec import DSecClient, DSecError, InvalidRequest, NotFound, Sandbox, SandboxGone
+from libdsec import (
+    DSecClient,
+    DSecError,
+    InvalidRequest,
+    NotFound,
+    PermissionDenied,
+    Sandbox,
+    SandboxGone,
+)
 
 from .._blame import check_gateway, model_is_to_blame
 from ._task import Task
@@ -38,9 +46,9 @@ class Rollout:
             try:
                 return await call(sandbox)
             except DSecError as error:
-                if _is_feedback(error):
+                if (ending := await _ending_behind(error, sandbox)) is None:
                     return f"[error: {error}]"
-                self._end(error)
+                self._end(ending)
                 return ""
 
     async def grade(self) -> float | None:
@@ -97,11 +105,20 @@ class Rollout:
         self.model_is_to_blame = model_is_to_blame(error)
 
 
-def _is_feedback(error: DSecError) -> bool:
+async def _ending_behind(error: DSecError, sandbox: Sandbox) -> DSecError | None:
+    """None if a tool's error is for the model to read."""
     if error.cause == "platform" or isinstance(error, SandboxGone):
-        return False
+        return error
     # A tool's arguments are the model's, so here the model is the caller.
-    return error.cause == "sandbox" or isinstance(error, (InvalidRequest, NotFound))
+    if error.cause == "sandbox" or isinstance(error, (InvalidRequest, NotFound)):
+        return None
+    if not isinstance(error, PermissionDenied):
+        return error
+    try:
+        await sandbox.info()
+    except DSecError as other:  # It was the token that was refused, and not a file.
+        return other
+    return None
 
 
 def _reward_in(content: bytes) -> float:
