@@ -16,7 +16,7 @@ env -u APT_CONFIG -u TMPDIR chroot "$root" apt-get install -qq -y --no-download 
 
 cd "$root"
 # sed adds each path's parents, whose owners and modes the layer would otherwise reset.
-find . -mindepth 1 \( -path './dev/*' -o -path './proc/*' -o -path './sys/*' -o -path './tmp/*' \
+find . -xdev -mindepth 1 \( -path './dev/*' -o -path './proc/*' -o -path './sys/*' -o -path './tmp/*' \
   -o -path './var/cache/apt/*' -o -path './var/lib/apt/lists/*' \) -prune -o "${newer[@]}" -print |
   sed -n ':up; p; s|^\(\./.*\)/[^/]*$|\1|; t up' | tr / '\001' | LC_ALL=C sort -u | tr '\001' / |
   tar --create --numeric-owner --no-recursion --verbatim-files-from --no-unquote --files-from - |

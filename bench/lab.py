@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import libdsec
 from bench.crun_peer import crun_timer
@@ -144,8 +145,13 @@ QUICK = Counts(
 )
 
 
-async def create_and_exec(client: libdsec.DSecClient) -> libdsec.Sandbox:
-    sandbox = await client.run_container(IMAGE)
+def new_kind() -> dict[str, Any]:
+    """Fields that make a create unlike all before it, so that it finds no standby."""
+    return {"env": {"KIND": os.urandom(4).hex()}}
+
+
+async def create_and_exec(client: libdsec.DSecClient, **fields: Any) -> libdsec.Sandbox:
+    sandbox = await client.run_container(IMAGE, **fields)
     await sandbox.exec(["true"], check=True)
     return sandbox
 

@@ -3,26 +3,28 @@
 import asyncio
 import os
 import subprocess
+from typing import Any
 
 import libdsec
 from bench.bare import in_bubblewrap
 from bench.floor_peer import unpack
-from bench.lab import IMAGE, Lab, create_and_exec
+from bench.lab import IMAGE, Lab, create_and_exec, new_kind
 from bench.report import Row, Series
 
 # Lets refills and teardown end, so that they slow nobody's next sample.
 PAUSE = 0.1
 
 
-async def paced(client: libdsec.DSecClient, series: Series) -> None:
+async def paced(client: libdsec.DSecClient, series: Series, **fields: Any) -> None:
     with series.timing():
-        sandbox = await create_and_exec(client)
+        sandbox = await create_and_exec(client, **fields)
     await sandbox.stop()
     await asyncio.sleep(PAUSE)
 
 
 async def measure(lab: Lab) -> list[Row]:
-    warm = Series("Create and `true`, paced, from the prepared pool", "ms")
+    standby = Series("Create and `true`, paced, from a standby", "ms")
+    prepared = Series("Create and `true`, paced, from a prepared cell", "ms")
     unprepared = Series("Create and `true`, paced, `prepared_sandboxes = 0`", "ms")
     back_to_back = Series("Create and `true`, back to back", "ms")
     floor_run = Series("The floor", "ms")
@@ -50,7 +52,8 @@ async def measure(lab: Lab) -> list[Row]:
             await asyncio.sleep(1)
 
             for index in range(lab.counts.creates):
-                await paced(client, warm)
+                await paced(client, standby)
+                await paced(client, prepared, **new_kind())
                 await paced(client_without_pool, unprepared)
                 floor_run.add_seconds(floor.make())
                 floor.remove()
@@ -71,8 +74,9 @@ async def measure(lab: Lab) -> list[Row]:
                     await create_and_exec(client)
 
     return [
-        Row(warm, bubblewrap_run, at_most=1 / 2),
-        Row(warm, docker_run, at_most=1 / 100),
+        Row(standby, bubblewrap_run, at_most=1 / 2),
+        Row(standby, docker_run, at_most=1 / 100),
+        Row(prepared, bubblewrap_run),
         Row(unprepared, floor_run, at_most=1.6),
         *(
             Row(ours, peer, at_most=bound)

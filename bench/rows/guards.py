@@ -4,7 +4,7 @@ import asyncio
 from typing import Any
 
 import libdsec
-from bench.lab import IMAGE, Lab, create_and_exec
+from bench.lab import IMAGE, Lab, create_and_exec, new_kind
 from bench.report import Row, Series
 from bench.rows.create import PAUSE
 
@@ -13,24 +13,25 @@ RULES = libdsec.NetworkRules(services={"pypi": True, "npm": True}, domains=["*.d
 CONFIG = """[network.services]
 pypi.public = ["https://pypi.test/simple", "https://files.pypi.test"]
 npm.public = ["https://npm.test"]"""
-GUARDS = {
+GUARDS: dict[str, Any] = {
     "network_rules": RULES,
     "protected_paths": {"/usr/lib/python3": "read_only", "/usr/share/doc": "hidden"},
 }
 
 
 class Creates:
-    """Creates of one kind."""
-
-    def __init__(self, kind: str, guards: dict[str, Any]) -> None:
-        self._guards = guards
+    def __init__(self, *, guarded: bool, from_standby: bool) -> None:
+        self._guards, self._from_standby = GUARDS if guarded else {}, from_standby
+        kind = ", from a standby" if from_standby else ", from a prepared cell"
+        kind += ", with network rules and protected paths" if guarded else ""
         self.alone = Series(f"Create{kind}", "ms")
         self.to_result = Series(f"Create and `true`{kind}", "ms")
 
     async def sample(self, client: libdsec.DSecClient) -> None:
+        fields = self._guards | ({} if self._from_standby else new_kind())
         with self.to_result.timing():
             with self.alone.timing():
-                sandbox = await client.run_container(IMAGE, **self._guards)
+                sandbox = await client.run_container(IMAGE, **fields)
             await sandbox.exec(["true"], check=True)
         await sandbox.stop()
         await asyncio.sleep(PAUSE)
@@ -60,8 +61,10 @@ async def _grade(sandbox: libdsec.Sandbox, series: Series) -> None:
 
 
 async def measure(lab: Lab) -> list[Row]:
-    plain = Creates("", {})
-    guarded = Creates(", with network rules and protected paths", GUARDS)
+    pairs = [
+        (Creates(guarded=True, from_standby=each), Creates(guarded=False, from_standby=each))
+        for each in (True, False)
+    ]
     graded = Series("`grade` of a patch to three files, less the verifier's time", "ms")
     changed = Series("`set_network`", "ms")
     executed = Series('`exec(["true"])`', "ms")
@@ -70,8 +73,9 @@ async def measure(lab: Lab) -> list[Row]:
         async with server.client() as client:
             patched = await _patched(client)
             for _ in range(lab.counts.creates // 2):
-                await plain.sample(client)
-                await guarded.sample(client)
+                for guarded, plain in pairs:
+                    await plain.sample(client)
+                    await guarded.sample(client)
                 await _grade(patched, graded)
             for index in range(lab.counts.execs // 2):
                 with changed.timing():
@@ -80,8 +84,9 @@ async def measure(lab: Lab) -> list[Row]:
                     await patched.exec(["true"], check=True)
 
     return [
-        Row(guarded.alone, plain.alone, at_most=1.15),
-        Row(guarded.to_result, plain.to_result, at_most=1.15),
+        *(Row(guarded.alone, plain.alone, at_most=1.15) for guarded, plain in pairs),
+        *(Row(guarded.to_result, plain.to_result, at_most=1.15) for guarded, plain in pairs),
         Row(changed, executed, at_most=1),
-        Row(graded, plain.alone, at_most=3),
+        # A grader has layers of its own, and so never a standby.
+        Row(graded, pairs[1][1].alone, at_most=3),
     ]

@@ -3,11 +3,10 @@
 import asyncio
 import http.client
 import json
-import time
 
 import libdsec
 from bench.host import Memory
-from bench.lab import IMAGE, Lab, create_and_exec
+from bench.lab import IMAGE, Lab, create_and_exec, new_kind
 from bench.report import Row, Series
 from bench.rows.create import PAUSE, paced
 from bench.server import Server, serving
@@ -15,6 +14,8 @@ from bench.server import Server, serving
 FEW = 100
 PAGE = 50
 CLIENTS = 4
+# For a new server to look at all that it has adopted.
+SETTLE_SECONDS = 5
 
 
 def _memory_each(before: Memory, count: int, what: str) -> Series:
@@ -22,18 +23,30 @@ def _memory_each(before: Memory, count: int, what: str) -> Series:
     return Series(f"Memory per idle {what}, at {count:,}", "MiB", [grown / count])
 
 
-def _floor(lab: Lab, count: int) -> tuple[Series, Series]:
-    creates = Series(f"The floor among {count:,}", "ms")
+def _floor_memory(lab: Lab, count: int) -> Series:
     with lab.floor("directory") as floor:
         before = Memory.settled()
         for _ in range(count):
             floor.make()
-        memory = _memory_each(before, count, "sandbox of the floor")
+        return _memory_each(before, count, "sandbox of the floor")
+
+
+async def _creates(
+    lab: Lab, client: libdsec.DSecClient, count: int, case: str
+) -> tuple[Series, Series]:
+    """The floor's are made among DSec's sandboxes too.
+
+    Its own are forks of one process, and a kernel that samples their shared pages slows all else.
+    """
+    ours = Series(f"Create and `true` among {count:,}, {case}", "ms")
+    floors = Series("The floor among them", "ms")
+    with lab.floor("directory") as floor:
         for _ in range(lab.counts.creates // 2):
-            creates.add_seconds(floor.make())
+            await paced(client, ours, **new_kind())
+            floors.add_seconds(floor.make())
             floor.remove()
-            time.sleep(PAUSE)
-    return memory, creates
+            await asyncio.sleep(PAUSE)
+    return ours, floors
 
 
 async def _fill(client: libdsec.DSecClient, alive: list[libdsec.Sandbox], count: int) -> None:
@@ -73,10 +86,9 @@ def _pages(server: Server, alive: list[libdsec.Sandbox], samples: int) -> Series
 
 async def measure(lab: Lab) -> list[Row]:
     count, samples = lab.counts.multitude, lab.counts.execs
-    floor_memory, floor_creates = _floor(lab, count)
+    floor_memory = _floor_memory(lab, count)
 
     config = f'disks = "directory"\nmax_sandboxes = {count + 1}'
-    creates = Series(f"Create and `true` among {count:,}", "ms")
     alive: list[libdsec.Sandbox] = []
     with lab.folder() as folder:
         with serving(lab.binary, folder, config) as server:
@@ -90,8 +102,11 @@ async def measure(lab: Lab) -> list[Row]:
                 await _fill(client, alive, count)
                 memory = _memory_each(before, count, "sandbox")
                 execs, pages = await _execs(alive, samples), _pages(server, alive, samples)
-                for _ in range(lab.counts.creates // 2):
-                    await paced(client, creates)
+                prepared = await _creates(lab, client, count, "from a prepared cell")
+                (folder / "dsec.toml").write_text(f"{config}\nprepared_sandboxes = 0")
+                server.restart()
+                await asyncio.sleep(SETTLE_SECONDS)
+                unprepared = await _creates(lab, client, count, "`prepared_sandboxes = 0`")
                 running = Series(
                     "Running at the end", "", [len(await client.list(state="running"))]
                 )
@@ -99,7 +114,8 @@ async def measure(lab: Lab) -> list[Row]:
     return [
         Row(running, at_least=count),
         Row(memory, floor_memory, at_most=1.15),
-        Row(creates, floor_creates, at_most=1.5),
+        Row(*prepared, at_most=1.5),
+        Row(*unprepared, at_most=1.5),
         Row(execs, few_execs, at_most=1.5),
         Row(pages, few_pages, at_most=1.5),
     ]
