@@ -63,9 +63,6 @@ class Exchange final : public ByteSource {
 
   int status() const { return taken_over_ ? 101 : status_; }
 
-  // Makes this the connection's last exchange.
-  void close_after_reply() { keep_alive_ = false; }
-
   // The connection itself, with no deadlines, from where the request has been read to.
   Duplex& raw_stream();
 
