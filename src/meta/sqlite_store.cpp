@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <mutex>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "base/file.h"
@@ -77,6 +78,8 @@ class SqliteStore final : public Store {
     DSEC_ASSIGN(put_, database_.prepare("INSERT INTO entries VALUES (?1, ?2) "
                                         "ON CONFLICT (key) DO UPDATE SET value = ?2"));
     DSEC_ASSIGN(erase_, database_.prepare("DELETE FROM entries WHERE key = ?1"));
+    DSEC_ASSIGN(begin_, database_.prepare("BEGIN IMMEDIATE"));
+    DSEC_ASSIGN(commit_, database_.prepare("COMMIT"));
     DSEC_ASSIGN(get_, database_.prepare("SELECT value FROM entries WHERE key = ?1"));
     DSEC_ASSIGN(scan_, database_.prepare("SELECT key, value FROM entries "
                                          "WHERE key >= ?1 AND key < ?2 ORDER BY key"));
@@ -89,16 +92,24 @@ class SqliteStore final : public Store {
 
   Result<> put(std::string_view key, std::string_view value) override {
     const std::lock_guard lock(mutex_);
-    unsynced_ = true;
-    const auto write = [&] { return put_.run({key, value}); };
-    return value.size() > most_urgent_bytes ? write()
-                                            : with_spare_room(folder_, value.size(), write);
+    return write(value.size(), [&] { return put_.run({key, value}); });
   }
 
   Result<> erase(std::string_view key) override {
     const std::lock_guard lock(mutex_);
-    unsynced_ = true;
-    return with_spare_room(folder_, 0, [&] { return erase_.run({key}); });
+    return write(0, [&] { return erase_.run({key}); });
+  }
+
+  Result<> apply(std::span<const Edit> edits) override {
+    size_t bytes = 0;
+    for (const Edit& edit : edits) bytes += edit.value ? edit.value->size() : 0;
+    const std::lock_guard lock(mutex_);
+    return write(bytes, [&] {
+      Result<> committed = commit(edits);
+      // It fails where SQLite has rolled back by itself.
+      if (!committed) std::ignore = database_.execute("ROLLBACK");
+      return committed;
+    });
   }
 
   Result<std::optional<std::string>> get(std::string_view key) override {
@@ -127,6 +138,19 @@ class SqliteStore final : public Store {
   }
 
  private:
+  Result<> write(size_t bytes, const std::function<Result<>()>& statements) {
+    unsynced_ = true;
+    return bytes > most_urgent_bytes ? statements() : with_spare_room(folder_, bytes, statements);
+  }
+
+  Result<> commit(std::span<const Edit> edits) {
+    DSEC_TRY(begin_.run({}));
+    for (const auto& [key, value] : edits) {
+      DSEC_TRY(value ? put_.run({key, *value}) : erase_.run({key}));
+    }
+    return commit_.run({});
+  }
+
   void keep_syncing(const std::stop_token& stop) {
     std::condition_variable_any timer;
     while (!stop.stop_requested()) {
@@ -168,6 +192,8 @@ class SqliteStore final : public Store {
   Database database_;
   Statement put_;
   Statement erase_;
+  Statement begin_;
+  Statement commit_;
   Statement get_;
   Statement scan_;
   Statement scan_to_end_;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,11 @@ struct Entry {
   std::string value;
 };
 
+struct Edit {
+  std::string key;
+  std::optional<std::string> value;  // none erases the key
+};
+
 // Ordered keys and their values. Safe from any thread, and blocking. A write that has returned
 // survives `kill -9`, and reaches the disk within a second.
 class Store {
@@ -25,6 +31,9 @@ class Store {
   virtual Result<> put(std::string_view key, std::string_view value) = 0;
   // Succeeds if the key is absent.
   virtual Result<> erase(std::string_view key) = 0;
+  // A few edits, in order, for the cost of one where the store can. A failure or a crash may
+  // leave the first of them made.
+  virtual Result<> apply(std::span<const Edit> edits);
   virtual Result<std::optional<std::string>> get(std::string_view key) = 0;
   virtual Result<std::vector<Entry>> scan(std::string_view prefix) = 0;
 

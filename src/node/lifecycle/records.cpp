@@ -1,6 +1,7 @@
 #include "node/lifecycle/records.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/random.h"
 #include "base/text.h"
@@ -77,10 +78,13 @@ Result<> Records::add(std::span<const Record> records, const std::string& reques
   Cohort cohort = {.request = request};
   for (const Record& record : records) cohort.ids.push_back(record.info.id);
   const std::string marker = "node/adding/" + first.info.id;
-  if (records.size() > 1) DSEC_TRY(store_.put(marker, json::dump(cohort)));
+  std::vector<meta::Edit> opening;
+  if (records.size() > 1) opening.emplace_back(marker, json::dump(cohort));
   // A key whose sandboxes are unknown counts as unused.
-  if (first.key) DSEC_TRY(store_.put(cohort_key(first.project, *first.key), json::dump(cohort)));
-  for (const Record& record : records) DSEC_TRY(update(record));
+  if (first.key) opening.emplace_back(cohort_key(first.project, *first.key), json::dump(cohort));
+  opening.emplace_back(live_key(first.info.id), json::dump(first));
+  DSEC_TRY(store_.apply(opening));
+  for (const Record& record : records.subspan(1)) DSEC_TRY(update(record));
   return records.size() > 1 ? store_.erase(marker) : Result<>();
 }
 
@@ -90,8 +94,10 @@ Result<> Records::update(const Record& record) {
 
 Result<> Records::archive(Record record) {
   record.info.state = SandboxState::removed;
-  DSEC_TRY(store_.put(ended_prefix(hour_of(unix_seconds())) + record.info.id, json::dump(record)));
-  return store_.erase(live_key(record.info.id));
+  const std::array<meta::Edit, 2> move = {
+      {{.key = ended_prefix(hour_of(unix_seconds())) + record.info.id, .value = json::dump(record)},
+       {.key = live_key(record.info.id), .value = std::nullopt}}};
+  return store_.apply(move);
 }
 
 Result<std::vector<Record>> Records::scan(const std::string& prefix) {

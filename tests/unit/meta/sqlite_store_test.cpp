@@ -35,6 +35,20 @@ TEST_F(SqliteStoreTest, AWriteSurvivesKill) {
   EXPECT_EQ(open_sqlite(path_).value()->get("k").value(), "kept");
 }
 
+TEST_F(SqliteStoreTest, EditsThatFailLeaveNoTransactionOpen) {
+  const auto store = open_sqlite(path_).value();
+  Database other = Database::open(path_).value();
+  ASSERT_TRUE(
+      other.execute("CREATE TRIGGER fussy BEFORE INSERT ON entries WHEN length(new.key) = 3 "
+                    "BEGIN SELECT raise(ABORT, 'refused'); END"));
+  const std::vector<Edit> edits = {{"a", "1"}, {"bad", "2"}};
+  const Result<> applied = store->apply(edits);
+  ASSERT_FALSE(applied);
+  EXPECT_THAT(applied.error().message, HasSubstr("refused"));
+  ASSERT_TRUE(store->put("b", "3"));
+  EXPECT_EQ(other.execute("SELECT group_concat(key) FROM entries").value(), "b");
+}
+
 TEST_F(SqliteStoreTest, RewindsALongLog) {
   const auto store = open_sqlite(path_).value();
   // SQLite writes the log's header anew each time that it rewinds.

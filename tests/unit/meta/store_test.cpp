@@ -84,6 +84,15 @@ TEST_P(AnyStore, PutsReplacesAndErases) {
   EXPECT_EQ(store->get("k").value(), std::nullopt);
 }
 
+TEST_P(AnyStore, AppliesEditsInOrder) {
+  const auto store = open();
+  ASSERT_TRUE(store->put("old", "1"));
+  const std::vector<Edit> edits = {{"new", "2"}, {"old", std::nullopt}, {"new", "3"}};
+  ASSERT_TRUE(store->apply(edits));
+  EXPECT_THAT(keys(*store, ""), ElementsAre("new"));
+  EXPECT_EQ(store->get("new").value(), "3");
+}
+
 TEST_P(AnyStore, ScansAPrefixInByteOrder) {
   const auto store = open();
   for (const char* key : {"a0", "a/\xff", "a/2", "a/", "a", "a%", "\xff\xff", "a/1"}) {
