@@ -15,6 +15,7 @@ constexpr int64_t hours_kept = 24;
 
 int64_t hour_of(double unix_time) { return static_cast<int64_t>(unix_time / 3600); }
 std::string live_key(std::string_view id) { return concat("node/live/", id); }
+std::string adding_key(std::string_view first_id) { return concat("node/adding/", first_id); }
 std::string ended_prefix(int64_t hour) { return concat("node/ended/", hour, "/"); }
 std::string cohort_key(std::string_view project, std::string_view key) {
   return concat("node/keys/", to_hex(project), "/", key);
@@ -77,7 +78,7 @@ Result<> Records::add(std::span<const Record> records, const std::string& reques
   if (records.size() == 1 && !first.key) return update(first);
   Cohort cohort = {.request = request};
   for (const Record& record : records) cohort.ids.push_back(record.info.id);
-  const std::string marker = "node/adding/" + first.info.id;
+  const std::string marker = adding_key(first.info.id);
   std::vector<meta::Edit> opening;
   if (records.size() > 1) opening.emplace_back(marker, json::dump(cohort));
   // A key whose sandboxes are unknown counts as unused.
@@ -110,7 +111,7 @@ Result<std::vector<Record>> Records::scan(const std::string& prefix) {
 }
 
 Result<std::vector<Record>> Records::load_live() {
-  DSEC_ASSIGN(const std::vector<meta::Entry> unfinished, store_.scan("node/adding/"));
+  DSEC_ASSIGN(const std::vector<meta::Entry> unfinished, store_.scan(adding_key("")));
   for (const meta::Entry& marker : unfinished) {
     DSEC_ASSIGN(const Cohort cohort, parse_stored<Cohort>(marker.value));
     for (const std::string& id : cohort.ids) DSEC_TRY(store_.erase(live_key(id)));
@@ -135,7 +136,13 @@ Result<std::optional<Cohort>> Records::find_key(const std::string& project,
                                                 const std::string& key) {
   DSEC_ASSIGN(const std::optional<std::string> text, store_.get(cohort_key(project, key)));
   if (!text) return std::nullopt;
-  return parse_stored<Cohort>(*text);
+  DSEC_ASSIGN(Cohort cohort, parse_stored<Cohort>(*text));
+  if (cohort.ids.size() > 1) {
+    // A create that could not write all of its records has discarded its sandboxes.
+    DSEC_ASSIGN(const auto unfinished, store_.get(adding_key(cohort.ids.front())));
+    if (unfinished) return std::nullopt;
+  }
+  return cohort;
 }
 
 Result<> Records::forget_keys() {

@@ -24,6 +24,16 @@ TEST(Records, ACohortIsWholeOrAbsentWhereverTheServerDies) {
   }
 }
 
+TEST(Records, ACohortThatCouldNotBeWrittenLeavesItsKeyUnused) {
+  const std::vector cohort = {record("a"), record("b"), record("c")};
+  for (int writes = 0; writes <= 6; ++writes) {
+    MortalStore store;
+    store.writes_left = writes;
+    const bool added = Records(store).add(cohort, "").has_value();
+    EXPECT_EQ(Records(store).find_key("p", "k").value().has_value(), added) << writes;
+  }
+}
+
 TEST(Records, OneFromBeforeSnapshotsLoads) {
   MortalStore store;
   store.rows["node/live/a"] = R"({"format":1,"project":"p","handle":"h","key":null,
