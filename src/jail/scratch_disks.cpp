@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "jail/ids.h"
+#include "jail/lost_writes.h"
 #include "jail/mount.h"
 
 namespace dsec::jail {
@@ -105,6 +106,13 @@ Result<std::vector<std::string>> ScratchDisks::list_cells() const {
     return {};
   }));
   return cells;
+}
+
+Result<> ScratchDisks::check_has_lost_nothing(const std::string& cell) const {
+  if (!expects_lost_writes_) return {};
+  DSEC_ASSIGN(const auto damaged, find_lost_writes(keeper_, path_of(dir_.get()), {cell}, true));
+  if (damaged.empty()) return {};
+  return platform_fault("the node's disk was full and lost its writes");
 }
 
 }  // namespace dsec::jail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -27,12 +28,18 @@ class ScratchDisks {
   Result<> remove(const std::string& cell) const;
   Result<std::vector<std::string>> list_cells() const;
 
+  // Until this is called no disk is suspected, since a sandbox can make ext4 complain by itself.
+  void expect_lost_writes() { expects_lost_writes_ = true; }
+  // For after a read of the disk, since writes can be lost during one.
+  Result<> check_has_lost_nothing(const std::string& cell) const;
+
  private:
   Result<std::shared_ptr<const DiskTemplate>> template_for(uint64_t size_bytes);
 
   const Keeper& keeper_;
   LoopDevices& loops_;
   Fd dir_;
+  std::atomic<bool> expects_lost_writes_ = false;
   std::mutex mutex_;
   std::map<uint64_t, std::shared_ptr<const DiskTemplate>> templates_;
 };

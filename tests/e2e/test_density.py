@@ -216,8 +216,16 @@ async def test_ksm_is_off_unless_asked_for(make_server, debian_sandbox):
     assert (await merging.exec(get_memory_merge)).stdout == "1\n"
 
 
-def test_a_full_disk_refuses_new_work_and_loses_none():
+def run_with_own_mounts(module, *arguments):
     folders = (REPOSITORY / "sdk/python/src", REPOSITORY / "tests/e2e")
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders))}
-    command = ["unshare", "--mount", sys.executable, "-m", "support.full_disk"]
+    command = ["unshare", "--mount", sys.executable, "-m", module, *arguments]
     subprocess.run(command, env=env, check=True)
+
+
+def test_a_full_disk_refuses_new_work_and_loses_none():
+    run_with_own_mounts("support.full_disk")
+
+
+def test_a_kept_disk_that_lost_writes_is_not_read():
+    run_with_own_mounts("support.lost_writes", "check_kept_containers")

@@ -53,7 +53,9 @@ Result<bool> Cells::snapshot(const std::string& cell, const SnapshotJob& job,
               open_trees(keeper_, jail::ScratchDisks::overlay_dir(cell), now, baseline));
   OverlayComparison comparison(trees, job, tree, data);
   const Work examine = [&] { return job.baseline->examine(comparison); };
-  DSEC_TRY(job.is_halted ? examine() : while_frozen(cell, job, examine));
+  const Result<> examined = job.is_halted ? examine() : while_frozen(cell, job, examine);
+  DSEC_TRY(disks_.check_has_lost_nothing(cell));
+  DSEC_TRY(examined);
   return !tree.root().children.empty() || !tree.root().whiteouts.empty();
 }
 
@@ -66,7 +68,10 @@ Result<> Cells::read_disk(const std::string& cell, const SnapshotJob& job, Chang
   DSEC_ASSIGN(Fd lower, jail::open_lower_view(keeper_, held, disk));
   DSEC_ASSIGN(const Fd upper, jail::open_upper_dir(keeper_, disk));
   const Work read = [&] { return reader.read_upper(upper, std::move(lower)); };
-  return job.is_halted ? read() : while_frozen(cell, job, read);
+  Result<> done = job.is_halted ? read() : while_frozen(cell, job, read);
+  // First, since damage can also fail the read in a way that looks like the sandbox's doing.
+  DSEC_TRY(disks_.check_has_lost_nothing(cell));
+  return done;
 }
 
 Result<> Cells::while_frozen(const std::string& cell, const SnapshotJob& job,

@@ -224,23 +224,30 @@ def check_a_start_with_a_long_log(server):
     wait_until(lambda: not server.sync_client().status().short_of, "the node to recover")
 
 
-if __name__ == "__main__":
-    with contextlib.closing(Server(prepared_sandboxes=1)) as own:
-        own.state_dir.mkdir()
+@contextlib.contextmanager
+def server_on_a_small_disk(**config):
+    with contextlib.closing(Server(**config)) as server:
+        state = server.state_dir
+        state.mkdir()
         # On ext4, which calls some blocks free that no file can have.
-        with (own.folder / "disk").open("wb") as disk:
+        with (server.folder / "disk").open("wb") as disk:
             disk.truncate(1 << 30)
         subprocess.run(["mke2fs", "-qFt", "ext4", "-m0", "-N4096", disk.name], check=True)
-        subprocess.run(["mount", "-o", "loop,noinit_itable", disk.name, own.state_dir], check=True)
+        subprocess.run(["mount", "-o", "loop,noinit_itable", disk.name, state], check=True)
         try:
-            check_a_prepared_cell(own.start())
-            check_across_restarts(own)
-            check_a_start_that_fails(own)
-            check_a_start_with_a_long_log(own)
-            check_with_no_spare_room(own)
-            check_with_no_inodes(own)
-            check_a_console(own)
+            yield server.start()
         finally:
-            print(own.log)
-            own.cli("down", "--state-dir", own.state_dir)
-            subprocess.run(["umount", "--lazy", own.state_dir], check=True)
+            print(server.log)
+            server.cli("down", "--state-dir", state)
+            subprocess.run(["umount", "--lazy", state], check=True)
+
+
+if __name__ == "__main__":
+    with server_on_a_small_disk(prepared_sandboxes=1) as own:
+        check_a_prepared_cell(own)
+        check_across_restarts(own)
+        check_a_start_that_fails(own)
+        check_a_start_with_a_long_log(own)
+        check_with_no_spare_room(own)
+        check_with_no_inodes(own)
+        check_a_console(own)

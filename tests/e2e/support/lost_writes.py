@@ -1,0 +1,62 @@
+"""What a full disk does to kept disks and to machines. It is run as full_disk.py is."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import pytest
+
+from libdsec import PlatformFault
+from support.footprint import members
+from support.full_disk import fill, server_on_a_small_disk
+from support.waiting import wait_until
+
+
+@contextlib.contextmanager
+def full_disk(server):
+    state = server.state_dir
+    fill(state / "filler", leaving=0)
+    wait_until((state / "out-of-disk").exists, "a look")
+    yield
+    (state / "filler").unlink()
+    wait_until(lambda: not (state / "out-of-disk").exists(), "the node to recover")
+
+
+def stopped_with_a_file(sandbox, name):
+    sandbox.write_file(f"/{name}", name)
+    sandbox.stop(keep_for=900)
+    return sandbox
+
+
+def lose_writes_to(server, name):
+    """The kernel may write a sandbox's own pages out before the disk is full, so this adds some."""
+    (keeper,) = members(server.footprint.roots[0] / "keeper")
+    (path,) = Path(f"/proc/{keeper}/root").glob(f"disks/*/rw/upper/{name}")
+    with path.open("ab") as file:
+        file.write(b"x" * (32 << 20))
+    server.footprint.write_out_disks()
+
+
+def assert_its_disk_is_refused(sandbox):
+    for read in (sandbox.changes, sandbox.fork, lambda: sandbox.grade("true")):
+        with pytest.raises(PlatformFault, match="lost its writes") as raised:
+            read()
+        assert raised.value.cause == "platform"
+
+
+def check_kept_containers(server):
+    client, image = server.sync_client(retry_seconds=60), server.image("small")
+    sound = stopped_with_a_file(client.run_container(image), "sound")
+    damaged = stopped_with_a_file(client.run_container(image), "damaged")
+    server.footprint.write_out_disks()
+    with full_disk(server):
+        lose_writes_to(server, "damaged")
+    assert_its_disk_is_refused(damaged)
+    server.restart()
+    assert_its_disk_is_refused(damaged)
+    assert sound.fork()[0].read_file("/sound") == b"sound"
+
+
+if __name__ == "__main__":
+    with server_on_a_small_disk() as own:
+        globals()[sys.argv[1]](own)
