@@ -1,4 +1,4 @@
-// dsec-shim.so, which is preloaded into QEMU. See pieces.h.
+// How dsec-shim.so, which is preloaded into QEMU, maps its memory. See pieces.h.
 
 #include <linux/mman.h>
 #include <sys/stat.h>

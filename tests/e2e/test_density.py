@@ -229,3 +229,8 @@ def test_a_full_disk_refuses_new_work_and_loses_none():
 
 def test_a_kept_disk_that_lost_writes_is_not_read():
     run_with_own_mounts("support.lost_writes", "check_kept_containers")
+
+
+@pytest.mark.microvm
+def test_a_microvm_that_lost_writes_is_evicted_or_not_read():
+    run_with_own_mounts("support.lost_writes", "check_microvms")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from libdsec import PlatformFault
+from libdsec import PlatformFault, SandboxGone
 from support.footprint import members
-from support.full_disk import fill, server_on_a_small_disk
+from support.full_disk import fill, on_signal, server_on_a_small_disk
 from support.waiting import wait_until
 
 
@@ -55,6 +55,25 @@ def check_kept_containers(server):
     server.restart()
     assert_its_disk_is_refused(damaged)
     assert sound.fork()[0].read_file("/sound") == b"sound"
+
+
+def check_microvms(server):
+    client, image = server.sync_client(), server.image("small")
+    kept = stopped_with_a_file(client.run_microvm(image, memory_limit_mb=128), "damaged")
+    running = client.run_microvm(image, memory_limit_mb=128)
+    writer = on_signal(running, "head -c 8000000 /dev/zero >/lost; sync")
+    server.footprint.write_out_disks()
+    with full_disk(server):
+        lose_writes_to(server, "damaged")
+        # Its kernel may write something out even before the signal.
+        with contextlib.suppress(SandboxGone):
+            writer.signal()
+            writer.wait()
+        assert wait_until(lambda: running.info().end_reason, "an eviction") == "evicted"
+    with pytest.raises(SandboxGone, match="lost its writes") as raised:
+        running.exec(["cat", "/lost"])
+    assert raised.value.cause == "platform"
+    assert_its_disk_is_refused(kept)
 
 
 if __name__ == "__main__":

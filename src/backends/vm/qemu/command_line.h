@@ -23,6 +23,7 @@ class CommandLine {
     flag(std::move(name));
     flag(concat(value...));
   }
+  void set_variable(const char* name) { launch_.order.env.push_back(concat(name, "=1")); }
 
   // Gives its number in QEMU.
   Result<int> give(const Fd& fd);

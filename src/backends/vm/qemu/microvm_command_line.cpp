@@ -6,6 +6,7 @@
 #include "backends/vm/qemu/command_line.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "shim/failed_writes.h"
 
 namespace dsec::backends {
 namespace {
@@ -45,7 +46,7 @@ std::string kernel_arguments(const Shape& shape) {
 
 Result<> add_virtio_disk(CommandLine& line, const Fd& file, bool is_read_only) {
   DSEC_ASSIGN(const std::string node, line.add_file(file, is_read_only));
-  // When the host's disk is full the guest gets an error, rather than standing still for ever.
+  // Nothing would run a machine again that an error had stopped.
   line.option("-device", "virtio-blk-pci,num-queues=1,werror=report,drive=", node);
   return {};
 }
@@ -72,6 +73,8 @@ Result<VmmLaunch> microvm_command_line(const Hardware& hardware, const Fd& shim)
   const Shape& shape = hardware.shape;
   DSEC_ASSIGN(CommandLine line, CommandLine::begin(shape, shim, "smm=off,sata=off"));
   line.flag("-no-reboot");
+  // It then counts as evicted.
+  line.set_variable(shim::exit_on_failed_write);
   line.option("-device", "virtio-net-pci,netdev=net,romfile=");
   if (shape.reports_free_pages) line.option("-device", "virtio-balloon-pci,free-page-reporting=on");
   line.option("-m", shape.memory_mb,
