@@ -234,3 +234,7 @@ def test_a_kept_disk_that_lost_writes_is_not_read():
 @pytest.mark.microvm
 def test_a_microvm_that_lost_writes_is_evicted_or_not_read():
     run_with_own_mounts("support.lost_writes", "check_microvms")
+
+
+def test_a_full_vm_waits_for_room_and_loses_no_write():
+    run_with_own_mounts("support.lost_writes", "check_a_full_vm")

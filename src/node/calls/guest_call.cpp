@@ -44,6 +44,11 @@ Task<Error> GuestCall::explain(Error error) {
   if (!reads_files_ && !gave_up) co_return diagnosed;
   Error judged = judge_error(std::move(diagnosed), gave_up, trouble(span),
                              sandbox_->was_paused_since(span.from));
+  if (gave_up && shows_wreck(judged)) {
+    // A full VM stands still for as long as the node's disk is full.
+    const Result<> is_its_own = lifecycle_.shortages().check_failure_is_its_own(span);
+    if (!is_its_own) co_return is_its_own.error();
+  }
   if (reads_files_ && shows_wreck(judged)) {
     const Lifecycle::Note note = [&](const Observer& observer) {
       observer.note_wreck(sandbox_->handle(), judged.message);

@@ -9,7 +9,8 @@ import pytest
 from libdsec import PlatformFault, SandboxGone
 from support.footprint import members
 from support.full_disk import fill, on_signal, server_on_a_small_disk
-from support.waiting import wait_until
+from support.machines import PROMPT, booted
+from support.waiting import PATIENCE, wait_until
 
 
 @contextlib.contextmanager
@@ -74,6 +75,18 @@ def check_microvms(server):
         running.exec(["cat", "/lost"])
     assert raised.value.cause == "platform"
     assert_its_disk_is_refused(kept)
+
+
+def check_a_full_vm(server):
+    machine = server.sync_client().run_fullvm(server.disk("grub"), record_trajectory=False)
+    booted(machine)
+    start = machine.read_console().end
+    with full_disk(server):
+        machine.write_console("note=held; save_env note\n")
+        wait_until(lambda: "waits, since its disk has failed" in server.log, "a failed write")
+    machine.expect_console(f"\n\r{PROMPT}", after=start, timeout=PATIENCE)
+    machine.stop(keep_for=900)
+    assert booted(machine.fork()[0]) == ("pc", "held")
 
 
 if __name__ == "__main__":

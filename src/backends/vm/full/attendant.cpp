@@ -133,9 +133,9 @@ Result<bool> Attendant::look_after(PcControl& control) {
     end_with(EDQUOT);
   } else {
     // The store, or the host's disk, is at fault, and the guest need never know.
-    if (held_at_ == Clock::time_point() || seconds_since(held_at_) > quiet_hold_seconds)
+    const Clock::time_point last = held_at_.exchange(Clock::now());
+    if (last == Clock::time_point() || seconds_since(last) > quiet_hold_seconds)
       log_warning(concat("the full VM ", cell_.name(), " waits, since its disk has failed"));
-    held_at_ = Clock::now();
     rest();
     DSEC_TRY(control.run());
   }
@@ -172,7 +172,7 @@ Result<> Attendant::tend(const MayGoOn& is_wanted) {
   Clock::time_point asked_at;
   const MayGoOn while_guest_lasts = [&]() -> Result<> {
     DSEC_TRY(hear_news(-1, 0));
-    if (seconds_since(std::max(asked_at, held_at_)) > guest_answer_seconds)
+    if (seconds_since(std::max(asked_at, held_at_.load())) > guest_answer_seconds)
       return system_failure("wait for an answer", ETIMEDOUT);
     return has_port_open ? Result<>() : platform_fault("the guest has gone");
   };

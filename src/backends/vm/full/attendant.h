@@ -32,6 +32,7 @@ class Attendant final : public Link {
   void note_lost_time() { guest_.note_lost_time(); }
   void note_vmm_has_ended();
   bool is_off() const { return is_off_; }
+  bool was_held_since(Clock::time_point time) const { return held_at_.load() >= time; }
 
  private:
   void start_tending();
@@ -49,7 +50,7 @@ class Attendant final : public Link {
   std::atomic<bool> is_off_ = false;
   std::atomic<bool> should_stop_ = false;
   bool is_hushed_ = false;
-  Clock::time_point held_at_;  // by an error of its disk
+  std::atomic<Clock::time_point> held_at_ = Clock::time_point();  // by an error of its disk
   GuestSession guest_;
   Reception reception_;
   std::thread tender_;

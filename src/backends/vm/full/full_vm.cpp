@@ -115,7 +115,14 @@ bool FullVm::has_just_turned_off(const Error& error) {
 }
 
 Result<> FullVm::sync_guest(const MayGoOn& may_wait) {
-  const MayGoOn in_time = for_at_most(sync_seconds, unless_abandoned(may_wait));
+  const Clock::time_point began = Clock::now();
+  const MayGoOn limit = for_at_most(sync_seconds, unless_abandoned(may_wait));
+  const MayGoOn in_time = [&]() -> Result<> {
+    Result<> waits = limit();
+    if (!failed_with(waits, ETIMEDOUT) || !attendant_.was_held_since(began)) return waits;
+    return caused_by(Cause::platform,
+                     with_context(waits.error(), "the node's disk or the store held it still"));
+  };
   Result<Fd> socket = link().connect(wire::Service::init);
   for (; failed_with(socket, EAGAIN); socket = link().connect(wire::Service::init)) {
     DSEC_TRY(in_time());
@@ -162,12 +169,14 @@ Result<> FullVm::put_changes_by() {
   DSEC_TRY(finish_adoption());
   if (is_paused()) DSEC_TRY(restore());
   if (!is_off() && cell().is_alive()) {
-    best_effort(sync_guest({}));
+    const Result<> synced = sync_guest({});
     link().end();
     // This writes out the VMM's own cache of the file's tables.
     const auto control = cell().control(for_at_most(start_seconds, unless_abandoned({})));
     const Result<> stopped = control ? (*control)->stop() : Failure(control.error());
     if (!stopped && !has_just_turned_off(stopped.error())) return stopped;
+    // A disk as after a power cut will do only for a system that is to blame for that.
+    if (!synced && synced.error().cause == Cause::platform) return synced;
   }
   // A server that was killed may have come this far.
   if (access(kept.c_str(), F_OK) == 0) return {};
