@@ -92,7 +92,11 @@ Result<> ScratchDisks::make(const std::string& cell, uint64_t size_bytes) {
   });
 }
 
-Result<> ScratchDisks::remove(const std::string& cell) const {
+Result<> ScratchDisks::remove(const std::string& cell) {
+  {
+    const std::lock_guard lock(suspects_mutex_);
+    suspects_.erase(cell);
+  }
   return keeper_.visit([&] {
     drop_unwritten_data(mount_point(cell));
     return unmount_and_remove(mount_point(cell));
@@ -108,8 +112,13 @@ Result<std::vector<std::string>> ScratchDisks::list_cells() const {
   return cells;
 }
 
-Result<> ScratchDisks::check_has_lost_nothing(const std::string& cell) const {
-  if (!expects_lost_writes_) return {};
+void ScratchDisks::suspect_of_lost_writes(const std::vector<std::string>& cells) {
+  const std::lock_guard lock(suspects_mutex_);
+  suspects_.insert(cells.begin(), cells.end());
+}
+
+Result<> ScratchDisks::check_has_lost_nothing(const std::string& cell) {
+  if (const std::lock_guard lock(suspects_mutex_); !suspects_.contains(cell)) return {};
   DSEC_ASSIGN(const auto damaged, find_lost_writes(keeper_, path_of(dir_.get()), {cell}, true));
   if (damaged.empty()) return {};
   return platform_fault("the node's disk was full and lost its writes");

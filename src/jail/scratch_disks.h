@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "jail/disk_template.h"
 #include "jail/keeper.h"
@@ -25,13 +25,13 @@ class ScratchDisks {
   Result<> make(const std::string& cell, uint64_t size_bytes);
 
   // Succeeds for a disk that is partly made, or gone.
-  Result<> remove(const std::string& cell) const;
+  Result<> remove(const std::string& cell);
   Result<std::vector<std::string>> list_cells() const;
 
-  // Until this is called no disk is suspected, since a sandbox can make ext4 complain by itself.
-  void expect_lost_writes() { expects_lost_writes_ = true; }
+  // Other disks pass the check, since a sandbox can make ext4 complain by itself.
+  void suspect_of_lost_writes(const std::vector<std::string>& cells);
   // For after a read of the disk, since writes can be lost during one.
-  Result<> check_has_lost_nothing(const std::string& cell) const;
+  Result<> check_has_lost_nothing(const std::string& cell);
 
  private:
   Result<std::shared_ptr<const DiskTemplate>> template_for(uint64_t size_bytes);
@@ -39,7 +39,8 @@ class ScratchDisks {
   const Keeper& keeper_;
   LoopDevices& loops_;
   Fd dir_;
-  std::atomic<bool> expects_lost_writes_ = false;
+  std::mutex suspects_mutex_;
+  std::set<std::string> suspects_;
   std::mutex mutex_;
   std::map<uint64_t, std::shared_ptr<const DiskTemplate>> templates_;
 };

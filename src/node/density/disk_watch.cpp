@@ -34,7 +34,10 @@ void DiskWatch::inherit_shortage() {
 
 void DiskWatch::look(DiskSpace disk) {
   // Early, since the rest of the disk can fill and be freed between two looks.
-  if (!admits_sandboxes(disk)) backend_.jail().disks.expect_lost_writes();
+  if (!admits_sandboxes(disk)) {
+    jail::ScratchDisks& disks = backend_.jail().disks;
+    if (const auto cells = disks.list_cells()) disks.suspect_of_lost_writes(*cells);
+  }
   if (is_out_of_disk(disk) && !is_marked_) {
     const auto mark = [&] { return open_at(AT_FDCWD, marker(), O_WRONLY | O_CREAT, 0600); };
     is_marked_ = with_spare_room(state_dir_, 0, mark).has_value();
@@ -61,7 +64,7 @@ Result<> DiskWatch::evict_the_damaged() {
   DSEC_ASSIGN(const std::vector<std::string> found,
               jail::find_lost_writes(parts.keeper, state_dir_, cells, !is_short_));
   // A kept disk is not evicted, but refused to whoever reads it.
-  if (!found.empty()) parts.disks.expect_lost_writes();
+  parts.disks.suspect_of_lost_writes(found);
   std::set<std::string> damaged(found.begin(), found.end());
   for (const SandboxPtr& sandbox : lifecycle_.registry().all()) {
     // The sweep carries it out.
