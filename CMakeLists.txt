@@ -11,7 +11,7 @@ if(DSEC_FUZZ)
 endif()
 
 # A folder uses only folders before it, and the front doors never use the node's side.
-set(DSEC_SHARED base model json digest xz telemetry async http meta auth service)
+set(DSEC_SHARED base model json digest compression telemetry async http meta auth service)
 set(DSEC_NODE_SIDE wire guest starter shim events jail machine resident layers egress gpu backends node)
 set(DSEC_FRONT_DOORS cluster dockerfile leaks api)
 foreach(folder IN LISTS DSEC_SHARED DSEC_NODE_SIDE DSEC_FRONT_DOORS ITEMS cli)

@@ -8,7 +8,7 @@ install_toolchain() {
   install_packages g++ cmake ninja-build ccache mold pkg-config \
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev" \
     libssl-dev libarchive-dev libzstd-dev libseccomp-dev libsqlite3-dev libcli11-dev \
-    libtomlplusplus-dev libspdlog-dev libfmt-dev zlib1g-dev liblzma-dev \
+    libtomlplusplus-dev libspdlog-dev libfmt-dev zlib1g-dev liblzma-dev libbz2-dev \
     libcurl4-openssl-dev libfuse3-dev libpugixml-dev libbpf-dev libc-ares-dev libgit2-dev \
     libyaml-cpp-dev prometheus-cpp-dev e2fsprogs # The server runs mke2fs.
   command -v npm >/dev/null || install_packages npm # For the dashboard.

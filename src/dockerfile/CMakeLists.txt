@@ -1,1 +1,3 @@
-dsec_component(dockerfile PUBLIC dsec_service PRIVATE dsec_digest dsec_json dsec_xz LibArchive::LibArchive)
+dsec_component(dockerfile
+  PUBLIC dsec_compression dsec_service
+  PRIVATE dsec_digest dsec_json LibArchive::LibArchive)

@@ -1,6 +1,7 @@
 """COPY and ADD."""
 
 import contextlib
+import gzip
 import io
 import os
 import tarfile
@@ -191,6 +192,15 @@ def test_add_unpacks_archives_by_their_content(project):
     ]
     script = "cd /out; cat deep/xz; stat -c '%u %a' deep/gz; stat -c %h hard"
     assert project.inside(script) == ["text", "5 640", "2"]
+
+
+def test_add_unpacks_nested_compression_and_copies_what_holds_no_tar(project):
+    project.write("twice", gzip.compress(archive("gz", ("inner", b"text\n", {}))))
+    project.write("text.gz", gzip.compress(b"text" * 1000))
+    project.write("cut.gz", gzip.compress(b"text" * 1000)[:12])
+    project.build("FROM BASE\nADD twice text.gz cut.gz /out/")
+    assert files_in(project, "/out") == ["cut.gz", "inner", "text.gz"]
+    assert project.inside("cat /out/inner") == ["text"]
 
 
 def test_dockerignore(project):

@@ -4,6 +4,7 @@ set(sources
   async/task
   backends/vm/qemu/qmp
   base/descriptor_passing base/file base/log base/random base/result base/text
+  compression/*
   digest/sha256
   dockerfile/files/file_mode dockerfile/files/glob dockerfile/files/ignore
   dockerfile/planning/actions dockerfile/planning/image_config dockerfile/planning/outline
@@ -29,8 +30,7 @@ set(sources
   leaks/sweeper/git/objects leaks/sweeper/git/pack leaks/sweeper/git/refs
   model/keys
   node/history/file_syncer node/history/record_file node/history/step_log
-  wire/*
-  xz/decoder)
+  wire/*)
 list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${sources})
 dsec_join_sources(sources)
@@ -45,5 +45,5 @@ execute_process(
   COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR}.a
   OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(ZLIB REQUIRED)
-target_link_libraries(dsec-fuzz PRIVATE ${libfuzzer} Boost::json CURL::libcurl fmt::fmt
+target_link_libraries(dsec-fuzz PRIVATE ${libfuzzer} Boost::json BZip2::BZip2 CURL::libcurl fmt::fmt
   LibArchive::LibArchive LibLZMA::LibLZMA OpenSSL::Crypto PkgConfig::zstd ZLIB::ZLIB)

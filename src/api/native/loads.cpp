@@ -4,10 +4,9 @@
 #include "api/native/routes.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "dockerfile/files/spool.h"
+#include "dockerfile/files/spooled_tar.h"
 #include "http/errors.h"
 #include "json/limits.h"
-#include "xz/decoder.h"
 
 // Imports from the output of `docker save`, which the client sends and the server need not see.
 namespace dsec::api {
@@ -23,49 +22,12 @@ struct SavedImage {
   static void fields(auto& self, auto&& visit) { visit("RepoTags", self.tags); }
 };
 
-// Gives libarchive what a spool in xz unpacks to.
-class XzFeed {
- public:
-  explicit XzFeed(const dockerfile::Spool& spool)
-      : unread_(spool.whole()), decoder_([this, &spool] { return spool.take(unread_, buffer_); }) {}
-
-  int open(archive* reader) {
-    auto read = [](archive* /*reader*/, void* context, const void** bytes) -> la_ssize_t {
-      auto& self = *static_cast<XzFeed*>(context);
-      self.last_ = self.decoder_.next();
-      if (!self.last_) return ARCHIVE_FATAL;
-      *bytes = self.last_->data();
-      return std::ssize(*self.last_);
-    };
-    return archive_read_open(reader, this, nullptr, read, nullptr);
-  }
-
-  Result<> check() const {
-    DSEC_TRY(last_);
-    return {};
-  }
-
- private:
-  dockerfile::Extent unread_;
-  std::string buffer_ = std::string(64 * KiB, '\0');
-  xz::Decoder decoder_;
-  Result<std::string_view> last_;
-};
-
 Result<std::string> read_manifest(const dockerfile::Spool& spool) {
-  DSEC_ASSIGN(const std::string start,
-              spool.read({0, std::min<uint64_t>(spool.whole().size, xz::magic.size())}));
-  XzFeed feed(spool);
-  const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
-  archive_read_support_format_tar(reader.get());
-  for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-                             archive_read_support_filter_zstd})
-    support(reader.get());
-  int status = start == xz::magic
-                   ? feed.open(reader.get())
-                   : archive_read_open_filename(reader.get(), spool.path().c_str(), 256 * KiB);
+  dockerfile::SpooledTar tar(spool, spool.whole());
+  const std::optional<Error>& read_error = tar.input().error();
+  int status = tar.open();
   for (archive_entry* entry = nullptr; status >= ARCHIVE_WARN;) {
-    status = archive_read_next_header(reader.get(), &entry);
+    status = archive_read_next_header(tar.get(), &entry);
     if (status == ARCHIVE_EOF || status < ARCHIVE_WARN) break;
     const char* const given = archive_entry_pathname(entry);
     const std::string_view name = given != nullptr ? given : "";
@@ -73,11 +35,11 @@ Result<std::string> read_manifest(const dockerfile::Spool& spool) {
     if (std::cmp_greater(archive_entry_size(entry), largest_manifest))
       return http::too_large("the archive's manifest.json", largest_manifest);
     std::string text(largest_manifest, '\0');
-    text.resize(std::max<ssize_t>(archive_read_data(reader.get(), text.data(), text.size()), 0));
-    DSEC_TRY(feed.check());
+    text.resize(std::max<ssize_t>(archive_read_data(tar.get(), text.data(), text.size()), 0));
+    if (read_error) return Failure(*read_error);
     return text;
   }
-  DSEC_TRY(feed.check());
+  if (read_error) return Failure(*read_error);
   return invalid_request(
       "the archive is not the whole output of `docker save`: it has no manifest.json");
 }

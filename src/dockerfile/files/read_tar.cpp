@@ -6,9 +6,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "base/units.h"
+#include "dockerfile/files/spooled_tar.h"
 #include "dockerfile/syntax/source_text.h"
-#include "xz/decoder.h"
 
 namespace dsec::dockerfile {
 namespace {
@@ -16,66 +15,22 @@ namespace {
 class TarReader {
  public:
   TarReader(const Spool& from, Extent extent, Spool& into, const std::string& top)
-      : from_(from), whole_(extent), unread_(extent), into_(into), top_(top) {}
+      : from_(from), whole_(extent), into_(into), top_(top), tar_(from, extent) {}
 
   Result<std::optional<FileTree>> read() {
-    if (!archive_) return platform_fault("libarchive is out of memory");
-    DSEC_TRY(enable_formats());
-    DSEC_TRY(notice_xz());
     archive_entry* header = nullptr;
-    int status = open();
+    int status = tar_.open();
     if (status == ARCHIVE_OK) status = next(header);
-    if (status != ARCHIVE_OK && (!read_error_ || (xz_ && xz_->is_damaged()))) return std::nullopt;
+    if (status != ARCHIVE_OK && (!tar_.input().error() || tar_.input().is_damaged()))
+      return std::nullopt;
     for (; status == ARCHIVE_OK; status = next(header)) DSEC_TRY(add(header));
-    if (status != ARCHIVE_EOF || read_error_) return damaged();
+    if (status != ARCHIVE_EOF || tar_.input().error()) return damaged();
     return std::move(tree_);
   }
 
  private:
-  Result<> enable_formats() {
-    archive_read_support_format_tar(archive_.get());
-    for (const auto enable : {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-                              archive_read_support_filter_zstd}) {
-      // Anything else means that libarchive would run an outside program.
-      if (enable(archive_.get()) != ARCHIVE_OK) {
-        return platform_fault("this host's libarchive lacks gzip, bzip2 or zstd");
-      }
-    }
-    return {};
-  }
-
-  Result<> notice_xz() {
-    Extent start = whole_;
-    DSEC_ASSIGN(const std::string_view head,
-                from_.take(start, std::span(buffer_).first(xz::magic.size())));
-    if (head == xz::magic) xz_.emplace([this] { return take(); });
-    return {};
-  }
-
-  Result<std::string_view> take() { return from_.take(unread_, buffer_); }
-
-  int open() {
-    auto read = [](archive* /*reader*/, void* context, const void** bytes) -> la_ssize_t {
-      auto& self = *static_cast<TarReader*>(context);
-      Result<std::string_view> taken = self.xz_ ? self.xz_->next() : self.take();
-      if (!taken) {
-        self.read_error_ = std::move(taken.error());
-        return ARCHIVE_FATAL;
-      }
-      *bytes = taken->data();
-      return static_cast<la_ssize_t>(taken->size());
-    };
-    auto skip = [](archive* /*reader*/, void* context, la_int64_t wanted) {
-      Extent& unread = static_cast<TarReader*>(context)->unread_;
-      const uint64_t count = std::min(static_cast<uint64_t>(wanted), unread.size);
-      unread = {unread.offset + count, unread.size - count};
-      return static_cast<la_int64_t>(count);
-    };
-    return archive_read_open2(archive_.get(), this, nullptr, read, xz_ ? nullptr : +skip, nullptr);
-  }
-
   int next(archive_entry*& header) {
-    const int status = archive_read_next_header(archive_.get(), &header);
+    const int status = archive_read_next_header(tar_.get(), &header);
     // In the "C" locale libarchive warns of a name that is not ASCII, and passes its bytes on.
     const bool is_about_encoding =
         status == ARCHIVE_WARN && reason().contains("can't be converted");
@@ -83,12 +38,12 @@ class TarReader {
   }
 
   std::string_view reason() const {
-    const char* text = archive_error_string(archive_.get());
+    const char* text = archive_error_string(tar_.get());
     return text == nullptr ? "" : text;
   }
 
   Failure damaged() const {
-    if (read_error_) return Failure(*read_error_);
+    if (const std::optional<Error>& error = tar_.input().error()) return Failure(*error);
     return invalid_request(concat("the tar is damaged or truncated: ", quote(reason())));
   }
 
@@ -125,9 +80,8 @@ class TarReader {
 
   Result<Extent> keep_content(archive_entry* header) {
     const auto size = static_cast<uint64_t>(archive_entry_size(header));
-    if (&from_ == &into_ && !xz_ && archive_filter_code(archive_.get(), 0) == ARCHIVE_FILTER_NONE &&
-        archive_entry_sparse_count(header) == 0) {
-      const auto start = static_cast<uint64_t>(archive_filter_bytes(archive_.get(), 0));
+    if (&from_ == &into_ && tar_.input().is_plain() && archive_entry_sparse_count(header) == 0) {
+      const auto start = static_cast<uint64_t>(archive_filter_bytes(tar_.get(), 0));
       if (size > whole_.size - start) return invalid_request("the tar is truncated");
       return Extent{whole_.offset + start, size};
     }
@@ -136,7 +90,7 @@ class TarReader {
       const void* bytes = nullptr;
       size_t count = 0;
       la_int64_t offset = 0;
-      const int status = archive_read_data_block(archive_.get(), &bytes, &count, &offset);
+      const int status = archive_read_data_block(tar_.get(), &bytes, &count, &offset);
       if (status == ARCHIVE_EOF) return content;
       const auto start = static_cast<uint64_t>(offset);
       if (status != ARCHIVE_OK || start > size || count > size - start) return damaged();
@@ -146,13 +100,9 @@ class TarReader {
 
   const Spool& from_;
   Extent whole_;
-  Extent unread_;
   Spool& into_;
   const std::string& top_;
-  std::string buffer_ = std::string(64 * KiB, '\0');
-  std::optional<xz::Decoder> xz_;
-  std::optional<Error> read_error_;
-  std::unique_ptr<archive, int (*)(archive*)> archive_{archive_read_new(), archive_read_free};
+  SpooledTar tar_;
   FileTree tree_;
 };
 

@@ -48,8 +48,7 @@ Result<SizedLayer> measure(const LayerSource& layer, const std::stop_token& stop
   } else if (layer.download) {
     compressed = layer.stored_digest != layer.diff_id;
   } else {
-    DSEC_ASSIGN(const Compression compression, compression_of(layer.tar));
-    compressed = compression != Compression::none;
+    DSEC_ASSIGN(compressed, is_compressed(layer.tar));
   }
   const double ratio = compressed ? stored_per_compressed : stored_per_plain;
   return SizedLayer{.id = layer.diff_id,

@@ -2,6 +2,7 @@
 
 #include "base/syscall.h"
 #include "base/text.h"
+#include "compression/format.h"
 #include "layers/disk/firmware.h"
 #include "layers/disk/qcow2_reader.h"
 #include "layers/erofs/decode.h"
@@ -40,11 +41,11 @@ bool starts_a_disk(std::string_view start) {
          (start.size() >= sector_size && start.substr(510, 2) == "\x55\xAA");
 }
 
-Result<> check_is_no_packed_disk(const Extent& file, Compression compression) {
+Result<> check_is_no_packed_disk(const Extent& file) {
   ExtentInput stored(file, [](uint64_t /*bytes_done*/) { return Result<>(); });
-  const std::unique_ptr<Input> input = decompress(stored, compression);
+  DecompressedInput input(stored);
   // The reader of tars has more to say about damage.
-  if (!starts_a_disk(input->next().value_or(""))) return {};
+  if (!starts_a_disk(input.next().value_or(""))) return {};
   return invalid_request("it is a compressed disk; decompress it first");
 }
 
@@ -123,8 +124,8 @@ Result<Firmware> examine_disk(const Extent& file, bool is_raw, const OnRead& on_
 
 Result<std::optional<ImageSource>> open_disk(const Extent& file, const OnRead& on_read) {
   DSEC_ASSIGN(const std::string start, file.head(sector_size));
-  if (const Compression compression = compression_of(start); compression != Compression::none) {
-    DSEC_TRY(check_is_no_packed_disk(file, compression));
+  if (compression::format_of(start) != nullptr) {
+    DSEC_TRY(check_is_no_packed_disk(file));
     return std::nullopt;
   }
   DSEC_TRY(check_is_no_other_format(start));

@@ -1,21 +1,22 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
-
+#include "compression/unpacker.h"
 #include "layers/source/input.h"
 
 namespace dsec::layers {
 
-enum class Compression : uint8_t { none, gzip, zstd, xz, bzip2 };
+Result<bool> is_compressed(const Extent& extent);
 
-// Judged by the first bytes, since names and media types are often wrong.
-inline constexpr size_t compression_mark_size = 10;
-Compression compression_of(std::string_view start);
-Result<Compression> compression_of(const Extent& extent);
+// What `source`, which must outlive it, unpacks to; or its own bytes, if it is not compressed. A
+// stream that is cut short, or fails its checksum, gives an error and never a clean end.
+class DecompressedInput final : public Input {
+ public:
+  explicit DecompressedInput(Input& source) : unpacker_([&source] { return source.next(); }) {}
 
-// Reads from `source`, which must outlive it. A stream that is cut short, or fails its checksum,
-// gives an error and never a clean end.
-std::unique_ptr<Input> decompress(Input& source, Compression compression);
+  Result<std::string_view> next() override { return unpacker_.next(); }
+
+ private:
+  compression::Unpacker unpacker_;
+};
 
 }  // namespace dsec::layers

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "base/text.h"
 #include "layers/source/bundle.h"
 #include "layers/source/decompress.h"
@@ -38,45 +36,29 @@ Result<> read_to_end(Input& input) {
   }
 }
 
-// Counts a download's bytes, and can look at the first before they are read.
+// Counts a download's bytes.
 class DownloadInput final : public Input {
  public:
   DownloadInput(Input& source, const OnRead& on_read) : source_(&source), on_read_(&on_read) {}
 
-  Result<Compression> compression() {
-    while (start_.size() < compression_mark_size) {
-      DSEC_ASSIGN(const std::string_view bytes, read());
-      if (bytes.empty()) break;
-      start_ += bytes;
-    }
-    return compression_of(start_);
-  }
-
   Result<std::string_view> next() override {
-    if (!std::exchange(started_, true)) return start_;
-    return read();
-  }
-
- private:
-  Result<std::string_view> read() {
     DSEC_ASSIGN(const std::string_view bytes, source_->next());
     size_ += bytes.size();
     DSEC_TRY((*on_read_)(size_));
     return bytes;
   }
 
+ private:
   Input* source_;
   const OnRead* on_read_;
-  std::string start_;
-  bool started_ = false;
   uint64_t size_ = 0;
 };
 
 // Gives the diff id.
-Result<std::string> read_tar(Input& stored, Compression compression, const LayerSource& source,
-                             erofs::Tree& tree, erofs::DataSink& data) {
-  const auto decompressed = decompress(stored, compression);
-  HashingInput plain(*decompressed);
+Result<std::string> read_tar(Input& stored, const LayerSource& source, erofs::Tree& tree,
+                             erofs::DataSink& data) {
+  DecompressedInput decompressed(stored);
+  HashingInput plain(decompressed);
   TarReader tar(plain, source.diff_id.empty() ? TarReader::EndMarker::required
                                               : TarReader::EndMarker::optional);
   DSEC_TRY(add_entries(tar, tree, data));
@@ -85,13 +67,13 @@ Result<std::string> read_tar(Input& stored, Compression compression, const Layer
 
 Result<std::string> read_file_layer(const LayerSource& source, erofs::Tree& tree,
                                     erofs::DataSink& data, const OnRead& on_read) {
-  DSEC_ASSIGN(const Compression compression, compression_of(source.tar));
+  DSEC_ASSIGN(const bool compressed, is_compressed(source.tar));
   // An uncompressed tar has one digest, so it is hashed once.
-  const bool hash_twice = compression != Compression::none && !source.stored_digest.empty();
+  const bool hash_twice = compressed && !source.stored_digest.empty();
   ExtentInput file(source.tar, on_read);
   HashingInput stored(file);
-  DSEC_ASSIGN(std::string diff_id, read_tar(hash_twice ? static_cast<Input&>(stored) : file,
-                                            compression, source, tree, data));
+  DSEC_ASSIGN(std::string diff_id,
+              read_tar(hash_twice ? static_cast<Input&>(stored) : file, source, tree, data));
   if (hash_twice) DSEC_TRY(read_to_end(stored));
   DSEC_TRY(check_digest("the blob", hash_twice ? stored.finish() : diff_id, source.stored_digest));
   return diff_id;
@@ -101,8 +83,7 @@ Result<std::string> read_downloaded_layer(const LayerSource& source, erofs::Tree
                                           erofs::DataSink& data, const OnRead& on_read) {
   const std::unique_ptr<Input> download = source.download();
   DownloadInput stored(*download, on_read);
-  DSEC_ASSIGN(const Compression compression, stored.compression());
-  Result<std::string> diff_id = read_tar(stored, compression, source, tree, data);
+  Result<std::string> diff_id = read_tar(stored, source, tree, data);
   // Only the digest, at the end, tells a bad image from one that was damaged on the way.
   if (diff_id || diff_id.error().code == ErrorCode::invalid_request) DSEC_TRY(read_to_end(stored));
   return diff_id;

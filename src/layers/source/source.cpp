@@ -63,10 +63,9 @@ bool is_name_from_a_saved_image(std::string_view name) {
 
 // Judged by the first entry, which spares a root file system from being read twice.
 Result<bool> may_be_a_saved_image(const Extent& file, const OnRead& on_read) {
-  DSEC_ASSIGN(const Compression compression, compression_of(file));
   ExtentInput stored(file, on_read);
-  const std::unique_ptr<Input> input = decompress(stored, compression);
-  TarReader tar(*input, TarReader::EndMarker::required);
+  DecompressedInput input(stored);
+  TarReader tar(input, TarReader::EndMarker::required);
   for (;;) {
     DSEC_ASSIGN(const std::optional<TarEntry> entry, tar.next_entry());
     if (!entry) return false;
@@ -79,14 +78,14 @@ Result<bool> may_be_a_saved_image(const Extent& file, const OnRead& on_read) {
 Result<Extent> uncompressed(const Extent& file,
                             const std::function<Result<Fd>()>& make_scratch_file,
                             const OnRead& on_read) {
-  DSEC_ASSIGN(const Compression compression, compression_of(file));
-  if (compression == Compression::none) return file;
+  DSEC_ASSIGN(const bool compressed, is_compressed(file));
+  if (!compressed) return file;
   DSEC_ASSIGN(Fd scratch, make_scratch_file());
   Extent copy = {.file = std::make_shared<const Fd>(std::move(scratch))};
   ExtentInput stored(file, on_read);
-  const std::unique_ptr<Input> input = decompress(stored, compression);
+  DecompressedInput input(stored);
   for (;;) {
-    DSEC_ASSIGN(const std::string_view bytes, input->next());
+    DSEC_ASSIGN(const std::string_view bytes, input.next());
     if (bytes.empty()) return copy;
     DSEC_TRY(check_free_space(copy.file->get(), "the state directory"));
     DSEC_TRY(write_all(copy.file->get(), bytes));

@@ -50,7 +50,7 @@ TEST_F(Sources, CompressionDoesNotChangeTheImage) {
   const std::string in_two_members = gzip(one_.substr(0, 700)) + gzip(one_.substr(700));
   const std::string in_two_frames = zstd(one_.substr(0, 700)) + zstd(one_.substr(700));
   for (const std::string& bytes : {gzip(one_), in_two_members, gzip(one_) + std::string(99, '\0'),
-                                   zstd(one_), in_two_frames}) {
+                                   zstd(one_), in_two_frames, zstd(zstd(one_))}) {
     const ImageInfo compressed = import(write("compressed", bytes));
     EXPECT_EQ(compressed.digest, plain.digest);
     EXPECT_EQ(diff_ids(compressed), diff_ids(plain));

@@ -1,5 +1,6 @@
 """Imports, registries and builds."""
 
+import bz2
 import gzip
 import hashlib
 import json
@@ -144,11 +145,33 @@ def in_xz(contents, dictionary):
     return first + second[:12] + header + zlib.crc32(header).to_bytes(4, "little") + second[24:]
 
 
+def in_zstd(contents, window):
+    """As one raw block, in a frame that asks for a window of at least that size."""
+    code = next(code for code in range(256) if (8 + code % 8) << (code // 8 + 7) >= window)
+    block_header = (len(contents) << 3 | 1).to_bytes(3, "little")
+    return b"\x28\xb5\x2f\xfd\0" + bytes([code]) + block_header + contents
+
+
+def in_levels(contents, count):
+    packers = [gzip.compress, lambda inner: in_zstd(inner, MIB), bz2.compress]
+    for level in range(count):
+        contents = packers[level % len(packers)](contents)
+    return contents
+
+
+def import_bytes(rig, contents):
+    path = rig.new_path()
+    path.write_bytes(contents)
+    return rig.import_source(path)
+
+
+def add_bytes(rig, contents):
+    return rig.build("FROM scratch\nADD packed /", file("packed", contents))
+
+
 @refuses("dictionary is over 256 MiB")
 def imported_xz(rig, size):
-    path = rig.new_path()
-    path.write_bytes(in_xz(LAYER, size))
-    return rig.import_source(path)
+    return import_bytes(rig, in_xz(LAYER, size))
 
 
 @refuses("dictionary is over 256 MiB", at="must be a list")
@@ -158,7 +181,37 @@ def loaded_xz(rig, size):
 
 @refuses("dictionary is over 256 MiB")
 def added_xz(rig, size):
-    return rig.build("FROM scratch\nADD f.xz /", file("f.xz", in_xz(LAYER, size)))
+    return add_bytes(rig, in_xz(LAYER, size))
+
+
+@refuses("window is over 128 MiB")
+def imported_zstd(rig, size):
+    return import_bytes(rig, in_zstd(LAYER, size))
+
+
+@refuses("window is over 128 MiB", at="must be a list")
+def loaded_zstd(rig, size):
+    return rig.post("/v1/loads", in_zstd(saved({}), size))
+
+
+@refuses("window is over 128 MiB")
+def added_zstd(rig, size):
+    return add_bytes(rig, in_zstd(LAYER, size))
+
+
+@refuses("nested over 3 levels")
+def imported_levels(rig, count):
+    return import_bytes(rig, in_levels(LAYER, count))
+
+
+@refuses("nested over 3 levels", at="must be a list")
+def loaded_levels(rig, count):
+    return rig.post("/v1/loads", in_levels(saved({}), count))
+
+
+@refuses("nested over 3 levels")
+def added_levels(rig, count):
+    return add_bytes(rig, in_levels(LAYER, count))
 
 
 @refuses("a batch has at most", at=None, far=300_000, holds=128)
@@ -275,6 +328,4 @@ def layer_attributes(rig, size):
     xattrs = {f"SCHILY.xattr.user.{number}": "v" * 62_500 for number in range(4)}
     header, _ = file("f", pax_headers=xattrs)
     million = gzip.compress(header.tobuf(tarfile.PAX_FORMAT) * 4)
-    path = rig.new_path()
-    path.write_bytes(million * (size // 1_000_000 + 1) + gzip.compress(bytes(1024)))
-    return rig.import_source(path)
+    return import_bytes(rig, million * (size // 1_000_000 + 1) + gzip.compress(bytes(1024)))

@@ -1,1 +1,0 @@
-dsec_component(xz PUBLIC dsec_base LibLZMA::LibLZMA)
