@@ -258,6 +258,24 @@ def test_variables_expand_only_so_far(load, one, tmp_path):
         load(f"services: {{a: {service}, b: {service}}}")
 
 
+def test_variables_nest_only_so_deep(load, tmp_path):
+    def nested(depth, word="x"):
+        return "${UNSET:-" * depth + word + "}" * depth
+
+    def value_of(text):
+        return load(f"{{services: {{a: {{image: i}}}}, x-a: '{text}'}}").document["x-a"]
+
+    assert value_of(nested(64)) == "x"
+    assert value_of(nested(1, nested(63) * 2)) == "xx"
+    assert value_of(nested(1, "{$${" * 100 + "}}" * 100)) == "{${" * 100 + "}}" * 100
+    too_deep = "variables are nested more than 64 levels deep"
+    with pytest.raises(InvalidRequest, match=too_deep):
+        value_of(nested(65))
+    (tmp_path / ".env").write_text(f"A={nested(100_000)}\n")
+    with pytest.raises(InvalidRequest, match=rf"\.env: {too_deep}"):
+        value_of("")
+
+
 def test_services_cannot_share_what_they_write(load, tmp_path):
     (tmp_path / "folder").mkdir()
     text = "services: {a: {image: i, volumes: ['%s']}, b: {image: i, volumes: ['%s']}}"

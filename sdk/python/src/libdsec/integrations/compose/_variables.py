@@ -9,6 +9,7 @@ from ..._errors import InvalidRequest
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _REFERENCE = re.compile(rf"\$(?:(?P<dollar>\$)|(?P<bare>{_NAME})|\{{)")
+_BRACE = re.compile(r"\$[${]|[{}]")
 _BRACED = re.compile(rf"({_NAME})(?:(:?)([-+?])(.*))?", re.DOTALL)
 _ASSIGNMENT = re.compile(
     r"""[ \t]*(?:export[ \t]+)?(?P<name>[\w.\-\[\]]+)[ \t]*
@@ -19,6 +20,7 @@ _ASSIGNMENT = re.compile(
 _BLANK = re.compile(r"[ \t]*(?:#[^\n]*)?(?:\n|\Z)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\", "$": "$$"}
 _MOST_CHARACTERS = 64 << 20
+_MOST_LEVELS = 64
 
 
 class Budget:
@@ -53,11 +55,21 @@ def interpolate(text: str, variables: Mapping[str, str], budget: Budget) -> str:
 
 
 def _closing_brace(text: str, start: int) -> int:
-    depth = 1
-    for index in range(start, len(text)):
-        depth += {"{": 1, "}": -1}.get(text[index], 0)
-        if depth == 0:
-            return index
+    """Refuses deep nesting in the outermost scan, since each level scans again and recurses."""
+    plain_braces = [0]  # for each open `${`, how many `{` are open directly inside it
+    for brace in _BRACE.finditer(text, start):
+        if brace[0] == "${":
+            plain_braces.append(0)
+            if len(plain_braces) > _MOST_LEVELS:
+                raise InvalidRequest(f"variables are nested more than {_MOST_LEVELS} levels deep")
+        elif brace[0] == "{":
+            plain_braces[-1] += 1
+        elif brace[0] == "}" and plain_braces[-1]:
+            plain_braces[-1] -= 1
+        elif brace[0] == "}":
+            plain_braces.pop()
+            if not plain_braces:
+                return brace.start()
     raise InvalidRequest(f"a ${{ is never closed in {text!r}")
 
 
