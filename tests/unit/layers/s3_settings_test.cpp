@@ -76,6 +76,65 @@ TEST(S3Location, PrefersTheUrlThenTheEnvironmentThenTheProfile) {
   EXPECT_EQ(resolve("s3://b?region=u&endpoint=http://u.test", specific), "http://u.test/b/ u");
 }
 
+std::string resolve_with(std::string_view config, const Settings& environment = {}) {
+  return resolve("s3://b", environment, parse_profile(config, "rl"));
+}
+
+TEST(S3Profile, PutsItsServicesBetweenTheEnvironmentAndItsOwnEndpoint) {
+  const std::string services =
+      "[services mine]\nendpoint_url = http://no.test\n"
+      "s3 =\r\n# a = b\n\n\tendpoint_url = http://s.test\r\n"
+      "sqs =\n  endpoint_url = http://no.test\n"
+      "[services other]\ns3 =\n  endpoint_url = http://no.test\n"
+      "[services queues]\nsqs =\n  endpoint_url = http://no.test\n";
+  const std::string profile = "[profile rl]\nregion = r\nendpoint_url = http://p.test\n";
+  const std::string linked = profile + "services = mine\n";
+  EXPECT_EQ(resolve_with(linked + services), "http://s.test/b/ r");
+  EXPECT_EQ(resolve_with(services + linked), "http://s.test/b/ r");
+  EXPECT_EQ(resolve_with(linked + services, {{"AWS_ENDPOINT_URL", "http://g.test"}}),
+            "http://g.test/b/ r");
+  for (const char* link : {"", "services = queues\n", "services = absent\n"})
+    EXPECT_EQ(resolve_with(concat(profile, link, services)), "http://p.test/b/ r") << link;
+}
+
+TEST(S3Profile, DoesNotTakeABlocksNamesForItsOwn) {
+  const std::string own = "region = r\nendpoint_url = http://p.test\n";
+  const std::string inner = " =\n  region = no\n  endpoint_url = http://no.test\n";
+  for (const char* block : {"s3", "s3api", "dynamodb"}) {
+    EXPECT_EQ(resolve_with(concat("[rl]\n", own, block, inner)), "http://p.test/b/ r") << block;
+    EXPECT_EQ(resolve_with(concat("[rl]\n", block, inner, own)), "http://p.test/b/ r") << block;
+  }
+  EXPECT_EQ(resolve_with("[rl]\ndynamodb" + inner), resolve("s3://b"));
+}
+
+TEST(S3Profile, FallsBackOnItsBlocksForS3) {
+  for (const char* block : {"s3", "s3api"}) {
+    EXPECT_EQ(
+        resolve_with(concat("[rl]\n", block, " =\n region = r\n endpoint_url = http://s.test")),
+        "http://s.test/b/ r");
+  }
+}
+
+TEST(S3Profile, MayBeIndentedWithoutBlocks) {
+  for (const char* config :
+       {"[rl]\n  output =\n  region = r\n  endpoint_url = http://p.test\n",
+        "[rl]\nregion = r\n# old =\n  endpoint_url = http://p.test\n",
+        "[default]\nsqs =\n[rl]\n  region = r\n  endpoint_url = http://p.test\n"}) {
+    EXPECT_EQ(resolve_with(config), "http://p.test/b/ r") << config;
+  }
+}
+
+TEST(S3Location, IgnoresConfiguredEndpointsWhenToldTo) {
+  const char* variable = "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS";
+  const std::string config =
+      "[rl]\nendpoint_url = http://p.test\nignore_configured_endpoint_urls = true\n";
+  EXPECT_EQ(resolve_with(config), resolve("s3://b"));
+  EXPECT_EQ(resolve_with(config, {{variable, "false"}}), "http://p.test/b/ us-east-1");
+  const Settings environment{{variable, "True"}, {"AWS_ENDPOINT_URL_S3", "http://s.test"}};
+  EXPECT_EQ(resolve("s3://b", environment), resolve("s3://b"));
+  EXPECT_EQ(resolve("s3://b?endpoint=http://u.test", environment), "http://u.test/b/ us-east-1");
+}
+
 TEST(S3Location, SaysWhatIsWrongAndRepeatsNoSecret) {
   const std::map<const char*, const char*> faults{
       {"s3://", "s3://BUCKET"},

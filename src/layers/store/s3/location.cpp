@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "layers/web/url.h"
 
@@ -67,6 +68,15 @@ Result<> set_endpoint(Location& location, const std::string& endpoint) {
   return {};
 }
 
+// In the order of AWS's tools. Empty if there is none.
+std::string configured_endpoint(const Settings& environment, const Settings& profile) {
+  const std::string ignores = first_set({environment["AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"],
+                                         profile["ignore_configured_endpoint_urls"]});
+  if (lower_case(ignores) == "true") return "";
+  return first_set({environment["AWS_ENDPOINT_URL_S3"], environment["AWS_ENDPOINT_URL"],
+                    profile["services.s3.endpoint_url"], profile["endpoint_url"]});
+}
+
 void set_aws_endpoint(Location& location) {
   location.scheme = "https";
   location.authority = concat("s3.", location.region, ".amazonaws.com",
@@ -96,8 +106,7 @@ Result<Location> parse_location(std::string_view text, const Settings& environme
     return invalid_request(concat(quote(location.region), " is not the name of a region"));
   }
   const std::string endpoint =
-      first_set({given["endpoint"], environment["AWS_ENDPOINT_URL_S3"],
-                 environment["AWS_ENDPOINT_URL"], profile["endpoint_url"]});
+      first_set({given["endpoint"], configured_endpoint(environment, profile)});
   if (endpoint.empty()) {
     set_aws_endpoint(location);
   } else {

@@ -30,7 +30,9 @@ std::string profile_name(const Settings& environment);
 std::string credentials_path(const Settings& environment);
 std::string config_path(const Settings& environment);
 
-// The section [NAME] or [profile NAME] of either file.
+// The section [NAME] or [profile NAME] of either file. Its blocks `s3 =` and `s3api =` supply only
+// the names that it lacks, and other blocks nothing. The block `s3 =` of the section that its
+// `services` names is there too, as services.s3.NAME.
 Settings parse_profile(std::string_view text, std::string_view name);
 
 }  // namespace dsec::layers::s3
