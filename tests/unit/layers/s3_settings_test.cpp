@@ -124,17 +124,6 @@ TEST(S3Profile, MayBeIndentedWithoutBlocks) {
   }
 }
 
-TEST(S3Location, IgnoresConfiguredEndpointsWhenToldTo) {
-  const char* variable = "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS";
-  const std::string config =
-      "[rl]\nendpoint_url = http://p.test\nignore_configured_endpoint_urls = true\n";
-  EXPECT_EQ(resolve_with(config), resolve("s3://b"));
-  EXPECT_EQ(resolve_with(config, {{variable, "false"}}), "http://p.test/b/ us-east-1");
-  const Settings environment{{variable, "True"}, {"AWS_ENDPOINT_URL_S3", "http://s.test"}};
-  EXPECT_EQ(resolve("s3://b", environment), resolve("s3://b"));
-  EXPECT_EQ(resolve("s3://b?endpoint=http://u.test", environment), "http://u.test/b/ us-east-1");
-}
-
 TEST(S3Location, SaysWhatIsWrongAndRepeatsNoSecret) {
   const std::map<const char*, const char*> faults{
       {"s3://", "s3://BUCKET"},

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/lower_case.h"
 #include "base/text.h"
 #include "layers/web/url.h"
 
@@ -70,9 +69,6 @@ Result<> set_endpoint(Location& location, const std::string& endpoint) {
 
 // In the order of AWS's tools. Empty if there is none.
 std::string configured_endpoint(const Settings& environment, const Settings& profile) {
-  const std::string ignores = first_set({environment["AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"],
-                                         profile["ignore_configured_endpoint_urls"]});
-  if (lower_case(ignores) == "true") return "";
   return first_set({environment["AWS_ENDPOINT_URL_S3"], environment["AWS_ENDPOINT_URL"],
                     profile["services.s3.endpoint_url"], profile["endpoint_url"]});
 }
