@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 
 from ..._errors import InvalidRequest
@@ -92,6 +93,7 @@ def parse_env_file(text: str, variables: Mapping[str, str], budget: Budget) -> d
     """A value may use `variables` and earlier lines. A name alone is taken from `variables`."""
     text = text.replace("\r\n", "\n")
     found: dict[str, str] = {}
+    known = ChainMap(dict(variables), found)
     position = 0
     while position < len(text):
         if blank := _BLANK.match(text, position):
@@ -101,7 +103,7 @@ def parse_env_file(text: str, variables: Mapping[str, str], budget: Budget) -> d
             number = text.count("\n", 0, position) + 1
             raise InvalidRequest(f"line {number} is not NAME=VALUE")
         position = line.end()
-        if (value := _value_of(line, {**found, **variables}, budget)) is not None:
+        if (value := _value_of(line, known, budget)) is not None:
             found[line["name"]] = value
     return found
 
