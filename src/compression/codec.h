@@ -24,6 +24,9 @@ class Codec {
   // Whether it has failed because the stream is cut short or corrupt.
   bool is_damaged() const { return is_damaged_; }
 
+  // Whether it has failed because a zstd frame asks for too large a window.
+  virtual bool has_refused_window() const { return false; }
+
  protected:
   explicit Codec(std::string_view name) : name_(name) {}
 

@@ -28,6 +28,7 @@ class Level {
   Result<std::string_view> next();
 
   bool is_damaged() const { return codec_ && codec_->is_damaged(); }
+  bool has_refused_window() const { return codec_ && codec_->has_refused_window(); }
 
  private:
   // Unless some bytes are unread, or the source has ended.

@@ -23,6 +23,10 @@ Result<std::string_view> Unpacker::next() {
 
 bool Unpacker::is_damaged() const { return std::ranges::any_of(levels_, &Level::is_damaged); }
 
+bool Unpacker::has_refused_window() const {
+  return std::ranges::any_of(levels_, &Level::has_refused_window);
+}
+
 Result<> Unpacker::find_levels() {
   for (;;) {
     Level& level = levels_.back();

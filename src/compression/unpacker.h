@@ -28,6 +28,9 @@ class Unpacker {
   // Whether that is a stream cut short or corrupt, and neither a limit nor the source's own error.
   bool is_damaged() const;
 
+  // Whether it is the limit on zstd's window.
+  bool has_refused_window() const;
+
  private:
   Result<> find_levels();
   Result<std::string_view> read();

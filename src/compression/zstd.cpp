@@ -42,10 +42,13 @@ class ZstdCodec final : public Codec {
     return {};
   }
 
+  bool has_refused_window() const override { return has_refused_window_; }
+
  private:
   Failure failure(ZSTD_ErrorCode code) {
     if (code == ZSTD_error_memory_allocation) return out_of_memory();
     if (code != ZSTD_error_frameParameter_windowTooLarge) return corrupt(ZSTD_getErrorString(code));
+    has_refused_window_ = true;
     return invalid_request(
         concat("the zstd stream's window is over ", largest_window / MiB,
                " MiB; compress it again with a smaller one, as `zstd --long` does"));
@@ -53,6 +56,7 @@ class ZstdCodec final : public Codec {
 
   ZSTD_DCtx* context_;
   bool is_inside_frame_ = true;
+  bool has_refused_window_ = false;
 };
 
 }  // namespace

@@ -21,12 +21,15 @@ class TarReader {
     archive_entry* header = nullptr;
     int status = tar_.open();
     if (status == ARCHIVE_OK) status = next(header);
-    if (status != ARCHIVE_OK && (!tar_.input().error() || tar_.input().is_damaged()))
-      return std::nullopt;
+    has_begun_ = status == ARCHIVE_OK;
+    if (!has_begun_ && (!tar_.input().error() || tar_.input().is_damaged())) return std::nullopt;
     for (; status == ARCHIVE_OK; status = next(header)) DSEC_TRY(add(header));
     if (status != ARCHIVE_EOF || tar_.input().error()) return damaged();
     return std::move(tree_);
   }
+
+  // Whether `read` has failed for zstd's window before it could tell if this is a tar.
+  bool could_not_look_inside() const { return !has_begun_ && tar_.input().has_refused_window(); }
 
  private:
   int next(archive_entry*& header) {
@@ -104,6 +107,7 @@ class TarReader {
   const std::string& top_;
   SpooledTar tar_;
   FileTree tree_;
+  bool has_begun_ = false;
 };
 
 }  // namespace
@@ -111,6 +115,14 @@ class TarReader {
 Result<std::optional<FileTree>> read_tar(const Spool& from, Extent extent, Spool& into,
                                          const std::string& top) {
   return TarReader(from, extent, into, top).read();
+}
+
+Result<std::optional<FileTree>> read_added_tar(const Spool& from, Extent extent, Spool& into) {
+  const std::string top;
+  TarReader reader(from, extent, into, top);
+  Result<std::optional<FileTree>> tree = reader.read();
+  if (reader.could_not_look_inside()) return std::nullopt;
+  return tree;
 }
 
 }  // namespace dsec::dockerfile

@@ -11,4 +11,8 @@ namespace dsec::dockerfile {
 Result<std::optional<FileTree>> read_tar(const Spool& from, Extent extent, Spool& into,
                                          const std::string& top = "");
 
+// Likewise for a source of ADD, which need not be a tar. It also gives nothing if that starts with
+// too large a zstd window, as data sets made with `zstd --long=31` do.
+Result<std::optional<FileTree>> read_added_tar(const Spool& from, Extent extent, Spool& into);
+
 }  // namespace dsec::dockerfile

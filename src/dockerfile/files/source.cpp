@@ -25,7 +25,7 @@ Result<> unpack_archives(Sources& sources, const Spool::Options& options) {
   for (Source& source : sources) {
     const Entry& top = source.members.front().second;
     if (!S_ISREG(top.mode)) continue;
-    const Result<std::optional<FileTree>> tree = read_tar(*source.spool, top.content, *spool);
+    const Result<std::optional<FileTree>> tree = read_added_tar(*source.spool, top.content, *spool);
     if (!tree) return with_context(tree.error(), quote(source.name));
     if (!*tree) continue;
     source.members = (*tree)->members("");

@@ -166,7 +166,7 @@ def import_bytes(rig, contents):
 
 
 def add_bytes(rig, contents):
-    return rig.build("FROM scratch\nADD packed /", file("packed", contents))
+    return rig.build(f"FROM {rig.image}\nADD packed /added/", file("packed", contents))
 
 
 @refuses("dictionary is over 256 MiB")
@@ -195,8 +195,20 @@ def loaded_zstd(rig, size):
 
 
 @refuses("window is over 128 MiB")
+def context_zstd(rig, size):
+    context = in_zstd(tar_of([file("Dockerfile", b"FROM scratch")]), size)
+    return rig.post("/v1/builds", b'{"name":"built"}\n' + context)
+
+
+@refuses("^copied as it is$")
 def added_zstd(rig, size):
-    return add_bytes(rig, in_zstd(LAYER, size))
+    packed = in_zstd(LAYER, size)
+    assert not add_bytes(rig, packed)
+    with rig.another_sandbox(container_image="built") as sandbox:
+        if rig.api.shell(sandbox, "ls /added") == "f\n":
+            return ""
+        assert rig.api.call("GET", f"{sandbox}/files?path=/added/packed").body == packed
+    return "copied as it is"
 
 
 @refuses("nested over 3 levels")
