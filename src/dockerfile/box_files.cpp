@@ -51,6 +51,7 @@ Task<Result<std::vector<std::string>>> matches_in(const Box& box, const std::str
   for (const std::string_view part : split(pattern, '/')) {
     DSEC_CO_ASSIGN(const Glob glob, Glob::parse(part));
     const std::vector<std::string> parents = std::exchange(paths, {});
+    Tally tally;
     for (const std::string& parent : parents) {
       const FileRequest request = {.path = "/" + parent};
       DSEC_CO_ASSIGN(const Destination place, co_await locate(box, request.path));
@@ -58,10 +59,13 @@ Task<Result<std::vector<std::string>>> matches_in(const Box& box, const std::str
       DSEC_CO_ASSIGN(const std::vector<FileInfo> listing,
                      co_await box.sandboxes.list_dir(box.caller, box.id, request));
       for (const FileInfo& file : listing) {
-        if (glob.matches(file.name.data)) paths.push_back(child_of(parent, file.name.data));
+        if (!glob.matches(file.name.data)) continue;
+        const std::string path = child_of(parent, file.name.data);
+        DSEC_CO_TRY(tally.add(path, Entry()));
+        paths.push_back(path);
       }
       if (paths.size() > max_matches)
-        co_return invalid_request(concat(quote(pattern), " matches too much"));
+        co_return invalid_request(concat(quote(pattern), " matches over ", max_matches, " paths"));
     }
   }
   co_return paths;

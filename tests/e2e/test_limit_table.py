@@ -11,7 +11,7 @@ import zlib
 import pytest
 
 from support.image_archives import file
-from support.limits import fields, images, protocols, records, sandboxes  # noqa: F401
+from support.limits import copies, fields, images, protocols, records, sandboxes  # noqa: F401
 from support.limits.rig import Rig
 from support.limits.table import CUTS, MIB, REFUSALS, path_of, row_of
 from support.machines import ask, booted

@@ -64,14 +64,18 @@ Result<std::vector<std::string>> Context::matches_of(const std::string& pattern)
   std::vector<std::string> paths = {""};
   for (const std::string_view part : split(pattern, '/')) {
     DSEC_ASSIGN(const Glob glob, Glob::parse(part));
+    Tally tally;
     for (const std::string& parent : std::exchange(paths, {})) {
       DSEC_ASSIGN(const std::string directory, tree_.resolve(parent));
       for (const std::string& name : tree_.names_in(directory)) {
-        if (glob.matches(name)) paths.push_back(child_of(directory, name));
+        if (!glob.matches(name)) continue;
+        const std::string path = child_of(directory, name);
+        DSEC_TRY(tally.add(path, Entry()));
+        paths.push_back(path);
       }
       // Links to parents multiply the matches at each level.
       if (paths.size() > max_matches)
-        return invalid_request(concat(quote(pattern), " matches too much"));
+        return invalid_request(concat(quote(pattern), " matches over ", max_matches, " paths"));
     }
   }
   return paths;
