@@ -112,6 +112,26 @@ def test_an_endless_listing_is_the_upstreams_failure(start, internet, most, monk
     assert len(noted(sandbox, "upstream_failed")) == 1
 
 
+def test_an_index_redirects_only_so_often(start, internet, most, monkeypatch):
+    for left in range(most + 1):
+        onward = (302, {"Location": f"/simple/left{left}/"}, b"")
+        monkeypatch.setitem(internet.site.pages, ("pypi.test", f"/simple/left{left + 1}/"), onward)
+    online = start()
+    sandbox = online.sandbox({"pypi": True})
+    script = f"""
+        for left in {most}, {most + 1}:
+            index = http.client.HTTPConnection("pypi.dsec.internal")
+            index.request("GET", "/simple/left%d/" % left)
+            reply = index.getresponse()
+            print(reply.status, reply.read())
+    """
+    with gateway_capped(online, holds=24):
+        followed, refused = probe(sandbox, script)
+    assert followed.startswith("404 ")
+    assert refused.startswith("502 ") and "redirects in a circle" in refused
+    assert len(noted(sandbox, "upstream_failed")) == 1
+
+
 @pytest.mark.timeout(900)
 def test_a_server_that_takes_no_more_of_an_upload_is_reset(start, internet, most):
     online = start()

@@ -1,5 +1,6 @@
 """Each limit of docs/limits.md at its value, just past it and far past it, under a memory cap."""
 
+import contextlib
 import http.client
 import json
 import math
@@ -10,11 +11,22 @@ import zlib
 
 import pytest
 
+from libdsec import InvalidRequest
+from support.behind_api import NodeBehindApi
 from support.image_archives import file
-from support.limits import copies, fields, images, protocols, records, sandboxes  # noqa: F401
-from support.limits.rig import Rig
-from support.limits.table import CUTS, MIB, REFUSALS, path_of, row_of
+from support.limits import (  # noqa: F401
+    audits,
+    copies,
+    fields,
+    images,
+    protocols,
+    records,
+    sandboxes,
+)
+from support.limits.rig import Rig, capped
+from support.limits.table import CUTS, KIB, MIB, REFUSALS, path_of, row_of
 from support.machines import ask, booted
+from support.raw_api import RawApi
 from support.registry import puller
 from support.server import SMALL
 from support.waiting import wait_until
@@ -212,6 +224,29 @@ def test_a_console_keeps_the_end_of_its_output(rig, most):
     assert len(kept.data) == most < kept.end
     assert "booted by" not in kept.text
     assert kept.text.endswith("last\n\rgrub> ")
+
+
+@pytest.mark.slow
+@pytest.mark.microvm
+def test_a_microvm_takes_fewer_layers_as_disks(make_server, tmp_path, most):
+    server = make_server(vm={"layer_device": "blk"}, merge_layers_under_kb=64)
+    with server.sync_client() as client:
+        for name, count in ("most", most), ("past", most + 1):
+            client.images.import_source(images.layered(tmp_path / name, count), name)
+        refusal = pytest.raises(InvalidRequest, match=f"the limit for a microVM is {most}")
+        with capped(server.pid, holds=24), refusal:
+            client.run_microvm("past")
+        client.run_microvm("most").exec(["test", "-f", "/f0", "-a", "-b", "/dev/vdd"], check=True)
+
+
+@pytest.mark.slow
+def test_a_cluster_bounds_the_spec_times_the_count(most):
+    with contextlib.closing(NodeBehindApi()) as node:
+        api = RawApi(node.start())
+        spec = {"container_image": "absent", "labels": {"a": "v" * 4 * KIB}}
+        with capped(node.api_pid, holds=24):
+            reply = api.call("POST", "/v1/sandboxes", {"spec": spec, "count": most // (4 * KIB)})
+    assert f"times the count, is too large; the limit is {most} bytes" in reply.refusal(413)
 
 
 def filesystem(rig, method, **message):

@@ -27,6 +27,10 @@ class NodeBehindApi(Node):
     def docker_host(self):
         return (self._api.state_dir / "docker.url").read_text().split()[0]
 
+    @property
+    def api_pid(self):
+        return self._api.process.pid
+
     def start(self):
         super().start()
         self.url = self._api.url

@@ -93,6 +93,8 @@ async def check_files(call, sandbox):
     assert "denied" in await call("write_file", True, path="/secret", content="")
     assert "read-only" in await call("write_file", True, path="/tmp/locked", content="")
     assert "/missing" in await call("read_file", True, path="/missing")
+    await sandbox.exec(["truncate", "-s", str((16 << 20) + 1), "/tmp/large"], check=True)
+    assert f"max_bytes={16 << 20}" in await call("read_file", True, path="/tmp/large")
     for path in "", "a\0b", "/tmp", "/dev/zero":
         assert "read_file: " in await call("read_file", True, path=path)
 

@@ -11,6 +11,7 @@ import zlib
 from support.image_archives import directory, file, oci_layout, tar_of
 from support.limits.rig import Stream
 from support.limits.table import GIB, KIB, MIB, TIB, in_parts, numbered, path_of, refuses
+from support.server import IMAGES, SMALL
 
 LAYER = tar_of([file("f")])
 
@@ -65,12 +66,22 @@ def image_layers(rig, count):
     return rig.post("/v1/loads", saved(manifest, *entries))
 
 
+def layered(folder, count):
+    """A source with the small image, and above it layers that are too large to be merged."""
+    tars = [tar_of([file(f"f{number}", b"x" * 80 * KIB)]) for number in range(count - 1)]
+    return f"oci:{oci_layout(folder, [IMAGES / f'{SMALL}.tar', *tars])}"
+
+
 @refuses("layers together; the limit is", fills=True)
 def sandbox_layers(rig, count):
-    """Each is too large to be merged."""
-    tars = [tar_of([file(f"f{number}", b"x" * 80 * KIB)]) for number in range(count)]
-    assert not rig.import_source(f"oci:{oci_layout(rig.new_path(), tars)}")
+    assert not rig.import_source(layered(rig.new_path(), count))
     return rig.create(container_image="imported")
+
+
+@refuses("layers together; the limit for a microVM", fills=True)
+def microvm_layers(rig, count):
+    assert not rig.import_source(layered(rig.new_path(), count))
+    return rig.create(container_image="imported", backend="microvm")
 
 
 @refuses("a name in its path is over", far=4000)
@@ -265,6 +276,11 @@ def pull(rig, pad=0, indexes=0, config_size=None, layer_size=None):
 @refuses("manifest from .* longer than", far=TIB, holds=64)
 def pulled_manifest(rig, size):
     return pull(rig, pad=size)
+
+
+@refuses("headers are too long", at=None)
+def pulled_head(rig, size):
+    return rig.pull({}, head_size=size)
 
 
 @refuses("configuration is over")

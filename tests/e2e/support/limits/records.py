@@ -5,7 +5,7 @@ import uuid
 
 from libdsec import DSecFnCallArgs, InvalidRequest
 from support.limits.rig import Stream
-from support.limits.table import KIB, MIB, cuts, numbered, refuses
+from support.limits.table import GIB, KIB, MIB, cuts, numbered, refuses
 from support.waiting import wait_until
 
 
@@ -157,6 +157,46 @@ def local_dockerfile(rig, size):
 @refuses("--parallel must be from", at=None)
 def parallel_scrubs(rig, count):
     return in_cli(rig, "image", "scrub", "--prefix", "absent", "scrubbed", "--parallel", count)
+
+
+def check_tasks(rig, *options):
+    return in_cli(rig, "task", "check", rig.folder / "absent.jsonl", *options)
+
+
+@refuses("--runs must be from", at="absent.jsonl")
+def task_runs(rig, count):
+    return check_tasks(rig, "--runs", count)
+
+
+@refuses("--parallel must be from", at="absent.jsonl")
+def parallel_trials(rig, count):
+    return check_tasks(rig, "--parallel", count)
+
+
+@refuses("--retries must be from", at="absent.jsonl")
+def task_retries(rig, count):
+    return check_tasks(rig, "--retries", count)
+
+
+def sparse_file(rig, size):
+    with (path := rig.new_path()).open("wb") as opened:
+        opened.truncate(size)
+    return path
+
+
+@refuses(f"read over {GIB} bytes", at=None, slow=True)
+def task_list(rig, size):
+    return in_cli(rig, "task", "check", sparse_file(rig, size))
+
+
+@refuses(f"read over {64 * MIB} bytes", at=None)
+def import_list(rig, size):
+    return in_cli(rig, "image", "import", "--from-file", sparse_file(rig, size))
+
+
+@refuses(f"read over {MIB} bytes", at=None)
+def config_file(rig, size):
+    return in_cli(rig, "config", "check", sparse_file(rig, size))
 
 
 @refuses("body is too large", at=None, far=128 * MIB, slow=True)

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 from bench import host
 from support.image_archives import file, tar_of
-from support.limits.table import MIB
+from support.limits.table import MIB, in_parts
 from support.raw_api import RawApi
 from support.server import SANITIZED
 from support.waiting import PATIENCE
@@ -164,10 +164,10 @@ class Rig:
         context = tar_of([file("Dockerfile", dockerfile.encode()), *entries])
         return self.post("/v1/builds", b'{"name":"built"}\n' + context)
 
-    def pull(self, documents):
+    def pull(self, documents, head_size=0):
         """From a registry that serves bytes or a `Stream` for the last part of each path."""
         with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Registry) as registry:
-            registry.documents = documents
+            registry.documents, registry.head_size = documents, head_size
             threading.Thread(target=registry.serve_forever, args=(0.01,)).start()
             try:
                 return self.import_source(f"docker://127.0.0.1:{registry.server_port}/app:tag")
@@ -217,10 +217,13 @@ def _send_until_answered(connection, pieces):
 
 class _Registry(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        body = self.server.documents.get(self.path.rpartition("/")[2], b"{}")
+        name = self.path.rpartition("/")[2]
+        body = self.server.documents.get(name, b"{}")
         self.send_response(200)
-        self.end_headers()
+        for part in in_parts(self.server.head_size if name == "tag" else 0, 1000):
+            self.send_header("A", "a" * part)
         with contextlib.suppress(ConnectionError):
+            self.end_headers()
             self.wfile.writelines(body if isinstance(body, Stream) else [body])
 
     def log_message(self, *_):

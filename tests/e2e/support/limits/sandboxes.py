@@ -92,6 +92,11 @@ def protected_bytes(rig, size):
     return rig.create(protected_paths=dict.fromkeys([*paths, "/last"], "hidden"))
 
 
+@refuses("too many directories", far=2000)
+def protected_depth(rig, depth):
+    return rig.create(protected_paths={"/d" * depth: "hidden"})
+
+
 @refuses("a group has at most", fills=True)
 def group_members(rig, count):
     with rig.another_sandbox(group={}) as first:
@@ -155,6 +160,13 @@ def shells(rig, count):
     with rig.another_sandbox(pids_limit=4096) as sandbox:
         scripts = [{"script": "true", "session": name} for name in numbered(count)]
         return rig.fill(("POST", f"{sandbox}/exec", script) for script in scripts)
+
+
+@refuses("no terminal left", fills=True)
+def terminals(rig, count):
+    with rig.another_sandbox(pids_limit=4096) as sandbox:
+        spawn = ("POST", f"{sandbox}/processes", {"argv": ["cat"], "terminal": {}})
+        return rig.fill([spawn] * count)
 
 
 @cuts(far=300)
@@ -291,9 +303,29 @@ def cloud_init(rig, size):
     return create_vm(rig, cloud_init="#" * size)
 
 
+@refuses("screen_width must be from", at=NO_IMAGE)
+def screen_width(rig, pixels):
+    return create_vm(rig, screen_width=pixels)
+
+
+@refuses("screen_height must be from", at=NO_IMAGE)
+def screen_height(rig, pixels):
+    return create_vm(rig, screen_height=pixels)
+
+
 @refuses("number of actions", at=NO_SCREEN, far=40_000)
 def input_actions(rig, count):
     return send_input(rig, *[{"kind": "click"}] * count)
+
+
+@refuses("count must be from", at=NO_SCREEN)
+def action_count(rig, count):
+    return send_input(rig, {"kind": "click", "count": count})
+
+
+@refuses("delay must be from", at=NO_SCREEN)
+def stroke_delay(rig, seconds):
+    return send_input(rig, {"kind": "click"}, delay=seconds)
 
 
 @refuses("number of strokes", at=NO_SCREEN)
@@ -314,6 +346,11 @@ def typed_text(rig, size):
 @refuses("the size of text", at=NO_SCREEN, far=4 * MIB)
 def console_text(rig, size):
     return send_input(rig, {"kind": "console", "text": "a" * size})
+
+
+@refuses("wait must be from", at=NO_SCREEN)
+def console_wait(rig, seconds):
+    return rig.send("GET", f"{rig.sandbox}/console?wait={seconds}")
 
 
 @refuses("keys can be pressed together", at=NO_SCREEN, far=26)
