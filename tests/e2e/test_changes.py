@@ -11,6 +11,7 @@ import pytest
 from libdsec import InvalidRequest, QuotaExceeded, SandboxGone
 from support import random_changes
 from support.grading import kinds
+from support.limits.rig import capped
 from support.snapshots import DESCRIBE, describe, sh, until_private_layers
 
 SET_UP = """
@@ -111,14 +112,15 @@ async def test_a_tree_that_is_too_deep_is_the_sandboxs_doing(debian_sandbox):
     assert await debian_sandbox.changes(include="/tmp", exclude="/tmp/d*") == []
 
 
-async def test_a_flood_of_paths_is_the_sandboxs_doing(debian_sandbox):
+async def test_a_flood_of_paths_is_the_sandboxs_doing(server, debian_sandbox):
     flood = """
 import os
 for _ in range(15): os.mkdir("d" * 250); os.chdir("d" * 250)
 for number in range(35_000): os.mknod(f"{number:0200}")
 """
     await debian_sandbox.exec(["python3", "-c", flood], cwd="/tmp", check=True)
-    with pytest.raises(QuotaExceeded, match="too many files") as caught:
+    refusal = pytest.raises(QuotaExceeded, match="too many files.* pass 128 MiB")
+    with capped(server.pid, holds=192, cpu_seconds=20), refusal as caught:
         await debian_sandbox.grade(["true"])
     assert caught.value.cause == "sandbox"
     assert await debian_sandbox.changes(include="/etc") == []

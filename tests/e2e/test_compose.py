@@ -1,6 +1,8 @@
 """Compose files as groups: what they are read as, what is refused, and real runs."""
 
+import contextlib
 import json
+import os
 import textwrap
 
 import pytest
@@ -17,6 +19,8 @@ from libdsec import (
 )
 from libdsec.integrations import compose
 from support.image_archives import file, tar_of
+from support.limits.rig import capped
+from support.limits.table import row_of
 from support.peers import is_serving, serve, who
 from support.registry import puller
 
@@ -226,13 +230,36 @@ def test_harmless_keys_change_nothing(one):
         ("depends_on: [a]", "cycle"),
         ("user: '${WHO:?say who}'", "WHO is required: say who"),
         ("user: '${WHO'", "never closed"),
-        ("command: &loop [*loop]", "too deep"),
         ("command: [", "not YAML"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(one, keys, message):
     with pytest.raises(InvalidRequest, match=message):
         one(keys)
+
+
+@contextlib.contextmanager
+def refused_under_cap(message, holds):
+    """The SDK reads compose files, so the cap is on this process."""
+    with capped(os.getpid(), holds), pytest.raises(InvalidRequest, match=message):
+        yield
+
+
+def test_aliases_expand_only_so_far(load, request):
+    def document(value):
+        return f"{{services: {{a: {{image: i}}}}, x-a: {value}}}"
+
+    def zeros(count):
+        """That many and a few lists, in a few kilobytes."""
+        return f"[&a [{'0, ' * 1000}], {'*a, ' * (count // 1000 - 1)}]"
+
+    most = row_of(request.node.name).value
+    assert sum(map(len, load(document(zeros(most - 1000))).document["x-a"])) == most - 1000
+    load(document("[" * 64 + "]" * 64))
+    tenfold = ", ".join(f"&a{n + 1} [{f'*a{n}, ' * 10}]" for n in range(7))
+    for value in zeros(most), f"[&a0 0, {tenfold}]", "[" * 65 + "]" * 65, "&loop [*loop]":
+        with refused_under_cap("too large or too deep", holds=24):
+            load(document(value))
 
 
 def test_variables_expand_only_so_far(load, one, tmp_path):
@@ -243,18 +270,18 @@ def test_variables_expand_only_so_far(load, one, tmp_path):
     dotenv = tmp_path / ".env"
     dotenv.write_text(doubled(20))
     assert len(load("{services: {a: {image: i}}, x-a: $A}").document["x-a"]) == 1 << 20
-    with pytest.raises(InvalidRequest, match=too_far):
+    with refused_under_cap(too_far, holds=96):
         load("{services: {a: {image: i}}, x-a: [" + "$A, " * 64 + "]}")
     for line in ("A=$A$A\n", 'A="${A}${B:-$A}"\n'):
         dotenv.write_text(doubled(27, line))
-        with pytest.raises(InvalidRequest, match=rf"\.env: {too_far}"):
+        with refused_under_cap(rf"\.env: {too_far}", holds=96):
             one("")
 
     dotenv.unlink()
     (tmp_path / "more.env").write_text(doubled(25))
     service = "{image: i, env_file: more.env}"
     assert load(f"services: {{a: {service}}}").names == ["a"]
-    with pytest.raises(InvalidRequest, match=f"services.b.env_file.*{too_far}"):
+    with refused_under_cap(f"services.b.env_file.*{too_far}", holds=96):
         load(f"services: {{a: {service}, b: {service}}}")
 
 
@@ -272,7 +299,7 @@ def test_variables_nest_only_so_deep(load, tmp_path):
     with pytest.raises(InvalidRequest, match=too_deep):
         value_of(nested(65))
     (tmp_path / ".env").write_text(f"A={nested(100_000)}\n")
-    with pytest.raises(InvalidRequest, match=rf"\.env: {too_deep}"):
+    with refused_under_cap(rf"\.env: {too_deep}", holds=24):
         value_of("")
 
 

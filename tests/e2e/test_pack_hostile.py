@@ -3,6 +3,8 @@
 import pytest
 
 from libdsec import DSecError
+from support.limits.rig import capped
+from support.limits.table import MIB
 from support.snapshots import sh, until_private_layers
 
 HOSTILE = {
@@ -37,7 +39,11 @@ async def python(sandbox, script):
 async def test_what_no_layer_can_hold_is_the_sandboxs_fault(server, client, debian, complaint):
     sandbox = await client.run_container(debian, disk_limit_mb=64)
     await python(sandbox, HOSTILE[complaint])
-    with pytest.raises(DSecError, match=complaint) as caught:
+    # Only the maps of many sparse files fill all the room that the layer has, and in memory.
+    room = 2 * 64 + (await client.images.inspect(debian)).size // MIB
+    holds = 96 + (room if complaint == "many sparse files" else 0)
+    refusal = pytest.raises(DSecError, match=complaint)
+    with capped(server.pid, holds, cpu_seconds=10), refusal as caught:
         await sandbox.fork(2)
     assert (caught.value.cause, caught.value.retryable) == ("sandbox", False)
     assert "/bad/" in str(caught.value)

@@ -58,8 +58,8 @@ def capped(pid, holds, cpu_seconds=2):
     memory_factor, cpu_factor = (4, 10) if SANITIZED else (1, 1)
     grown = host.proc_table(f"/proc/{pid}/status")["VmHWM"] - memory
     spent = host.cpu_seconds(pid) - cpu
-    assert grown <= holds * memory_factor, f"the server grew by {grown:.0f} MiB"
-    assert spent <= cpu_seconds * cpu_factor, f"the server worked for {spent:.1f} s"
+    assert grown <= holds * memory_factor, f"the process grew by {grown:.0f} MiB"
+    assert spent <= cpu_seconds * cpu_factor, f"the process worked for {spent:.1f} s"
 
 
 class Rig:
