@@ -1,8 +1,11 @@
-# Under the sanitizers, replaces the sources in a list with files that each include several. Every
-# object has its own copy of the checks' data for the headers, which the linker keeps and each
-# process reads as it starts. CMake's unity builds would need private names to be unique.
+option(DSEC_JOIN "Compile several files of a folder at a time" ON)
+
+# Replaces the sources in a list with files that each include several, so that library headers are
+# parsed and instantiated less often. Under the sanitizers every object also has its own copy of the
+# checks' data for those headers, which each process reads as it starts. CMake's unity builds would
+# need private names to be unique.
 function(dsec_join_sources list)
-  if(NOT (DSEC_SANITIZE OR DSEC_THREADS OR DSEC_FUZZ))
+  if(NOT DSEC_JOIN)
     return()
   endif()
   execute_process(

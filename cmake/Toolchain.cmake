@@ -18,8 +18,9 @@ endif()
 
 # Designated initializers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
-# g++ 12 reports impossible overlaps in std::string and mispairs Asio's coroutine allocator.
-add_compile_options(-Wno-restrict -Wno-mismatched-new-delete)
+# g++ 12 reports impossible overlaps in std::string, mispairs Asio's coroutine allocator, and loses
+# track of whether a std::expected holds a value. clang-tidy reports uninitialised variables.
+add_compile_options(-Wno-restrict -Wno-mismatched-new-delete -Wno-maybe-uninitialized)
 add_compile_options(-fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-Wl,--gc-sections -Wl,-z,relro,-z,now)
@@ -31,7 +32,7 @@ if(DSEC_SANITIZE)
   # globals are std::array and string_view, whose bounds the library checks.
   add_compile_options(--param=asan-globals=0)
   # The checks mislead these, which the release build keeps.
-  add_compile_options(-Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow)
+  add_compile_options(-Wno-array-bounds -Wno-stringop-overflow)
   # Relocating the checks' data would take a third of each start.
   add_link_options(-fsanitize=address,undefined -no-pie)
 endif()
@@ -40,7 +41,7 @@ option(DSEC_THREADS "Build with ThreadSanitizer" OFF)
 set(DSEC_HELPERS_FROM "" CACHE PATH "Carry the helper programs of this folder, and build none")
 if(DSEC_THREADS)
   # It warns of Asio's fences, which it ignores. The locks beside them give it the same order.
-  add_compile_options(-fsanitize=thread -Wno-tsan -Wno-maybe-uninitialized)
+  add_compile_options(-fsanitize=thread -Wno-tsan)
   add_link_options(-fsanitize=thread -no-pie)
 endif()
 

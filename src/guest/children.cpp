@@ -113,9 +113,8 @@ Result<pid_t> Children::start(const ChildSetup& setup, const std::function<int()
   if (must_move) started = clone_child(-1, Memory::copied, child);
   // A child that changed its user on our memory has reset this to the host's setting.
   if (memory == Memory::borrowed) prctl(PR_SET_DUMPABLE, 0);
-  DSEC_ASSIGN(const pid_t pid, std::move(started));
-  on_exit_.emplace(pid, std::move(on_exit));
-  return pid;
+  if (started) on_exit_.emplace(*started, std::move(on_exit));
+  return started;
 }
 
 Result<> Children::set_up_child(const ChildSetup& setup, int& report) const {

@@ -41,8 +41,10 @@ constexpr bool can_borrow = true;
 
 }  // namespace
 
-Result<pid_t> clone_child(int cgroup, Memory memory, const std::function<void()>& child,
-                          unsigned namespaces) {
+// Inlined, it would let the child reuse slots of the caller's frame that only the parent needs.
+[[gnu::noinline]] Result<pid_t> clone_child(int cgroup, Memory memory,
+                                            const std::function<void()>& child,
+                                            unsigned namespaces) {
   clone_args arguments = {.flags = namespaces, .exit_signal = SIGCHLD};
   if (can_borrow && memory == Memory::borrowed) arguments.flags |= CLONE_VM | CLONE_VFORK;
   if (cgroup >= 0) {
