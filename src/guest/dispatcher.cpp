@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
+#include "guest/unused_memory.h"
 #include "guest/worker.h"
 
 namespace dsec::guest {
@@ -14,7 +15,8 @@ Dispatcher::Dispatcher(const Context& context, Fd listener)
       commands_(context),
       memory_view_(context.poller, [this] { return commands_.is_busy(); }),
       listener_(context.poller),
-      retry_accept_(context.poller) {
+      retry_accept_(context.poller),
+      shrink_(context.poller) {
   listener_.open(std::move(listener), [this] { accept(); });
   listener_.wait_for(EPOLLIN);
 }
@@ -103,6 +105,7 @@ Result<> Dispatcher::start_command(const CallPtr& call, const wire::Frame& reque
   DSEC_ASSIGN(auto order, wire::decode<wire::RunRequest>(request.payload));
   for (const std::string& id : order.recorded) commands_.forget(id);
   memory_view_.before_command();
+  shrink_when_idle();
   const bool spawned = request.type == FrameType::spawn;
   DSEC_ASSIGN(const CommandPtr command, commands_.start(std::move(order.command), spawned));
   spawned ? call->answer(command->info()) : command->wait(call);
@@ -138,6 +141,11 @@ Result<> Dispatcher::act_on_process(const CallPtr& call, const wire::Frame& requ
 wire::Activity Dispatcher::activity() const {
   if (commands_.is_busy()) return {};
   return {.idle_seconds = seconds_since(std::max(last_call_, commands_.last_finish()))};
+}
+
+// Most of a node's sandboxes are waiting for a model, for far longer than this.
+void Dispatcher::shrink_when_idle() {
+  shrink_.start(1, [this] { commands_.is_busy() ? shrink_when_idle() : release_unused_memory(); });
 }
 
 }  // namespace dsec::guest

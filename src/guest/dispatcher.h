@@ -18,12 +18,14 @@ class Dispatcher {
   Result<> start_command(const CallPtr& call, const wire::Frame& request);
   Result<> act_on_process(const CallPtr& call, const wire::Frame& request);
   wire::Activity activity() const;
+  void shrink_when_idle();
 
   Context context_;
   CommandTable commands_;
   MemoryView memory_view_;
   Watch listener_;
   Timer retry_accept_;
+  Timer shrink_;
   Clock::time_point last_call_ = Clock::now();
 };
 

@@ -10,7 +10,7 @@ import pytest
 
 from libdsec import DSecError, PlatformFault, SandboxGone
 from support.server import SANITIZED
-from support.waiting import widening
+from support.waiting import wait_until, widening
 
 
 async def assert_it_answers(box):
@@ -224,3 +224,20 @@ async def test_no_two_guests_have_the_same_addresses(server, client, small):
         Path(f"/proc/{pid}/maps").read_text().splitlines()[0] for pid in server.footprint.guests()
     }
     assert len(first_lines) == 3
+
+
+@pytest.mark.release_only
+def test_an_idle_guest_gives_back_the_stack_that_output_passed_through(server, small):
+    sandbox = server.sync_client().run_container(small)
+    (pid,) = server.footprint.guests()
+
+    def stack_kib():
+        stack = Path(f"/proc/{pid}/smaps").read_text().partition("[stack]")[2]
+        return int(stack.partition("Anonymous:")[2].split()[0])
+
+    busy = sandbox.spawn(["dd", "if=/dev/zero", "bs=65536"])
+    wait_until(lambda: stack_kib() > 48, "a large read")
+    busy.kill()
+    sandbox.exec(["true"])
+    wait_until(lambda: stack_kib() <= 24, "the guest to shrink")
+    assert sandbox.exec(["echo", "well"]).stdout == "well\n"
