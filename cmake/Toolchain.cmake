@@ -26,8 +26,13 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-Wl,--gc-sections -Wl,-z,relro,-z,now)
 
 option(DSEC_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(DSEC_SANITIZE_POINTERS "With those, check every use of a pointer" OFF)
 if(DSEC_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  if(NOT DSEC_SANITIZE_POINTERS)
+    # These nearly double the time to compile, and ASan reports most of what they would.
+    add_compile_options(-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr)
+  endif()
   # ASan would guard each of UBSan's million records, which doubles the cost of every start. Our own
   # globals are std::array and string_view, whose bounds the library checks.
   add_compile_options(--param=asan-globals=0)
