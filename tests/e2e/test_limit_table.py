@@ -129,7 +129,10 @@ def test_no_field_takes_an_endless_string(rig, route):
 
 
 def test_a_file_that_states_no_size_is_not_read_for_ever(rig, most):
-    pid = rig.api.shell(rig.sandbox, "sleep 900 >/dev/null 2>&1 & echo $!").strip()
+    # An exec ends the page map of the process as it was.
+    has_started = "until grep -q ^/bin/sleep /proc/$!/cmdline; do :; done"
+    script = f"/bin/sleep 900 >/dev/null 2>&1 & {has_started}; echo $!"
+    pid = rig.api.shell(rig.sandbox, script).strip()
     endless = f"?path=/proc/{pid}/pagemap"
     with rig.capped(holds=24):
         with pytest.raises(http.client.IncompleteRead) as cut:
