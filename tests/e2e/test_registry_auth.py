@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from libdsec import PermissionDenied, PlatformFault
+from libdsec import DSecError, PermissionDenied, PlatformFault
 from support.registry import Registry, compress, digest_of, puller
 from support.registry_auth import (
     IDENTITY_TOKEN,
@@ -113,6 +113,15 @@ def test_credential_helpers(guarded, configure, pull, docker_folder, tmp_path):
     pull(guarded)
     configure(credsStore="absent")
     with pytest.raises(PermissionDenied, match="docker-credential-absent.*No such file"):
+        pull(guarded)
+
+
+def test_a_helpers_endless_answer_is_cut_off(guarded, configure, pull, docker_folder):
+    helper = docker_folder / "docker-credential-endless"
+    helper.write_text("#!/bin/sh\nexec yes")
+    helper.chmod(0o700)
+    configure(credsStore="endless")
+    with pytest.raises(DSecError, match="its answer is too long"):
         pull(guarded)
 
 

@@ -66,6 +66,14 @@ def image_layers(rig, count):
     return rig.post("/v1/loads", saved(manifest, *entries))
 
 
+@refuses("the archive has no file")
+def saved_links(rig, count):
+    config = json.dumps({"rootfs": {"diff_ids": [digest_of(LAYER)]}}).encode()
+    links = [file(str(n + 1), type=tarfile.SYMTYPE, linkname=str(n)) for n in range(count)]
+    entries = file("config", config), file("0", LAYER), *links
+    return rig.post("/v1/loads", saved([{"Config": "config", "Layers": [str(count)]}], *entries))
+
+
 def layered(folder, count):
     """A source with the small image, and above it layers that are too large to be merged."""
     tars = [tar_of([file(f"f{number}", b"x" * 80 * KIB)]) for number in range(count - 1)]
