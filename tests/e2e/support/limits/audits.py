@@ -1,5 +1,6 @@
 """Audits, whose limits are a scrub's too."""
 
+import hashlib
 import struct
 import tarfile
 import zlib
@@ -64,6 +65,25 @@ def git_deltas(rig, count):
     pack, index = pack_of_deltas(count)
     entries = file("git/objects/pack/a.pack", pack), file("git/objects/pack/a.idx", index)
     return audit_repository(rig, f"echo {COMMIT_ID.hex()} >.git/HEAD", *entries)
+
+
+def loose_object(kind, text):
+    """Its id, and its file."""
+    whole = f"{kind} {len(text)}\0{text}".encode()
+    name = hashlib.sha1(whole).hexdigest()
+    return name, file(f"git/objects/{name[:2]}/{name[2:]}", zlib.compress(whole))
+
+
+@refuses("refs/tags/far")
+def git_tags(rig, count):
+    commit, entry = loose_object("commit", "tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904\n")
+    last, entries = commit, [entry]
+    for _ in range(count):
+        last, entry = loose_object("tag", f"object {last}\n")
+        entries.append(entry)
+    entries += [file("git/refs/tags/far", f"{last}\n".encode())]
+    assert not audit_repository(rig, f"echo {commit} >.git/HEAD", *entries)
+    return rig.reply.body.decode() if b"refs/tags/far" in rig.reply.body else ""
 
 
 @refuses("npmrc.* is too large to clean", at=None, step=0, holds=64)

@@ -102,6 +102,14 @@ def entry_path(rig, size):
     return rig.import_tar(file("p" + path_of(size - 1)))
 
 
+@refuses("its path is over 4095", far=4150)
+def exported_path(rig, size):
+    """Through a link, an import makes longer paths than a tar may name."""
+    link = file("short", type=tarfile.SYMTYPE, linkname="d" + path_of(3899))
+    assert not rig.import_tar(link, file("short/" + "n" * (size - 3901)))
+    return rig.send("GET", "/v1/exports/imported")
+
+
 @refuses("is over 4 TiB", far=1024 * TIB)
 def entry_size(rig, size):
     sparse = {"GNU.sparse.size": str(size), "GNU.sparse.map": "0,1", "GNU.sparse.numblocks": "1"}
