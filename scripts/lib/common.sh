@@ -11,6 +11,10 @@ export ROOT
 # Not on the path after a plain `su`, or for a user.
 export PATH=$PATH:/usr/sbin:/sbin
 
+# For the tests' own guests. QEMU before 8.0 emulates cmpxchg16b wrongly, which can panic a kernel
+# that uses it, and the mitigations guard against nothing that an emulated CPU does.
+export EMULATED_KERNEL_ARGUMENTS='no_timer_check cryptomgr.notests clearcpuid=cx16 mitigations=off'
+
 say() { printf '== %s\n' "$*" >&2; }
 
 die() {

@@ -13,7 +13,8 @@ from support.server import ACCELERATOR, IMAGES
 pytestmark = [pytest.mark.slow, pytest.mark.release_only, pytest.mark.timeout(1800)]
 KERNEL_ARGUMENTS = (
     "root=/dev/nvme0n1 rootwait rw rootflags=noinit_itable console=ttyS0 quiet panic=-1 "
-    "no_timer_check cryptomgr.notests systemd.wants=scenario.service systemd.getty_auto=no"
+    "no_timer_check cryptomgr.notests clearcpuid=cx16 mitigations=off "
+    "systemd.wants=scenario.service systemd.getty_auto=no"
 )
 
 

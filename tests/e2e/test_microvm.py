@@ -50,6 +50,13 @@ async def test_root_owns_its_kernel_and_qemu_owns_nothing(server, machine):
     assert os.listdir(f"/proc/{qemu}/root/etc") == ["resolv.conf"]
 
 
+async def test_an_emulated_kernel_avoids_cmpxchg16b_and_programs_have_it(machine):
+    """Older emulators corrupt the flags with it, too rarely for a test to meet the panic."""
+    kernels_flags = (await sh(machine, "grep -m1 ^flags /proc/cpuinfo")).split()
+    assert ("cx16" in kernels_flags) == (ACCELERATOR == "kvm")
+    assert "x86-64-v2 (supported" in await sh(machine, "ld.so --help")
+
+
 async def test_layers_are_read_in_place(machine):
     before = await guest_kib(machine, "Cached")
     assert (

@@ -41,6 +41,12 @@ std::string kernel_arguments(const Shape& shape) {
       "cryptomgr.notests i8042.noaux i8042.nokbd page_reporting.page_reporting_order=5";
   if (shape.accelerator == Accelerator::kvm) return arguments;
   static const int64_t counter_khz = measure_counter_khz();
+  // Before QEMU 8.0, an interrupt just ahead of cmpxchg16b can leave an address in the flags. The
+  // kernel runs one for each allocation, and then panics. Programs still see it, as x86-64-v2 needs.
+  arguments += " clearcpuid=cx16";
+  // The emulator checks a page's rights in software, so there is no Meltdown to hide tables from,
+  // and each switch between them would empty its TLB.
+  arguments += " pti=off";
   return concat(arguments, " tsc=reliable tsc_early_khz=", counter_khz);
 }
 
