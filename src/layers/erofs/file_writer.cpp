@@ -22,6 +22,11 @@ unsigned chunk_bits_for(const Attributes& attributes) {
 
 }  // namespace
 
+Result<> check_addressable(uint64_t data_size) {
+  if (data_size / block_size >= no_block) return invalid_request("the layer is over 16 TiB");
+  return {};
+}
+
 uint64_t chunk_count(const Attributes& attributes) {
   return units_for(attributes.size, uint64_t{1} << chunk_bits_for(attributes));
 }
@@ -42,9 +47,7 @@ Result<> FileWriter::write(uint64_t offset, std::string_view bytes) {
       const uint64_t chunk = offset >> inode_->chunk_bits;
       position_ = chunk << inode_->chunk_bits;
       chunk_end_ = std::min((chunk + 1) << inode_->chunk_bits, round_up(size, block_size));
-      if ((data_->size() + chunk_end_ - position_) / block_size >= no_block) {
-        return invalid_request("the layer is over 16 TiB");
-      }
+      DSEC_TRY(check_addressable(data_->size() + chunk_end_ - position_));
       inode_->chunk_blocks[chunk] = static_cast<uint32_t>(data_->size() / block_size);
     }
     DSEC_TRY(pad_to(offset));

@@ -17,6 +17,9 @@ class DataSink {
   virtual uint64_t size() const = 0;
 };
 
+// Refuses data of a size whose blocks EROFS cannot number.
+Result<> check_addressable(uint64_t data_size);
+
 // How many chunks a file with these attributes is cut in.
 uint64_t chunk_count(const Attributes& attributes);
 

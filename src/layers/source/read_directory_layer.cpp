@@ -10,6 +10,7 @@
 #include "base/syscall.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "layers/erofs/content_order.h"
 #include "layers/positioned_io.h"
 #include "layers/source/read_layer.h"
 
@@ -23,8 +24,8 @@ Failure changed() { return invalid_request("it changed while it was read"); }
 // Walks in name order, so that the same tree gives the same layer.
 class DirectoryReader {
  public:
-  DirectoryReader(erofs::Tree& tree, erofs::DataSink& data, OnRead on_read)
-      : tree_(&tree), data_(&data), on_read_(std::move(on_read)) {}
+  DirectoryReader(erofs::Tree& tree, erofs::ContentOrder& order, OnRead on_read)
+      : tree_(&tree), order_(&order), on_read_(std::move(on_read)) {}
 
   // `path` is the place in the layer of the file `name` in `parent`.
   Result<> add_tree(int parent, const std::string& name, const std::string& path) {
@@ -61,7 +62,10 @@ class DirectoryReader {
     DSEC_ASSIGN(erofs::Attributes attributes, attributes_of(handle.get(), status));
     DSEC_ASSIGN(erofs::Inode* const inode, tree_->add(path, std::move(attributes)));
     if (inode == nullptr) return Fd();
-    if (inode->attributes.size > 0) DSEC_TRY(copy_contents(handle.get(), *inode));
+    const auto copy = [&](erofs::FileWriter& writer) {
+      return copy_contents(handle.get(), inode->attributes, writer);
+    };
+    if (inode->attributes.size > 0) DSEC_TRY(order_->add(path, *inode, copy));
     const bool is_mount = (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 && name != ".";
     if (!inode->is_directory() || is_mount) return Fd();
     return handle;
@@ -103,12 +107,12 @@ class DirectoryReader {
     return xattrs;
   }
 
-  Result<> copy_contents(int handle, erofs::Inode& inode) {
+  Result<> copy_contents(int handle, const erofs::Attributes& attributes,
+                         erofs::FileWriter& writer) {
     DSEC_ASSIGN(const Fd file, open_at(AT_FDCWD, path_of(handle), O_RDONLY));
-    erofs::FileWriter writer(inode, *data_);
-    const auto size = static_cast<off_t>(inode.attributes.size);
+    const auto size = static_cast<off_t>(attributes.size);
     for (off_t start = 0, end = size; start < size; start = end) {
-      if (inode.attributes.sparse) {
+      if (attributes.sparse) {
         const auto found = DSEC_SYS("seek", lseek(file.get(), start, SEEK_DATA));
         if (failed_with(found, ENXIO)) break;
         DSEC_ASSIGN(start, found);
@@ -116,7 +120,7 @@ class DirectoryReader {
       }
       DSEC_TRY(copy_range(file.get(), start, std::min(end, size), writer));
     }
-    return writer.finish();
+    return {};
   }
 
   Result<> copy_range(int file, uint64_t offset, uint64_t end, erofs::FileWriter& writer) {
@@ -135,7 +139,7 @@ class DirectoryReader {
   using Identity = std::tuple<uint32_t, uint32_t, uint64_t>;
 
   erofs::Tree* tree_;
-  erofs::DataSink* data_;
+  erofs::ContentOrder* order_;
   OnRead on_read_;
   uint64_t bytes_done_ = 0;
   std::map<Identity, std::string> first_paths_;  // of files with several links
@@ -147,7 +151,9 @@ class DirectoryReader {
 Result<> read_directory_layer(const std::string& path, erofs::Tree& tree, erofs::DataSink& data,
                               const OnRead& on_read) {
   DSEC_ASSIGN(const Fd root, open_dir(AT_FDCWD, path));
-  return DirectoryReader(tree, data, on_read).add_tree(root.get(), ".", ".");
+  erofs::ContentOrder order(data);
+  DSEC_TRY(DirectoryReader(tree, order, on_read).add_tree(root.get(), ".", "."));
+  return order.finish();
 }
 
 }  // namespace dsec::layers

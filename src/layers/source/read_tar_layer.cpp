@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "layers/erofs/content_order.h"
 #include "layers/source/bundle.h"
 #include "layers/source/decompress.h"
 #include "layers/source/read_layer.h"
@@ -8,23 +9,25 @@ namespace dsec::layers {
 namespace {
 
 Result<> add_entry(const TarEntry& entry, TarReader& tar, erofs::Tree& tree,
-                   erofs::DataSink& data) {
+                   erofs::ContentOrder& order) {
   if (entry.hard_link_target) return tree.add_hard_link(entry.path, *entry.hard_link_target);
   DSEC_ASSIGN(erofs::Inode* const inode, tree.add(entry.path, entry.attributes));
   if (inode == nullptr || inode->attributes.size == 0) return {};
-  erofs::FileWriter file(*inode, data);
-  for (;;) {
-    DSEC_ASSIGN(const TarReader::Piece piece, tar.next_piece());
-    if (piece.bytes.empty()) return file.finish();
-    DSEC_TRY(file.write(piece.offset, piece.bytes));
-  }
+  return order.add(entry.path, *inode, [&](erofs::FileWriter& file) -> Result<> {
+    for (;;) {
+      DSEC_ASSIGN(const TarReader::Piece piece, tar.next_piece());
+      if (piece.bytes.empty()) return {};
+      DSEC_TRY(file.write(piece.offset, piece.bytes));
+    }
+  });
 }
 
 Result<> add_entries(TarReader& tar, erofs::Tree& tree, erofs::DataSink& data) {
+  erofs::ContentOrder order(data);
   for (;;) {
     DSEC_ASSIGN(const std::optional<TarEntry> entry, tar.next_entry());
-    if (!entry) return {};
-    Result<> added = add_entry(*entry, tar, tree, data);
+    if (!entry) return order.finish();
+    Result<> added = add_entry(*entry, tar, tree, order);
     if (!added) return with_context(std::move(added.error()), "entry " + quote(entry->path));
   }
 }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "layers/digest.h"
 #include "layers/memory_layers.h"
@@ -45,6 +46,34 @@ std::string refusal_of(const LayerContents& contents) {
       export_layers({layer_of({file("base")}), make_layer(contents)}, append_to(archive));
   EXPECT_EQ(archive.size(), 0);
   return exported ? "none" : exported.error().message;
+}
+
+TEST(ContentOrder, BytecodeAndTestsLieApart) {
+  const LayerBytes layer =
+      layer_of({file("a.pyc", "b"), file("a.py", "s"), file("tests/t.py", "t"),
+                file("x/test/t.pyc", "u"), file("b.pyc", "c"), file("latest/z", "z")});
+  std::string contents = data_of(layer);
+  std::erase(contents, '\0');
+  EXPECT_EQ(contents, "szbctu");
+  EXPECT_THAT(listing_of(layer),
+              testing::IsSupersetOf({"/a.pyc=b", "/b.pyc=c", "/tests/t.py=t", "/x/test/t.pyc=u"}));
+}
+
+TEST(ContentOrder, HoldsLittleBackAndSurvivesAnExport) {
+  std::vector<Member> members;
+  for (unsigned number = 0; number < 16; ++number) {
+    for (const char* kind : {"m.pyc", "m.py", "tests/m.py"})
+      members.push_back(file(concat(number, "/", kind), noise(600'000 + number, members.size())));
+  }
+  const LayerBytes layer = layer_of(members);
+  const std::string data = data_of(layer);
+  EXPECT_LT(data.find(members.front().contents), 5 * MiB);
+
+  const LayerBytes again = layer_of_tar(tar_of_layer(layer));
+  EXPECT_TRUE(again.metadata == layer.metadata && data_of(again) == data);
+  const std::vector<std::string> listing = listing_of(layer);
+  for (const Member& member : members)
+    EXPECT_EQ(std::ranges::count(listing, concat("/", member.path, "=", member.contents)), 1);
 }
 
 LayerBytes layer_with_holes(uint64_t size) {
