@@ -41,8 +41,15 @@ def test_each_case_has_one_row():
     assert sorted(short) == sorted(cases)
 
 
-def test_the_other_tests_exist():
-    e2e = found_in("tests/e2e/test_*.py", r"^(?:async )?def (test_\w+)")
-    unit = map(".".join, found_in("tests/unit/**/*.cpp", r"^TEST\w*\((\w+),\s+(\w+)\)"))
+def test_the_other_tests_exist_and_have_a_memory_cap():
+    e2e = [
+        (node.name, ast.unparse(node))
+        for file in ROOT.glob("tests/e2e/test_*.py")
+        for node in ast.parse(file.read_text()).body
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    ]
+    unit = found_in("tests/unit/**/*.cpp", r"^TEST\w*\((\w+),\s+(\w+)\)(.*\n(?: .*\n|\n)*)")
+    bodies = [*e2e, *((f"{suite}.{name}", body) for suite, name, body in unit)]
+    with_cap = {name for name, body in bodies if re.search("capped|under_cap|MemoryCap", body)}
     others = {name for name in named() if "." in name or name.startswith("test_")}
-    assert others - {*e2e, *unit} == set()
+    assert others - with_cap == set()

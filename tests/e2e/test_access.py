@@ -14,6 +14,7 @@ import pytest
 import libdsec
 from libdsec import InvalidRequest, NotFound, PermissionDenied, Quota, QuotaExceeded
 from libdsec.sync import DSecClient
+from support.limits.rig import capped
 from support.raw_api import RawApi, operations
 from support.waiting import eventually, wait_until
 
@@ -390,7 +391,8 @@ def test_creates_wait_for_their_projects_rate(server):
     # So low that the next turn cannot come while this create is under way.
     team.operator.access.set_project(team.name, quota=Quota(creates_per_second=0.01))
     member.run_many("small", 2)
-    with pytest.raises(QuotaExceeded, match="creates_per_second") as late:
+    refusal = pytest.raises(QuotaExceeded, match="creates_per_second")
+    with capped(server.pid, holds=24), refusal as late:
         member.run_container("small", timeout=0.01)
     assert late.value.retryable
 

@@ -5,14 +5,19 @@ import asyncio
 import pytest
 
 from libdsec import DSecError, Overloaded
+from support.limits.rig import capped
 from support.waiting import eventually
 
 
 @pytest.fixture
-async def node(make_server):
-    server = make_server(max_sandboxes=3, max_queued=2)
-    async with server.client() as client:
-        yield client, server.image("small")
+def small_server(make_server):
+    return make_server(max_sandboxes=3, max_queued=2)
+
+
+@pytest.fixture
+async def node(small_server):
+    async with small_server.client() as client:
+        yield client, small_server.image("small")
 
 
 async def until_queued(client, count):
@@ -23,14 +28,14 @@ async def until_queued(client, count):
 
 
 @pytest.mark.core
-async def test_the_queue_is_bounded_and_served_in_order(node):
+async def test_the_queue_is_bounded_and_served_in_order(small_server, node):
     client, image = node
     running = await client.run_many(image, 3)
     waiting = []
     for count in (1, 2):
         waiting.append(asyncio.create_task(client.run_container(image)))
         await until_queued(client, count)
-    with pytest.raises(Overloaded):
+    with capped(small_server.pid, holds=24), pytest.raises(Overloaded):
         await client.run_container(image, timeout=3600)
 
     await running[0].stop()

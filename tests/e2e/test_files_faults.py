@@ -2,10 +2,12 @@
 
 import asyncio
 import http.client
+import os
 
 import pytest
 
 from libdsec import InvalidRequest, PermissionDenied, QuotaExceeded, SandboxGone
+from support.limits.rig import capped
 from support.mock_server import chunked_reply
 from support.raw_api import RawApi
 from support.waiting import eventually
@@ -15,7 +17,7 @@ MIB = 1 << 20
 
 async def test_a_read_stops_at_max_bytes(sandbox, sync_client):
     await sandbox.run_shell("truncate -s 1024G /huge; printf 12345 >/five", check=True)
-    with pytest.raises(QuotaExceeded, match="max_bytes") as caught:
+    with capped(os.getpid(), holds=24), pytest.raises(QuotaExceeded, match="max_bytes") as caught:
         await sandbox.read_file("/huge", max_bytes=MIB)
     assert caught.value.cause == "sandbox"
     assert await sandbox.read_file("/five", max_bytes=5) == b"12345"
@@ -28,7 +30,7 @@ async def test_a_read_stops_at_max_bytes(sandbox, sync_client):
 
 async def test_a_download_stops_at_max_bytes_and_leaves_nothing(sandbox, tmp_path):
     await sandbox.run_shell("truncate -s 1024G /huge; mkdir /d; echo 1234 | tee /d/a /d/b")
-    with pytest.raises(QuotaExceeded, match="max_bytes") as caught:
+    with capped(os.getpid(), holds=24), pytest.raises(QuotaExceeded, match="max_bytes") as caught:
         await sandbox.download("/huge", tmp_path / "huge")
     assert caught.value.cause == "sandbox"
     with pytest.raises(QuotaExceeded):

@@ -11,6 +11,7 @@ from libdsec import InvalidRequest, PlatformFault, QuotaExceeded
 from support.footprint import read_text
 from support.grading import flags, kinds
 from support.inside import until_sleepers
+from support.limits.rig import capped
 from support.snapshots import describe, sh, until_private_layers
 from support.waiting import eventually
 
@@ -144,7 +145,7 @@ async def test_any_user_can_run_the_files_and_write_a_reward(box):
     assert (await box.grade(["/checks/run"], **options)).files == {"/out/reward": b"1234\n"}
 
 
-async def test_a_verifier_that_fails_gives_a_result_and_its_files_are_bounded(box):
+async def test_a_verifier_that_fails_gives_a_result_and_its_files_are_bounded(server, box):
     script = "mkfifo /p; echo 0 >/r; sleep 900"
     for timeout in (0.4, 4, 40):  # A busy machine spends it before the script has got that far.
         graded = await box.grade(script, fetch=["/r", "/p"], timeout=timeout)
@@ -152,7 +153,7 @@ async def test_a_verifier_that_fails_gives_a_result_and_its_files_are_bounded(bo
             break
     assert (graded.result.outcome, graded.files) == ("timed_out", {"/r": b"0\n"})
     assert (await box.grade(["no-such-program"])).result.exit_code == 127
-    with pytest.raises(QuotaExceeded, match="64 MiB") as caught:
+    with capped(server.pid, holds=160), pytest.raises(QuotaExceeded, match="64 MiB") as caught:
         await box.grade(["truncate", "-s", "1G", "/r"], fetch="/r")
     assert caught.value.cause == "sandbox"
 

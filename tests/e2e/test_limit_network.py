@@ -7,15 +7,17 @@ import json
 import select
 import signal
 import socket
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from libdsec import NetworkRules, QuotaExceeded
 from support.internet import GPU_1, OTHER, WEB, Online, internet, noted, probe
-from support.limits.rig import Stream, capped
-from support.limits.table import row_of
-from support.waiting import PATIENCE
+from support.limits.rig import Stream, capped, gateway_capped
+from support.limits.table import MIB, row_of
+from support.waiting import PATIENCE, wait_until
 
 pytestmark = pytest.mark.slow
 OPEN = NetworkRules(internet=True)
@@ -38,11 +40,6 @@ def start(make_server, internet):
             return online
 
         yield start
-
-
-def gateway_capped(online, holds, cpu_seconds=4):
-    (gateway,) = online.server.footprint.gateways()
-    return capped(gateway, holds, cpu_seconds)
 
 
 def test_lookups_past_those_under_way_fail(start, internet, most):
@@ -110,6 +107,40 @@ def test_an_endless_listing_is_the_upstreams_failure(start, internet, most, monk
     assert answer.startswith("502 ")
     assert f"listing is over {most >> 20} MiB" in answer
     assert len(noted(sandbox, "upstream_failed")) == 1
+
+
+@pytest.mark.release_only
+def test_listings_that_arrive_together_share_a_limit(start, internet, most, monkeypatch):
+    size, at_once_for_a_sandbox = 120 * MIB, 6
+    count = most // size + 1
+    may_end = threading.Event()
+
+    def unfinished(request):
+        request.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (size + 1))
+        request.wfile.writelines(Stream(size))
+        may_end.wait(PATIENCE)
+        request.close_connection = True
+
+    def ask(number):
+        script = f"""
+            index = http.client.HTTPConnection("pypi.dsec.internal")
+            index.request("GET", "/simple/large{number}/")
+            print(index.getresponse().read())
+        """
+        return probe(sandboxes[number // at_once_for_a_sandbox], script)[0]
+
+    for number in range(count):
+        monkeypatch.setitem(
+            internet.site.pages, ("pypi.test", f"/simple/large{number}/"), unfinished
+        )
+    online = start()
+    sandboxes = [online.sandbox({"pypi": True}) for _ in range(0, count, at_once_for_a_sandbox)]
+    cap = gateway_capped(online, holds=1.5 * most / MIB, cpu_seconds=30)
+    with cap, ThreadPoolExecutor(count) as pool:
+        answers = pool.map(ask, range(count))
+        wait_until(lambda: any(noted(each, "gateway_fault") for each in sandboxes), "a refusal")
+        may_end.set()
+        assert any("no room for a listing" in answer for answer in answers)
 
 
 def test_an_index_redirects_only_so_often(start, internet, most, monkeypatch):

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import signal
 import tarfile
 import zlib
 
@@ -288,3 +289,40 @@ def test_a_watcher_ends_when_too_much_is_unread(rig, most):
         refusal = filesystem(rig, "GetWatcherEvents", watcherId=watcher)
     assert "too many changes have gone unread" in refusal
     assert "the watcher has ended" in filesystem(rig, "GetWatcherEvents", watcherId=watcher)
+
+
+@pytest.mark.slow
+def test_a_poll_of_a_watcher_is_bounded(rig, most):
+    """The watcher's own lines are short, and each entry has the whole path."""
+    folder = "/polled" + path_of(3900)
+    count = most // len(folder)
+    add_files(rig, folder, 0, 0)
+    assert not filesystem(rig, "CreateWatcher", path=folder, includeEntry=True)
+    watcher = rig.reply.json["watcherId"]
+    add_files(rig, folder, 1, count * 8 // 10)
+    assert not filesystem(rig, "GetWatcherEvents", watcherId=watcher)
+    assert len(rig.reply.json["events"]) == count * 8 // 10
+    add_files(rig, folder, count, 6 * count)
+    with rig.capped(holds=128, cpu_seconds=20):
+        assert "the events are too many" in filesystem(rig, "GetWatcherEvents", watcherId=watcher)
+
+
+def test_only_so_many_signed_urls_are_searched_for_at_once(rig, most):
+    request = b"GET /files?path=/a&signature=v1_wrong HTTP/1.1\r\nHost: x\r\n\r\n"
+
+    def statuses(count):
+        """The server is held still while they are sent, so that it meets them all together."""
+        with contextlib.ExitStack() as stack:
+            connections = [stack.enter_context(rig.e2b.connect()) for _ in range(count)]
+            os.kill(rig.server.pid, signal.SIGSTOP)
+            try:
+                for connection in connections:
+                    connection.sendall(request)
+            finally:
+                os.kill(rig.server.pid, signal.SIGCONT)
+            return {RawApi.reply_on(connection).status for connection in connections}
+
+    assert statuses(most) == {401}
+    with rig.capped(holds=48, cpu_seconds=10):
+        assert any(statuses(8 * most) == {401, 503} for _ in range(20))
+    assert statuses(1) == {401}

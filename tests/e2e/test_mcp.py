@@ -28,6 +28,10 @@ def test_an_agent(server, small, check):
     run_check(server, check, small)
 
 
+def test_an_agent_reads_no_huge_file(server, small):
+    run_check(server, "capped_read", small)
+
+
 def test_faults_go_to_the_harness(server, small):
     def victim():
         assert not running.done(), running.result()

@@ -25,6 +25,7 @@ from support.internet import (
     probe,
     sh,
 )
+from support.limits.rig import gateway_capped
 from support.mock_hosts import Site, Web
 from support.mock_packages import tar_gz
 from support.namespaces import Namespace
@@ -214,7 +215,8 @@ def test_the_limit_on_connections_is_each_sandboxes_own(online):
         if os.fork() == 0:
             time.sleep(60)
     """
-    assert probe(greedy, script) == ["32", "reset"]
+    with gateway_capped(online, holds=24):
+        assert probe(greedy, script) == ["32", "reset"]
     assert noted(greedy, "connection_limit") == [f"{WEB}:22"]
     assert probe(modest, f'greeting("{WEB}")') == [f"hello from {WEB}"]
 

@@ -9,6 +9,7 @@ import pytest
 
 from libdsec import NetworkRules
 from support.internet import OTHER, WEB, Online, internet, noted, probe, the_internet
+from support.limits.rig import gateway_capped
 from support.server import Server
 
 CONNECTIONS = 12
@@ -94,7 +95,8 @@ def test_a_flood_of_requests_waits_and_loses_nothing(strict, kind):
 
     assert send(BURST // 100) == set()
     # The allowance grows back meanwhile, so a slower machine takes more rounds.
-    assert any(send(10) == {"requests"} for _ in range(60))
+    with gateway_capped(strict, holds=24, cpu_seconds=30):
+        assert any(send(10) == {"requests"} for _ in range(60))
 
 
 def test_unread_replies_keep_their_connections_places(strict, internet):
@@ -140,7 +142,8 @@ def test_a_sandbox_gets_only_its_share_of_the_pipes(strict):
         big = bytes(range(256)) * (32 << 10)
         print(all(stream.makefile("rb").read().endswith(big) for stream in held))
     """
-    assert probe(strict.sandbox(NetworkRules(internet=True)), script) == ["True"]
+    with gateway_capped(strict, holds=24):
+        assert probe(strict.sandbox(NetworkRules(internet=True)), script) == ["True"]
     # The pool keeps as many as were ever in use at once.
     assert 0 < len(pipes()) <= 8
 

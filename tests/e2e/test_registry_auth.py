@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from libdsec import DSecError, PermissionDenied, PlatformFault
+from support.limits.rig import capped
 from support.registry import Registry, compress, digest_of, puller
 from support.registry_auth import (
     IDENTITY_TOKEN,
@@ -116,12 +117,15 @@ def test_credential_helpers(guarded, configure, pull, docker_folder, tmp_path):
         pull(guarded)
 
 
-def test_a_helpers_endless_answer_is_cut_off(guarded, configure, pull, docker_folder):
+def test_a_helpers_endless_answer_is_cut_off(
+    pulling_server, guarded, configure, pull, docker_folder
+):
     helper = docker_folder / "docker-credential-endless"
     helper.write_text("#!/bin/sh\nexec yes")
     helper.chmod(0o700)
     configure(credsStore="endless")
-    with pytest.raises(DSecError, match="its answer is too long"):
+    refusal = pytest.raises(DSecError, match="its answer is too long")
+    with capped(pulling_server.pid, holds=24), refusal:
         pull(guarded)
 
 

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from libdsec import Overloaded, PlatformFault
+from support.limits.rig import capped
 from support.registry import compress, digest_of
 from support.registry_proxy import answer, corrupt, cut_after, redirect_to, with_headers
 from support.waiting import PATIENCE
@@ -80,12 +81,13 @@ def test_a_corrupt_layer_is_never_stored(target, proxy, images):
     assert len(proxy.seen(target.layer)) == 2
 
 
-def test_bad_redirects(target, proxy):
+def test_bad_redirects(pulling_server, target, proxy):
     proxy.on("/manifests/", answer(302, Location="file:///nothing"))
     with pytest.raises(PlatformFault, match="URL that is not valid"):
         target.pull()
     proxy.on("/manifests/", redirect_to(""), times=None)
-    with pytest.raises(PlatformFault, match="redirects more than 10 times"):
+    refusal = pytest.raises(PlatformFault, match="redirects more than 10 times")
+    with capped(pulling_server.pid, holds=24), refusal:
         target.pull()
 
 

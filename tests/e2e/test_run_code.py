@@ -14,6 +14,7 @@ import pytest
 import requests
 
 from support.footprint import read_text
+from support.limits.rig import capped
 from support.waiting import wait_until
 
 VERL = Path(os.environ.get("DSEC_CACHE_DIR", "/var/cache/dsec")) / "verl/verl"
@@ -133,7 +134,7 @@ def test_an_open_listener_serves_only_this_and_sheds_only_with_504(make_server):
     auth = {"Authorization": f"Bearer {server.token}"}
     assert requests.get(f"{address}/v1/status", headers=auth, timeout=60).status_code == 404
 
-    with concurrent.futures.ThreadPoolExecutor(6) as pool:
+    with capped(server.pid, holds=24), concurrent.futures.ThreadPoolExecutor(6) as pool:
         sleep = "import time; time.sleep(1)"
         replies = pool.map(lambda _: post(f"{address}/run_code", code=sleep), range(6))
     assert {reply.status_code for reply in replies} == {200, 504}

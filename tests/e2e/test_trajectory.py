@@ -9,6 +9,7 @@ import pytest
 
 from libdsec import InvalidRequest, NotFound, QuotaExceeded, SandboxGone
 from support.footprint import resident_bytes
+from support.limits.rig import capped
 from support.waiting import eventually
 
 COUNT = ["sh", "-c", "echo ran >>/runs; wc -l </runs"]
@@ -151,8 +152,9 @@ async def test_limits_abridge_a_log_and_remove_the_oldest_ended_ones(make_server
     for sandbox in (live, old):
         await sandbox.annotate("note", 1)
         await sandbox.write_file("/fits", bytes(900_000))
-    await live.write_file("/too-much", bytes(900_000))
-    whole = await live.exec(["cat", "/fits"])
+    with capped(server.pid, holds=24):
+        await live.write_file("/too-much", bytes(900_000))
+        whole = await live.exec(["cat", "/fits"])
     fits, too_much, run = await live.trajectory()
     assert (len(fits.content), too_much.content, too_much.abridged) == (900_000, b"", True)
     assert len(whole.stdout) == run.result.stdout_size == 900_000

@@ -5,6 +5,7 @@ import asyncio
 import json
 import os
 import re
+import resource
 import signal
 import sys
 from pathlib import Path
@@ -93,10 +94,16 @@ async def check_files(call, sandbox):
     assert "denied" in await call("write_file", True, path="/secret", content="")
     assert "read-only" in await call("write_file", True, path="/tmp/locked", content="")
     assert "/missing" in await call("read_file", True, path="/missing")
-    await sandbox.exec(["truncate", "-s", str((16 << 20) + 1), "/tmp/large"], check=True)
-    assert f"max_bytes={16 << 20}" in await call("read_file", True, path="/tmp/large")
     for path in "", "a\0b", "/tmp", "/dev/zero":
         assert "read_file: " in await call("read_file", True, path=path)
+
+
+async def check_capped_read(dsec):
+    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))  # dsec-mcp inherits it
+    async with await dsec.run_container(IMAGE) as sandbox, connect("--attach", sandbox.id) as agent:
+        for size in (16 << 20) + 1, 1 << 39:
+            await sandbox.exec(["truncate", "-s", str(size), "/large"], check=True)
+            assert f"max_bytes={16 << 20}" in await caller(agent)("read_file", True, path="/large")
 
 
 async def check_tools(dsec):

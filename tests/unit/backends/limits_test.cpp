@@ -9,7 +9,9 @@
 #include "layers/digest.h"
 #include "layers/disk/qcow2.h"
 #include "layers/erofs/file_writer.h"
+#include "layers/erofs/format.h"
 #include "layers/erofs/metadata.h"
+#include "memory_cap.h"
 
 namespace dsec::backends {
 namespace {
@@ -24,6 +26,34 @@ class DataInMemory final : public layers::erofs::DataSink {
 
   std::string bytes;
 };
+
+// Stands for data that has all but filled a layer.
+class NearlyFullData final : public layers::erofs::DataSink {
+ public:
+  Result<> append(std::string_view more) override {
+    size_ += more.size();
+    return {};
+  }
+  uint64_t size() const override { return size_; }
+
+ private:
+  uint64_t size_ = (16'384 * GiB) - (3 * layers::erofs::block_size);
+};
+
+TEST(FileWriter, RefusesTheBlockThatHasNoAddress) {
+  const test::MemoryCap cap(8);
+  NearlyFullData data;
+  auto add_file = [&](uint64_t size) -> Result<> {
+    layers::erofs::Tree tree;
+    DSEC_ASSIGN(layers::erofs::Inode* const inode, tree.add("f", {.mode = S_IFREG, .size = size}));
+    layers::erofs::FileWriter file(*inode, data);
+    DSEC_TRY(file.write(0, "x"));
+    return file.finish();
+  };
+  EXPECT_THAT(add_file(4096 * GiB).error().message, testing::HasSubstr("over 16 TiB"));
+  EXPECT_TRUE(add_file(1));
+  EXPECT_EQ(add_file(1).error().code, ErrorCode::invalid_request);
+}
 
 class DiskChainTest : public testing::Test {
  protected:
@@ -49,6 +79,7 @@ class DiskChainTest : public testing::Test {
 };
 
 TEST_F(DiskChainTest, TakesOnlySoManySnapshots) {
+  const test::MemoryCap cap(96);
   const layers::LocalCopy base = layer_with("disk");
   const layers::LocalCopy changes = layer_with("disk-changes");
   auto open = [&](size_t snapshots) {
@@ -65,6 +96,7 @@ TEST_F(DiskChainTest, TakesOnlySoManySnapshots) {
 }
 
 TEST(FileCopier, RefusesTheEntryThatPassesItsMemory) {
+  const test::MemoryCap cap(8);
   const SnapshotJob job{};
   layers::erofs::Tree tree;
   DataInMemory data;

@@ -6,8 +6,11 @@
 #include <thread>
 
 #include "backends/vm/qemu/monitor.h"
+#include "base/descriptor_passing.h"
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/units.h"
+#include "memory_cap.h"
 
 namespace dsec::backends {
 namespace {
@@ -36,6 +39,9 @@ class FakeQemu {
 
   explicit FakeQemu(Respond respond) : respond_(std::move(respond)) {}
 
+  // Those that came with commands. Only for `respond`.
+  const std::vector<Fd>& descriptors() const { return descriptors_; }
+
   Fd connect() {
     auto ends = make_socket_pair(SOCK_STREAM).value();
     thread_ = std::jthread([this, own = std::move(ends.second)] { serve(own); });
@@ -43,14 +49,14 @@ class FakeQemu {
   }
 
  private:
-  void serve(const Fd& own) const {
+  void serve(const Fd& own) {
     auto say = [&](std::string_view text) {
       for (const char byte : text) send(own.get(), &byte, 1, MSG_NOSIGNAL);
     };
     say(R"({"QMP": {"version": {}, "capabilities": ["oob"]}})"
         "\r\n");
     std::string line;
-    for (char byte = 0; read(own.get(), &byte, 1) == 1;) {
+    for (char byte = 0; receive_with_descriptors("read", own.get(), {&byte, 1}, 2, descriptors_);) {
       line += byte;
       if (byte == '\n')
         say(respond_(
@@ -59,6 +65,7 @@ class FakeQemu {
   }
 
   Respond respond_;
+  std::vector<Fd> descriptors_;
   std::jthread thread_;
 };
 
@@ -77,6 +84,27 @@ TEST(Qmp, TakesOnlyTheAnswerToItsOwnCommand) {
   EXPECT_EQ(qmp.ask("first").value().status, "first");
   EXPECT_EQ(qmp.ask("second").value().status, "second");
   EXPECT_TRUE(qmp.has_heard_of_size_limit());
+}
+
+TEST(PcMonitor, ReadsNoScreenshotThatIsTooLarge) {
+  std::atomic<off_t> size = 0;
+  FakeQemu qemu([&](const QmpCommand& command) {
+    if (command.name == "screendump") {
+      EXPECT_EQ(ftruncate(qemu.descriptors().back().get(), size), 0);
+    }
+    return command.answer(R"({"fdset-id": 1})");
+  });
+  const auto monitor = open_pc_monitor(qemu.connect(), wait_for_ever).value();
+  size = (64 * MiB) - 1;
+  EXPECT_EQ(std::ssize(monitor->screenshot().value()), size);
+
+  const test::MemoryCap cap(8);
+  for (const off_t too_large : {64 * MiB, 1024 * GiB}) {
+    size = too_large;
+    const Error refusal = monitor->screenshot().error();
+    EXPECT_EQ(refusal.code, ErrorCode::quota_exceeded);
+    EXPECT_EQ(refusal.cause, Cause::sandbox);
+  }
 }
 
 TEST(Qmp, AnErrorWithNoIdIsItsOwn) {

@@ -7,6 +7,7 @@
 #include "egress/inspect/client_hello.h"
 #include "egress/inspect/dns_message.h"
 #include "egress/inspect/inspector.h"
+#include "memory_cap.h"
 
 namespace dsec::egress {
 namespace {
@@ -68,6 +69,7 @@ TEST(Inspector, FindsEveryRequestBehindAnyBody) {
 }
 
 TEST(Inspector, RefusesWhatServersReadDifferently) {
+  const test::MemoryCap cap(8);
   for (const std::string& head : {
            post + "Host: b.test\r\n\r\n",
            post + "Host : b.test\r\n\r\n",

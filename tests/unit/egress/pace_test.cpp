@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "memory_cap.h"
+
 namespace dsec::egress {
 namespace {
 
@@ -10,6 +12,7 @@ using namespace std::chrono_literals;
 constexpr Deadline start(1h);
 
 TEST(Pace, ABurstIsFreeAndLaterTurnsAreSpaced) {
+  const test::MemoryCap cap(1);
   Pace pace(100, 5ms);
   for (int turn = 0; turn <= 100; ++turn) EXPECT_LE(pace.take_turn(start, 10), start);
   EXPECT_EQ(pace.take_turn(start, 10), start + 5ms);

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "memory_cap.h"
 
 namespace dsec::events {
 namespace {
@@ -37,6 +38,7 @@ class JournalTest : public testing::Test {
 };
 
 TEST_F(JournalTest, AFloodOfOneEventHidesNoOther) {
+  const test::MemoryCap cap(8);
   for (int count = 0; count < 1000; ++count) ASSERT_TRUE(journal().record("cell", {"a", "noise"}));
   ASSERT_TRUE(journal().record("cell", {"a", "nois"}));
   EXPECT_THAT(subjects(), ElementsAre("noise", "noise", "noise", "nois"));

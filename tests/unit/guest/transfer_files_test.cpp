@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "guest/transfer_fixture.h"
+#include "memory_cap.h"
 
 namespace dsec::guest {
 namespace {
@@ -115,6 +116,7 @@ TEST_F(Files, RemovalNeedsLeaveForATreeAndFollowsNoLink) {
 }
 
 TEST_F(Files, ATreeOfAnyDepthIsRemovedButNotDownloaded) {
+  const test::MemoryCap cap(8);
   sh("mkdir -p $(yes d/ | head -1000 | tr -d '\\n')");
   EXPECT_THAT(download("d"), FailsWith(ErrorCode::invalid_request, "deep"));
   EXPECT_THAT(call(FrameType::remove, {.path = "d", .recursive = true}), Succeeds());

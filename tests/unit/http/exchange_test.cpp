@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "http/errors.h"
 #include "http/loopback.h"
+#include "memory_cap.h"
 
 namespace dsec::test {
 namespace {
@@ -173,6 +174,7 @@ TEST(Exchange, EndsAStreamWithTheLastChunkOnlyIfItIsWhole) {
 }
 
 TEST(Exchange, ClosesOnAClientThatGoesSilent) {
+  const test::MemoryCap cap(8);
   const std::vector<std::pair<http::Timeouts, std::string>> cases = {
       {{.idle_seconds = brief}, ""},
       {{.head_seconds = brief}, "GET / HTTP/1.1\r\nHo"},
@@ -187,6 +189,7 @@ TEST(Exchange, ClosesOnAClientThatGoesSilent) {
 }
 
 TEST(Exchange, GivesUpOnAClientThatStopsReading) {
+  const test::MemoryCap cap(8);
   std::atomic<bool> gave_up = false;
   const auto flood = [&](http::Exchange& exchange) -> Task<> {
     const std::string piece(MiB, 'x');

@@ -5,10 +5,13 @@
 #include <functional>
 #include <string>
 
+#include "memory_cap.h"
+
 namespace dsec::json {
 namespace {
 
 TEST(SameValue, ComparesOnlySoDeep) {
+  const test::MemoryCap cap(16);
   auto are_same_at = [](size_t depth) {
     const std::string lists = std::string(depth, '[') + std::string(depth, ']');
     return same_value(lists, " " + lists, std::equal_to<>());

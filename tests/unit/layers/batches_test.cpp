@@ -7,6 +7,7 @@
 #include "http/scratch_dir.h"
 #include "layers/abandoned.h"
 #include "layers/batches/batch_table.h"
+#include "memory_cap.h"
 
 namespace dsec::layers {
 namespace {
@@ -150,6 +151,7 @@ TEST_F(BatchesTest, OldBatchesAreForgotten) {
 }
 
 TEST_F(BatchesTest, Limits) {
+  const test::MemoryCap cap(64);
   const ImportBatchRequest too_long = {.images = std::vector<ImportRequest>(100'001)};
   EXPECT_EQ(table_->start("project", too_long).error().code, ErrorCode::invalid_request);
   for (int count = 0; count < 100; ++count) start({"slow"});

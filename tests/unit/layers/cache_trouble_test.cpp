@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "layers/cache/server/lazy_data.h"
 #include "layers/cache_fixture.h"
+#include "memory_cap.h"
 
 namespace dsec::layers {
 namespace {
@@ -87,6 +88,7 @@ TEST_F(Trouble, ADeathSparesWhatWasMountedOnceTheLayerWasWhole) {
 }
 
 TEST_F(Trouble, OnlySoManyLayersAreMountedAtOnce) {
+  const test::MemoryCap cap(8);
   serve([&](TroubleLog& log) {
     // Each opening searches from the start, so all but the last are filled in directly.
     for (TroubleFile::Mount& mount : std::span(file->mounts.entries).first(65'535)) mount.layer = 1;

@@ -62,6 +62,11 @@ def capped(pid, holds, cpu_seconds=2):
     assert spent <= cpu_seconds * cpu_factor, f"the process worked for {spent:.1f} s"
 
 
+def gateway_capped(online, holds, cpu_seconds=4):
+    (gateway,) = online.server.footprint.gateways()
+    return capped(gateway, holds, cpu_seconds)
+
+
 class Rig:
     def __init__(self, server, folder):
         self.server, self.folder = server, folder
