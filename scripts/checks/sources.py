@@ -1,7 +1,8 @@
 """Follows #include lines through the project's own files, without a compiler."""
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,13 +16,20 @@ class Include:
     file: Path | None  # None for a header outside the project.
 
 
-def includes_of(source: Path, search: Sequence[Path]) -> Iterator[Include]:
+def includes_of(source: Path, search: Sequence[Path]) -> list[Include]:
     """Every #include of `source`, whatever #if it stands under."""
-    for number, line in enumerate(source.read_text().splitlines(), 1):
+    return _includes_in(source.read_text(), (source.parent, *search))
+
+
+@functools.cache
+def _includes_in(text: str, folders: tuple[Path, ...]) -> list[Include]:
+    found = []
+    for number, line in enumerate(text.splitlines(), 1):
         if match := _INCLUDE.match(line):
-            candidates = (folder / match[1] for folder in (source.parent, *search))
+            candidates = (folder / match[1] for folder in folders)
             file = next((path.resolve() for path in candidates if path.is_file()), None)
-            yield Include(number, match[1], file)
+            found.append(Include(number, match[1], file))
+    return found
 
 
 def closure(source: Path, search: Sequence[Path]) -> set[Path]:

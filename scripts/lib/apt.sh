@@ -1,8 +1,11 @@
 # shellcheck shell=bash
 # Distribution packages, always from the host's own apt sources.
 
+# apt-get, after any other script's: it gives up at once on a lock of its lists or archives.
+apt_in_turn() { flock --close "$ROOT/scripts/lib/apt.sh" apt-get "$@"; }
+
 # A third party's broken source must not stop us; a package that is really missing fails later.
-apt_update() { apt-get update -qq || say "apt-get update failed in part; going on"; }
+apt_update() { apt_in_turn update -qq || say "apt-get update failed in part; going on"; }
 
 # install_packages NAME...: installs those that are missing.
 install_packages() {
@@ -15,7 +18,7 @@ install_packages() {
   ((EUID == 0)) || die "run this as root, or first install: ${missing[*]}"
   say "installing ${missing[*]}"
   apt_update
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+  DEBIAN_FRONTEND=noninteractive apt_in_turn install -qq -y --no-install-recommends \
     -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
 }
 
@@ -24,7 +27,7 @@ install_packages() {
 unpack_packages() {
   local into=$1 package
   shift
-  apt-get download -qq -o APT::Sandbox::User=root "$@"
+  apt_in_turn download -qq -o APT::Sandbox::User=root "$@"
   for package in ./*.deb; do dpkg-deb --extract "$package" "$into"; done
 }
 

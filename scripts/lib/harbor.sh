@@ -15,13 +15,12 @@ install_harbor() {
 make_skyrl() {
   local joint=lib/python3.12/site-packages/torch.pth
   cp "$TOOLS/verl/$joint" "$TOOLS/skyrl/$joint"
-  PYTHONDONTWRITEBYTECODE='' PYTHONPYCACHEPREFIX=$TOOLS/skyrl/bytecode \
-    "$TOOLS/skyrl/bin/python" -c 'import aiohttp.web, ray.dashboard.agent'
+  "$TOOLS/skyrl/bin/python" -c 'import aiohttp.web, ray.dashboard.agent'
   touch "$1"
 }
 
 install_skyrl() {
   install_trainers
   install_tool skyrl
-  cached "$TOOLS/skyrl/joined" "$(<"$TOOLS/torch.made.recipe")" make_skyrl
+  cached "$TOOLS/skyrl/joined" "$(<"$TOOLS/torch.made.recipe")$(declare -f make_skyrl)" make_skyrl
 }

@@ -4,6 +4,8 @@
 VENV=$DSEC_CACHE_DIR/venv
 # The SDK is never installed there, since several checkouts may share the environment.
 export PYTHONPATH=$ROOT/sdk/python/src
+# Without bytecode, compiling what the tests' programs import takes longer than most of them run.
+unset PYTHONDONTWRITEBYTECODE
 
 # install_python_packages NAME...: at the versions in scripts/requirements.txt.
 install_python_packages() (

@@ -12,7 +12,7 @@ lend_torch_to() {
 make_trainers() {
   lend_torch_to verl
   # Without bytecode, each of Ray's processes would take twice as long to import these.
-  PYTHONDONTWRITEBYTECODE='' "$TOOLS/verl/bin/python" -W ignore -c \
+  "$TOOLS/verl/bin/python" -W ignore -c \
     'import verl.trainer.ppo.v1; from transformers import Qwen2Config, Qwen2Tokenizer'
   touch "$1"
 }

@@ -1,7 +1,6 @@
 """A server with E2B's API, and E2B's real SDKs in processes of their own."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -45,13 +44,11 @@ class PythonSdk:
     def __init__(self):
         python = TOOLS / "e2b/bin/python"
         assert python.exists(), f"{python} is missing; scripts/test installs it"
-        bytecode = str(TOOLS / "e2b/bytecode")
         self._process = subprocess.Popen(
             [python, CLIENTS / "serve_calls.py"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode},
         )
 
     def call(self, env, function, *arguments):

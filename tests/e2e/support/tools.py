@@ -16,9 +16,6 @@ def run_tool(tool, program, *arguments, env=None, cwd=None, check=True, timeout=
     environment = os.environ | {
         "PATH": f"{path.parent}:{os.environ['PATH']}",
         "PYTHONPATH": str(REPOSITORY / "sdk/python/src"),
-        # Compiling what it imports would take longer than most runs.
-        "PYTHONDONTWRITEBYTECODE": "",
-        "PYTHONPYCACHEPREFIX": str(TOOLS / tool / "bytecode"),
     }
     ran = subprocess.run(
         [path, *map(str, arguments)],

@@ -133,7 +133,6 @@ class Reader:
     def use_tool(self, name):
         """Puts one of the environments of scripts/lib/tools.sh on the shell's path."""
         self.shell(f"PATH=$READER/bin:{TOOLS / name}/bin:$PATH")
-        self.shell(f"export PYTHONPYCACHEPREFIX={TOOLS / name}/bytecode")
 
     def name_hosts(self, hosts):
         """Gives this machine those names and addresses."""
