@@ -150,6 +150,21 @@ async def test_the_cache_outlasts_a_restart(node, client):
     assert node.fetches() == fetches
 
 
+@pytest.mark.core
+async def test_a_cache_file_that_reads_short_gives_no_zeros(origin, make_server):
+    """As a failing disk does, in the midst of a large read."""
+    data = publish(origin, unread=4 * MIB, a=4 * CHUNK)
+    node = make_server(store=str(origin.state_dir / "store"))
+    async with node.client() as client:
+        sandbox = await client.run_container(origin.image("small"), workspace=data.name)
+        assert await sums_in(sandbox, "a") == data.sums("a")
+        await until_cached(node, data.layer, range(16, 20))
+        for length in 20 * CHUNK, 19 * CHUNK + 12_288:
+            os.truncate(partial_copy(node, data.layer) / "data", length)
+            forget_pages(node, "a")
+            assert await sums_in(sandbox, "a") == data.sums("a")
+
+
 async def test_after_a_crash_nothing_is_believed_unchecked(node, client):
     torn_data, torn_metadata = (node.publish(a=2 * CHUNK, unread=4 * MIB) for _ in range(2))
     torn_whole = node.publish(a=2 * CHUNK)

@@ -86,19 +86,36 @@ bool PartialCopy::read(size_t index, size_t offset, std::span<char> out) {
     const std::shared_lock lock(lock_of(index));
     if (slots_[index].state != State::present) return false;
     touch(index);
-    // The kernel's own read-ahead is the cheapest, but would fill memory with holes.
-    const bool streams =
-        out.size() >= streaming_bytes &&
-        std::ranges::all_of(
-            std::views::iota(index, std::min(index + chunks_streamed, slots_.size())),
-            [this](size_t next) { return has(next); });
-    posix_fadvise(file_.get(), 0, 0, streams ? POSIX_FADV_NORMAL : POSIX_FADV_RANDOM);
+    advise(index, out.size());
     if (read_at(file_.get(), (index * chunk_size) + offset, out) == out.size()) return true;
   }
   // The disk fails, but the store may not.
   const std::lock_guard lock(lock_of(index));
   set_state(index, State::absent);
   return false;
+}
+
+bool PartialCopy::lend(uint64_t offset, size_t size, const std::function<bool(int file)>& use) {
+  const size_t first = offset / chunk_size;
+  const size_t last = (offset + size - 1) / chunk_size;
+  if (last - first >= locks_.size()) return false;
+  std::vector<std::shared_lock<std::shared_mutex>> held;
+  for (size_t index = first; index <= last; ++index) {
+    if (!held.emplace_back(lock_of(index), std::try_to_lock)) return false;
+    if (slots_[index].state != State::present) return false;
+    touch(index);
+  }
+  advise(first, size);
+  return use(file_.get());
+}
+
+// The kernel's own read-ahead is the cheapest, but would fill memory with holes.
+void PartialCopy::advise(size_t index, size_t size) const {
+  const bool streams =
+      size >= streaming_bytes &&
+      std::ranges::all_of(std::views::iota(index, std::min(index + chunks_streamed, slots_.size())),
+                          [this](size_t next) { return has(next); });
+  posix_fadvise(file_.get(), 0, 0, streams ? POSIX_FADV_NORMAL : POSIX_FADV_RANDOM);
 }
 
 void PartialCopy::warm(size_t first, size_t end) {

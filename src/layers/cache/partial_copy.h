@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <shared_mutex>
 #include <span>
@@ -38,6 +39,9 @@ class PartialCopy {
   bool has(size_t index) const { return slots_[index].state != State::absent; }
   // From `offset` within the chunk. False if the chunk has to be fetched.
   bool read(size_t index, size_t offset, std::span<char> out);
+  // Lets `use` read that range from the data's file, and keeps it from eviction meanwhile. False if
+  // `use` is, or unless all of it is here and checked.
+  bool lend(uint64_t offset, size_t size, const std::function<bool(int file)>& use);
   // Starts reading those of these chunks that are here from the disk.
   void warm(size_t first, size_t end);
   // Takes a chunk that has been checked. False if it could not be kept.
@@ -72,6 +76,7 @@ class PartialCopy {
   void check(size_t index);
   void set_state(size_t index, State state);
   void touch(size_t index);
+  void advise(size_t index, size_t size) const;
 
   const Folder folder_;
   const std::shared_ptr<StoredLayer> stored_;

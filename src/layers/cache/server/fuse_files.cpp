@@ -2,7 +2,9 @@
 
 #define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
+#include <sys/ioctl.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/syscall.h"
 #include "base/text.h"
@@ -36,6 +38,32 @@ struct stat status_of(const PartialCopy& layer) {
   return status;
 }
 
+// Passes pages on with one copy and not two. Given the file itself, libfuse would answer short when
+// the disk fails, and EROFS fills that with zeros. So nothing is sent until all is in a pipe.
+bool reply_by_splice(fuse_req_t request, int file, off_t offset, size_t size) {
+  thread_local std::pair<Fd, Fd> idle_pipe;
+  std::pair<Fd, Fd> pipe = std::move(idle_pipe);
+  if (!pipe.first.is_open()) {
+    auto made = make_pipe(O_NONBLOCK);
+    if (!made || fcntl(made->first.get(), F_SETPIPE_SZ, MiB) < 0) return false;
+    pipe = std::move(*made);
+  }
+  for (size_t left = size; left > 0;) {
+    const ssize_t moved = splice(file, &offset, pipe.second.get(), nullptr, left, 0);
+    if (moved <= 0) return false;
+    left -= moved;
+  }
+  fuse_bufvec source = {.count = 1};
+  source.buf[0] = {.size = size,
+                   .flags = static_cast<fuse_buf_flags>(FUSE_BUF_IS_FD | FUSE_BUF_FD_RETRY),
+                   .fd = pipe.first.get()};
+  fuse_reply_data(request, &source, {});
+  // A failure may have left bytes in it.
+  if (int unread = 0; ioctl(pipe.first.get(), FIONREAD, &unread) == 0 && unread == 0)
+    idle_pipe = std::move(pipe);
+  return true;
+}
+
 }  // namespace
 
 struct FuseFiles::Operations {
@@ -55,6 +83,7 @@ struct FuseFiles::Operations {
 
   static void init(void* /*files*/, fuse_conn_info* connection) {
     connection->max_background = connection->congestion_threshold = most_background_reads;
+    connection->want |= connection->capable & FUSE_CAP_SPLICE_WRITE;
   }
 
   static void lookup(fuse_req_t request, fuse_ino_t /*parent*/, const char* name) {
@@ -108,7 +137,10 @@ struct FuseFiles::Operations {
     std::unique_lock lock(self.mutex_);
     const std::shared_ptr<LazyData> data = self.handles_.at(file->fh).data;
     lock.unlock();
-    data->read(offset, size, [request](std::optional<std::string_view> bytes) {
+    const auto from_file = [&](int cached, size_t count) {
+      return reply_by_splice(request, cached, offset, count);
+    };
+    data->read(offset, size, from_file, [request](std::optional<std::string_view> bytes) {
       if (bytes) {
         fuse_reply_buf(request, bytes->data(), bytes->size());
       } else {

@@ -9,6 +9,7 @@ constexpr double same_run_seconds = 2;
 constexpr size_t shortest_run = 4;
 constexpr size_t widest_window = 32;
 constexpr size_t chunks_warmed = 3;
+constexpr size_t least_worth_no_copy = 64 * KiB;
 
 // One read, put together from its chunks. Whichever holder is last replies.
 class Assembly {
@@ -72,17 +73,30 @@ std::optional<std::pair<size_t, size_t>> ReadAhead::note_read(size_t chunk, size
   return std::pair(from, mark.ahead_to);
 }
 
-void LazyData::read(uint64_t offset, size_t size, Reply reply) {
+void LazyData::read(uint64_t offset, size_t size, const ReplyFromFile& from_file, Reply reply) {
   const auto total = static_cast<uint64_t>(layer_->blob().size);
   size = std::min(size, total - std::min(offset, total));
-  const auto assembly = std::make_shared<Assembly>(offset, size, std::move(reply));
-  if (size == 0) return;
+  if (size == 0) {
+    reply(std::string_view());
+    return;
+  }
   const size_t first = offset / chunk_size;
   const size_t last = (offset + size - 1) / chunk_size;
   const std::vector<size_t> ahead = note_read(first, last);
+  const auto use = [&](int file) { return from_file(file, size); };
+  if (size >= least_worth_no_copy && layer_->lend(offset, size, use)) {
+    inventory_.counters().read_hits += static_cast<int64_t>(last - first + 1);
+  } else {
+    assemble(offset, size, std::move(reply));
+  }
+  if (!ahead.empty()) fetcher_.prefetch(layer_, ahead, Fetcher::Reason::read_ahead);
+}
 
+void LazyData::assemble(uint64_t offset, size_t size, Reply reply) {
+  const auto assembly = std::make_shared<Assembly>(offset, size, std::move(reply));
   std::vector<size_t> lacking;
-  for (size_t index = first; index <= last; ++index) lacking.push_back(index);
+  for (size_t index = offset / chunk_size; index * chunk_size < offset + size; ++index)
+    lacking.push_back(index);
   const Fetcher::Done done = [assembly](size_t index, const std::string* bytes) {
     if (bytes != nullptr) assembly->fill_from(*bytes, index);
   };
@@ -91,7 +105,6 @@ void LazyData::read(uint64_t offset, size_t size, Reply reply) {
         std::erase_if(lacking, [&](size_t index) { return assembly->fill_from(*layer_, index); }));
     if (!lacking.empty()) lacking = fetcher_.demand(layer_, lacking, done);
   }
-  if (!ahead.empty()) fetcher_.prefetch(layer_, ahead, Fetcher::Reason::read_ahead);
 }
 
 std::vector<size_t> LazyData::note_read(size_t first, size_t last) {

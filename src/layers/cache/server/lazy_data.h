@@ -27,6 +27,8 @@ class LazyData {
  public:
   // Gets every byte that was asked for, or nothing after a failure has been recorded.
   using Reply = std::function<void(std::optional<std::string_view>)>;
+  // Tries to answer with so many bytes of a file, from the read's offset, and says if it has.
+  using ReplyFromFile = std::function<bool(int file, size_t size)>;
 
   LazyData(Fetcher::Layer layer, Fetcher& fetcher, Profiles& profiles, const Inventory& inventory)
       : layer_(std::move(layer)),
@@ -37,10 +39,12 @@ class LazyData {
 
   const PartialCopy& layer() const { return *layer_; }
 
-  // Short only where the data ends. `reply` is called once, at once or from another thread.
-  void read(uint64_t offset, size_t size, Reply reply);
+  // Short only where the data ends. Unless `from_file` answers, `reply` is called once, at once or
+  // from another thread.
+  void read(uint64_t offset, size_t size, const ReplyFromFile& from_file, Reply reply);
 
  private:
+  void assemble(uint64_t offset, size_t size, Reply reply);
   std::vector<size_t> note_read(size_t first, size_t last);
 
   const Fetcher::Layer layer_;
