@@ -2,7 +2,7 @@
 # Distribution packages, always from the host's own apt sources.
 
 # apt-get, after any other script's: it gives up at once on a lock of its lists or archives.
-apt_in_turn() { flock --close "$ROOT/scripts/lib/apt.sh" apt-get "$@"; }
+apt_in_turn() { flock --close /var/lib/apt apt-get "$@"; }
 
 # A third party's broken source must not stop us; a package that is really missing fails later.
 apt_update() { apt_in_turn update -qq || say "apt-get update failed in part; going on"; }

@@ -50,6 +50,7 @@ def test_the_other_tests_exist_and_have_a_memory_cap():
     ]
     unit = found_in("tests/unit/**/*.cpp", r"^TEST\w*\((\w+),\s+(\w+)\)(.*\n(?: .*\n|\n)*)")
     bodies = [*e2e, *((f"{suite}.{name}", body) for suite, name, body in unit)]
-    with_cap = {name for name, body in bodies if re.search("capped|under_cap|MemoryCap", body)}
+    caps = r"capped\(|under_cap\(|MemoryCap |map\(peak_resident_bytes|run_check.*capped_read"
+    with_cap = {name for name, body in bodies if re.search(caps, body)}
     others = {name for name in named() if "." in name or name.startswith("test_")}
     assert others - with_cap == set()

@@ -66,6 +66,9 @@ def test_the_deb_from_install_through_upgrade_to_purge(packages):
             test -s /usr/share/fish/vendor_completions.d/dsec.fish; ls /usr/share/dsec/*.whl""")
         assert ".TH" in host.sh("zcat /usr/share/man/man1/dsec.1.gz")
         assert host.sh("dsec-vm-bundle --help").startswith("usage: dsec-vm-bundle [DIRECTORY]")
+        host.sh("mkdir /stand-ins; echo 'echo apt-get was asked to $*; exit 7' >/stand-ins/apt-get")
+        bundle = "chmod +x /stand-ins/*; PATH=/stand-ins:$PATH dsec-vm-bundle"
+        assert "apt-get was asked to update" in host.sh(bundle, status=7)
         assert "sudo systemctl start dsec" in host.sh(serve, user="member", status=125)
 
         footprint = host.serve(serve)

@@ -97,15 +97,18 @@ Texts layer_tars() {
   const std::string file =
       pax_header("d/file", {.mode = S_IFREG | 0644, .size = 2}) + "hi" + tar_padding(2);
   const std::string end(tar_end_size, '\0');
-  return {concat(file, pax_hard_link("same", "d/file", {.mode = S_IFREG | 0644}), end),
-          concat(pax_header("d", {.mode = S_IFLNK | 0777, .link_target = "/e/../f"}), file, end),
-          concat(pax_header("d/.wh..wh..opq", {.mode = S_IFREG}),
-                 pax_header(".wh.gone", {.mode = S_IFREG}), end),
-          concat(pax_header("null", {.mode = S_IFCHR | 0666, .device_major = 1, .device_minor = 3}),
-                 pax_header("d", {.mtime = -1, .xattrs = {{"user.a", "b"}}},
-                            {{"SCHILY.acl.access",
-                              "user::rwx,user:7:r--,group::r-x,mask::r-x,other::r-x"}}),
-                 end)};
+  return {
+      concat(file, pax_hard_link("same", "d/file", {.mode = S_IFREG | 0644}), end),
+      concat(pax_header("d", {.mode = S_IFLNK | 0777, .link_target = "/e/../f"}), file, end),
+      concat(pax_header("tests/a.pyc", {.mode = S_IFREG, .size = 2}), "b1", tar_padding(2),
+             pax_header("a.pyc", {.mode = S_IFREG, .size = 2}), "b2", tar_padding(2), file, end),
+      concat(pax_header("d/.wh..wh..opq", {.mode = S_IFREG}),
+             pax_header(".wh.gone", {.mode = S_IFREG}), end),
+      concat(pax_header("null", {.mode = S_IFCHR | 0666, .device_major = 1, .device_minor = 3}),
+             pax_header(
+                 "d", {.mtime = -1, .xattrs = {{"user.a", "b"}}},
+                 {{"SCHILY.acl.access", "user::rwx,user:7:r--,group::r-x,mask::r-x,other::r-x"}}),
+             end)};
 }
 
 Texts layer_metadata() {

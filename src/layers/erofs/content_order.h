@@ -11,8 +11,7 @@ namespace dsec::layers::erofs {
 
 // Orders the contents of a layer's files. A node fetches whole chunks, so files that are seldom
 // read with their neighbours are held back, and written a few megabytes at a time beside their own
-// kind. Files that come in the order that this gave keep it, so an export imports as the same
-// layer.
+// kind. Files that come in the order that this gave, as an export's do, keep it.
 class ContentOrder {
  public:
   explicit ContentOrder(DataSink& data) : data_(&data) {}

@@ -11,6 +11,7 @@ import select
 import threading
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
 from bench import host
@@ -23,6 +24,7 @@ from support.waiting import PATIENCE
 STATUSES = {"invalid_request": 400, "not_found": 404, "quota_exceeded": 409, "platform_fault": 500}
 # What the socket and the server's buffers take beyond the bytes that it has looked at.
 BUFFERED = 2 * MIB
+QUARANTINE_MIB = 384  # The freed memory that ASan keeps by default, with its shadow.
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,13 @@ def capped(pid, holds, cpu_seconds=2):
     memory, cpu = host.proc_table(f"/proc/{pid}/status")["VmRSS"], host.cpu_seconds(pid)
     yield
     # The sanitizers put red zones around each allocation, and shadow them all.
-    memory_factor, cpu_factor = (4, 10) if SANITIZED else (1, 1)
+    libraries = Path(f"/proc/{pid}/maps").read_text()
+    memory_factor, cpu_factor = (4, 10) if SANITIZED or "/libtsan." in libraries else (1, 1)
+    keeps_freed = b"quarantine_size_mb" not in Path(f"/proc/{pid}/environ").read_bytes()
+    allowed = holds * memory_factor + (QUARANTINE_MIB if SANITIZED and keeps_freed else 0)
     grown = host.proc_table(f"/proc/{pid}/status")["VmHWM"] - memory
     spent = host.cpu_seconds(pid) - cpu
-    assert grown <= holds * memory_factor, f"the process grew by {grown:.0f} MiB"
+    assert grown <= allowed, f"the process grew by {grown:.0f} MiB"
     assert spent <= cpu_seconds * cpu_factor, f"the process worked for {spent:.1f} s"
 
 
