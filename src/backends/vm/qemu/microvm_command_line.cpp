@@ -42,7 +42,7 @@ std::string kernel_arguments(const Shape& shape) {
   if (shape.accelerator == Accelerator::kvm) return arguments;
   static const int64_t counter_khz = measure_counter_khz();
   // Before QEMU 8.0, an interrupt just ahead of cmpxchg16b can leave an address in the flags. The
-  // kernel runs one for each allocation, and then panics. Programs still see it, as x86-64-v2 needs.
+  // kernel runs one for each allocation, and then panics. Programs still see it, for x86-64-v2.
   arguments += " clearcpuid=cx16";
   // The emulator checks a page's rights in software, so there is no Meltdown to hide tables from,
   // and each switch between them would empty its TLB.
