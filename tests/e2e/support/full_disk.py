@@ -231,7 +231,7 @@ def server_on_a_small_disk(**config):
         state.mkdir()
         # On ext4, which calls some blocks free that no file can have.
         with (server.folder / "disk").open("wb") as disk:
-            disk.truncate(1 << 30)
+            disk.truncate(2 << 30)  # A machine needs 512 MiB beside a sanitized run's image.
         subprocess.run(["mke2fs", "-qFt", "ext4", "-m0", "-N4096", disk.name], check=True)
         subprocess.run(["mount", "-o", "loop,noinit_itable", disk.name, state], check=True)
         try:
