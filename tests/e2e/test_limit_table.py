@@ -292,6 +292,17 @@ def test_a_watcher_ends_when_too_much_is_unread(rig, most):
 
 
 @pytest.mark.slow
+def test_a_watcher_on_its_way_out_has_ended(rig):
+    """It is held between the loss of its input and its exit."""
+    assert not filesystem(rig, "CreateWatcher", path="/")
+    watcher = rig.reply.json["watcherId"]
+    process = f"{rig.e2b_sandbox}/processes/{watcher}"
+    assert not rig.post(f"{process}/signal", {"signal": signal.SIGSTOP})
+    assert not rig.post(f"{process}/stdin?close=true", b"")
+    assert "the watcher has ended" in filesystem(rig, "GetWatcherEvents", watcherId=watcher)
+    assert not filesystem(rig, "RemoveWatcher", watcherId=watcher)
+
+
 def test_a_poll_of_a_watcher_is_bounded(rig, most):
     """The watcher's own lines are short, and each entry has the whole path."""
     folder = "/polled" + path_of(3900)

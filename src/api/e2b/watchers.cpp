@@ -164,7 +164,12 @@ Task<Result<>> poll_watcher(DoorCall& call) {
   DSEC_CO_ASSIGN(const ProcessInfo watcher, co_await find_watcher(call));
   if (!watcher.running) co_return not_found("the watcher has ended");
   DSEC_CO_ASSIGN(const auto output, co_await follow_from_now(call, watcher));
-  DSEC_CO_TRY(co_await call.sandboxes().feed(by_token, call.box.id, watcher.id, "\n", false));
+  const Result<> asked =
+      co_await call.sandboxes().feed(by_token, call.box.id, watcher.id, "\n", false);
+  // Its input closes before its end is known.
+  if (!asked && asked.error().code == ErrorCode::invalid_request)
+    co_return not_found("the watcher has ended");
+  DSEC_CO_TRY(asked);
   EventReader reader(call, watcher.argv);
   DSEC_CO_ASSIGN(const std::string events, co_await reader.read_until_current(*output));
   co_return co_await reply_message(call, concat(R"({"events":[)", events, "]}"));
