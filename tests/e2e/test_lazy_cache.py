@@ -1,5 +1,6 @@
 """The cache's limit, and what becomes of it when its processes end."""
 
+import asyncio
 import contextlib
 import os
 
@@ -16,7 +17,7 @@ from support.cold_node import (
     until_cached,
     whole_copy,
 )
-from support.footprint import descriptors, kill_all, paths_under
+from support.footprint import anonymous_bytes, descriptors, kill_all, paths_under
 from support.waiting import eventually
 
 
@@ -83,6 +84,22 @@ async def test_reads_succeed_when_nothing_can_be_cached(node, client):
     # Before the base is released, or it would go too.
     del node.config["cache_limit_mb"]
     node.restart()
+
+
+@pytest.mark.release_only  # The sanitizers have allocators of their own.
+async def test_the_layer_server_gives_back_the_memory_of_a_burst(origin, make_server):
+    data = publish(origin, **{f"part{number}": 2 * MIB for number in range(12)})
+    cold = make_server(store=str(origin.state_dir / "store"))
+    async with cold.client() as client:
+        sandbox = await client.run_container(cold.image("small"), workspace=data.name)
+        cold.config["cache_limit_mb"] = 1  # The base is larger, so chunks can stay only in memory.
+        cold.restart()
+        (layer_server,) = cold.footprint.layer_servers()
+        before = anonymous_bytes(layer_server)
+        sums = await asyncio.gather(*(sums_in(sandbox, name) for name in data.files))
+        assert "".join(sums) == data.sums(*data.files)
+        assert cached_chunks(cold, data.layer) == set()
+        await eventually(lambda: anonymous_bytes(layer_server) < before + 6 * MIB, "less memory")
 
 
 async def test_a_disk_that_is_nearly_full_limits_the_cache(origin, make_server):

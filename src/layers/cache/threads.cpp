@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <system_error>
+#include <utility>
 
 #include "base/units.h"
 
@@ -14,6 +15,7 @@ Workers::~Workers() {
   }
   posted_.notify_all();
   for (std::thread& thread : threads_) thread.join();
+  if (retired_.joinable()) retired_.join();
 }
 
 void Workers::post(std::function<void()> job) {
@@ -45,7 +47,8 @@ void Workers::add_threads() {
 void Workers::work() {
   std::unique_lock lock(mutex_);
   for (;;) {
-    posted_.wait(lock, [this] { return stopping_ || (!jobs_.empty() && busy_ < most_); });
+    const auto is_wanted = [this] { return stopping_ || (!jobs_.empty() && busy_ < most_); };
+    if (!posted_.wait_until(lock, after_seconds(idle_seconds_), is_wanted)) break;
     if (stopping_) return;
     std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
@@ -56,6 +59,16 @@ void Workers::work() {
     lock.lock();
     --busy_;
   }
+  std::thread earlier = retire();
+  lock.unlock();
+  if (earlier.joinable()) earlier.join();
+}
+
+std::thread Workers::retire() {
+  const auto own = std::ranges::find(threads_, std::this_thread::get_id(), &std::thread::get_id);
+  std::thread earlier = std::exchange(retired_, std::move(*own));
+  threads_.erase(own);
+  return earlier;
 }
 
 Ticker::Ticker(double seconds, std::function<void()> step)

@@ -9,10 +9,12 @@
 
 namespace dsec::layers {
 
-// Threads for calls that can hang. One is added whenever all are busy, up to a limit.
+// Threads for calls that can hang. One is added whenever all are busy, up to a limit, and one that
+// has had no job for `idle_seconds` ends.
 class Workers {
  public:
-  explicit Workers(size_t most) : most_(most) {}
+  explicit Workers(size_t most, double idle_seconds = 10)
+      : most_(most), idle_seconds_(idle_seconds) {}
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
   // Waits for the jobs that have begun, and drops the rest.
@@ -26,14 +28,18 @@ class Workers {
  private:
   void add_threads();
   void work();
+  // Gives the thread that retired before, for the caller to join.
+  std::thread retire();
 
   size_t most_;
+  const double idle_seconds_;
   std::mutex mutex_;
   std::condition_variable posted_;
   std::deque<std::function<void()>> jobs_;
   size_t busy_ = 0;
   bool stopping_ = false;
   std::vector<std::thread> threads_;
+  std::thread retired_;
 };
 
 // Runs a step at intervals, on a thread of its own.

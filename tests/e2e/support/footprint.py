@@ -45,8 +45,16 @@ def resident_bytes(pid: int) -> int:
     return int(read_text(f"/proc/{pid}/statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def _status_bytes(pid: int, field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+)", read_text(f"/proc/{pid}/status"))[0]) * 1024
+
+
+def anonymous_bytes(pid: int) -> int:
+    return _status_bytes(pid, "RssAnon")
+
+
 def peak_resident_bytes(pid: int) -> int:
-    return int(re.findall(r"VmHWM:\s*(\d+)", read_text(f"/proc/{pid}/status"))[0]) * 1024
+    return _status_bytes(pid, "VmHWM")
 
 
 def reset_peak_resident_bytes(pid: int) -> None:

@@ -6,8 +6,11 @@ namespace dsec::layers {
 namespace {
 
 constexpr size_t most_in_request = 8;
-constexpr size_t most_unkept = 64;
 constexpr double slow_seconds = 1;
+
+// Enough for the reads of a chunk's other pages, and for read-ahead.
+constexpr size_t most_unkept = 64;
+constexpr double unkept_seconds = 5;
 
 // The kernel asks again, several times, for a page whose read has failed. Those reads get one
 // short try each, or the reader would wait out the whole timeout for every one.
@@ -79,8 +82,8 @@ bool Fetcher::failed_lately(const Key& key) const {
 
 Fetcher::Bytes Fetcher::in_memory(const Key& key) const {
   if (const auto arrived = arrived_.find(key); arrived != arrived_.end()) return arrived->second;
-  const auto unkept = std::ranges::find(unkept_, key, &std::pair<Key, Bytes>::first);
-  return unkept == unkept_.end() ? nullptr : unkept->second;
+  const auto unkept = std::ranges::find(unkept_, key, &Unkept::key);
+  return unkept == unkept_.end() ? nullptr : unkept->bytes;
 }
 
 void Fetcher::turn_back(const Key& key) {
@@ -140,7 +143,7 @@ void Fetcher::keep(const Layer& layer, size_t index, const Bytes& chunk) {
   const bool kept = inventory_.keep_chunk(*layer, index, *chunk);
   const std::lock_guard lock(mutex_);
   arrived_.erase(key);
-  if (!kept) unkept_.emplace_back(key, chunk);
+  if (!kept) unkept_.push_back({key, chunk, after_seconds(unkept_seconds)});
   if (unkept_.size() > most_unkept) unkept_.pop_front();
 }
 
@@ -215,6 +218,7 @@ void Fetcher::watch() {
   const Deadline now = Clock::now();
   std::erase_if(failed_chunks_, [&](const auto& entry) { return entry.second < now; });
   std::erase_if(failing_layers_, [&](const auto& entry) { return entry.second < now; });
+  while (!unkept_.empty() && unkept_.front().until < now) unkept_.pop_front();
   make_up_for_overdue(now);
   std::set<uint64_t> noted;
   for (const Key& key : std::vector(awaited_.begin(), awaited_.end())) {

@@ -53,6 +53,13 @@ class Fetcher {
     Deadline overdue_at;
   };
 
+  // A chunk that the cache had no room for.
+  struct Unkept {
+    Key key;
+    Bytes bytes;
+    Deadline until;
+  };
+
   struct Defeat {
     Layer layer;
     size_t index;
@@ -84,9 +91,9 @@ class Fetcher {
   std::set<Key> awaited_;
   uint64_t last_flight_ = 0;
   std::map<uint64_t, Flight> flights_;
-  std::set<uint64_t> hung_layers_;            // with so many overdue flights that they get no more
-  std::map<Key, Bytes> arrived_;              // on their way into the cache
-  std::deque<std::pair<Key, Bytes>> unkept_;  // the latest chunks that the cache had no room for
+  std::set<uint64_t> hung_layers_;  // with so many overdue flights that they get no more
+  std::map<Key, Bytes> arrived_;    // on their way into the cache
+  std::deque<Unkept> unkept_;       // the oldest comes first
   std::map<Key, Deadline> failed_chunks_;
   std::map<uint64_t, Deadline> failing_layers_;  // with no success since
 

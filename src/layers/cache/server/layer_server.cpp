@@ -24,6 +24,14 @@ using protocol::Reply;
 using protocol::Request;
 using protocol::Verb;
 
+// Chunks are large and pass between threads. One arena reuses them while fetches go on, and only
+// that one can be trimmed to its end afterwards.
+void configure_heap() {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 4 * MiB);
+  mallopt(M_TRIM_THRESHOLD, 32 * MiB);
+}
+
 class LayerServer {
  public:
   LayerServer(const Request& hello, std::shared_ptr<TroubleFile> trouble)
@@ -140,6 +148,11 @@ class LayerServer {
     });
   }
 
+  void trim_heap_in_a_lull() {
+    const int64_t fetched = inventory_.counters().fetched_bytes;
+    if (std::exchange(fetched_before_, fetched) == fetched) malloc_trim(0);
+  }
+
   struct Environment {
     std::vector<std::string> variables;
     std::vector<char*> table;
@@ -159,6 +172,8 @@ class LayerServer {
   Fetcher fetcher_{inventory_, link_, log_};
   Profiles profiles_{fetcher_, inventory_, link_};
   FuseFiles files_{fetcher_, profiles_, inventory_, log_};
+  int64_t fetched_before_ = 0;
+  Ticker trimmer_{1, [this] { trim_heap_in_a_lull(); }};
 };
 
 Result<Fd> next_caller() {
@@ -199,9 +214,7 @@ Result<> probe_layer_server() { return FuseFiles::probe(); }
 
 Result<> run_layer_server() {
   prctl(PR_SET_NAME, "dsec-layers");
-  // Left to adapt, these follow the largest read, and every thread's arena keeps twice as much.
-  mallopt(M_MMAP_THRESHOLD, 4 * MiB);
-  mallopt(M_TRIM_THRESHOLD, 2 * MiB);
+  configure_heap();
   if (std::signal(SIGPIPE, SIG_IGN) == SIG_ERR) return system_failure("signal", errno);
   // Its starter connects before it starts us, and speaks once we are in our cgroup. So we never
   // outlive it anywhere but where the next server will look.
