@@ -13,4 +13,6 @@ std::string host_name() {
   return name.data();
 }
 
+int64_t host_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
 }  // namespace dsec

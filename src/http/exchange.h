@@ -33,6 +33,8 @@ class Exchange final : public ByteSource {
   // It goes before any of that name that the client sent.
   void add_to_request(Header header);
   const ClientKey& client_key() const { return beneath_.key; }
+  // False for a connection within this process.
+  bool has_socket() const { return beneath_.socket >= 0; }
   std::optional<uint64_t> stated_body_size() const { return reader_.stated_body_size(); }
   bool body_done() const { return reader_.body_done(); }
 

@@ -76,7 +76,7 @@ Object system_details(const std::vector<Container>& containers, size_t images) {
           {"OSType", "linux"},
           {"Architecture", std::string(system.machine)},
           {"NCPU", sysconf(_SC_NPROCESSORS_ONLN)},
-          {"MemTotal", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)},
+          {"MemTotal", host_memory_bytes()},
           {"SecurityOptions", array_of({"name=seccomp,profile=builtin"})},
           {"Swarm", Object{{"LocalNodeState", "inactive"}}}};
 }

@@ -4,6 +4,7 @@
 
 #include "api/doors/sources.h"
 #include "api/e2b/frames.h"
+#include "api/native/held_body.h"
 #include "api/native/json_source.h"
 #include "base/text.h"
 #include "http/errors.h"
@@ -78,12 +79,14 @@ class OutputRelay {
 }  // namespace
 
 Task<Result<std::optional<std::string>>> read_frame(DoorCall& call) {
+  call.body_share.reset();  // that of the frame before
   DSEC_CO_ASSIGN(const std::optional<FrameHead> head, co_await read_frame_head(call.exchange));
   if (!head) co_return std::nullopt;
   if (head->is_compressed) co_return unsupported("compressed messages");
   if (head->size > max_json_body_bytes) co_return http::too_large("a message", max_json_body_bytes);
   JsonSource text(call.exchange);
-  DSEC_CO_ASSIGN(std::string message, co_await read_frame_message(text, head->size));
+  HeldBody held(call, text, head->size);
+  DSEC_CO_ASSIGN(std::string message, co_await read_frame_message(held, head->size));
   co_return message;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "async/budget.h"
 #include "async/worker_pool.h"
 #include "auth/authenticator.h"
 #include "http/server.h"
@@ -37,6 +38,7 @@ struct Services {
   const Authenticator& authenticator;
   WorkerPool& json_workers;  // parse and print large JSON
   WorkerPool& build_workers;
+  Budget& body_memory;  // in bytes, for the large bodies that calls hold
   std::string scratch_dir;
   ImageLayers* layers = nullptr;  // of `images`; audits and scrubs need it
   Rollouts* rollouts = nullptr;   // of `sandboxes`; trajectories and jobs need it

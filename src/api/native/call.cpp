@@ -1,5 +1,6 @@
 #include "api/native/call.h"
 
+#include "api/native/held_body.h"
 #include "api/native/json_source.h"
 #include "base/text.h"
 #include "http/errors.h"
@@ -7,9 +8,15 @@
 namespace dsec::api {
 namespace {
 
-Task<Result<std::string>> read_counted(http::Exchange& exchange) {
-  JsonSource body(exchange);
-  co_return co_await http::read_whole(body, exchange.stated_body_size(), max_json_body_bytes);
+Task<Result<std::string>> read_held(Call& call, ByteSource& body) {
+  const std::optional<uint64_t> size = call.exchange.stated_body_size();
+  HeldBody held(call, body, size);
+  co_return co_await http::read_whole(held, size, max_json_body_bytes);
+}
+
+Task<Result<std::string>> read_counted(Call& call) {
+  JsonSource body(call.exchange);
+  co_return co_await read_held(call, body);
 }
 
 }  // namespace
@@ -32,9 +39,13 @@ Task<> reply_with_error(http::Exchange& exchange, const Error& error,
 
 Task<Result<std::string>> Call::read_json_text() {
   const std::optional<uint64_t> size = exchange.stated_body_size();
-  if (size && !json::ValueCounter::could_fail(*size))
-    return http::read_whole(exchange, size, max_json_body_bytes);
-  return read_counted(exchange);
+  return size && !json::ValueCounter::could_fail(*size) ? read_text() : read_counted(*this);
+}
+
+Task<Result<std::string>> Call::read_text() {
+  const std::optional<uint64_t> size = exchange.stated_body_size();
+  if (size && *size <= HeldBody::free_bytes) return http::read_whole(exchange, size, *size);
+  return read_held(*this, exchange);
 }
 
 Task<Result<>> Call::reply_text(std::string_view type, Result<std::string> text, int status) {

@@ -48,6 +48,7 @@ struct Call {
   Caller caller;
   std::vector<std::string> arguments;  // the path's {placeholders}, in order
   Query query;
+  std::unique_ptr<Budget::Share> body_share;  // for a large body, and what is made from it
 
   const std::string& sandbox() const { return arguments.at(0); }
   const std::string& process() const { return arguments.at(1); }
@@ -90,6 +91,8 @@ struct Call {
   Task<Result<>> reply_done(Result<> result);
 
   Task<Result<std::string>> read_json_text();
+  // The same for JSON that stays text, and so may have any number of values.
+  Task<Result<std::string>> read_text();
 };
 
 }  // namespace dsec::api

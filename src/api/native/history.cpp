@@ -13,10 +13,8 @@ Task<Result<>> trajectory(Call& call) {
 }
 
 Task<Result<>> annotate(Call& call) {
-  // It stays text, so it may have any number of values, as a rollout's tokens do.
-  const std::optional<uint64_t> size = call.exchange.stated_body_size();
-  DSEC_CO_ASSIGN(const std::string value,
-                 co_await http::read_whole(call.exchange, size, max_json_body_bytes));
+  // A rollout's tokens can be more values than other JSON may have.
+  DSEC_CO_ASSIGN(const std::string value, co_await call.read_text());
   auto done = co_await call.services.rollouts->annotate(call.caller, call.sandbox(),
                                                         call.arguments.at(1), value);
   co_return co_await call.reply_done(std::move(done));

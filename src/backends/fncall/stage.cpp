@@ -4,6 +4,7 @@
 
 #include "backends/mount_layer.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "guest/memory_view.h"
 #include "jail/helper/slot.h"
@@ -133,7 +134,7 @@ Result<Fd> Stage::mount_calls_root() {
 }
 
 Result<> Stage::show_memory_limit(uint64_t bytes) const {
-  const auto host_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const auto host_bytes = static_cast<uint64_t>(host_memory_bytes());
   return jail_.keeper.visit_process(first_process_, [&] {
     return write_file(AT_FDCWD, concat(jail::stage_dir, "/", jail::staged_meminfo),
                       guest::meminfo_for(std::min(bytes, host_bytes), ""));

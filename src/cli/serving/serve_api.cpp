@@ -54,6 +54,7 @@ Result<int> serve_api(const node::StateDir& state, const Config& config, const s
       [&front](const Caller& caller) { return front.has_images(caller.project); },
       replica.worker());
   telemetry::Traffic traffic;
+  Budget body_memory(body_memory_bytes(config));
   WorkerPool json_workers(std::clamp<size_t>(core_count() / 8, 2, 16));
   Loops loops(std::min<size_t>(core_count(), 32));
   std::optional<Listeners> bound;
@@ -71,6 +72,7 @@ Result<int> serve_api(const node::StateDir& state, const Config& config, const s
   const api::Services services = {.authenticator = replica.authenticator(),
                                   .json_workers = json_workers,
                                   .build_workers = json_workers,
+                                  .body_memory = body_memory,
                                   .access = access.get(),
                                   .replica = &replica,
                                   .front = &front,

@@ -35,6 +35,7 @@ struct Wiring {
 Result<int> run(const node::StateDir& state, const Config& config, Machine& machine,
                 const Wiring& wiring, const sigset_t& signals) {
   telemetry::Traffic traffic;
+  Budget body_memory(body_memory_bytes(config));
   WorkerPool json_workers(std::clamp<size_t>(core_count() / 8, 2, 16));
   WorkerPool build_workers(4);
   Loops loops(std::min<size_t>(core_count(), 32));
@@ -62,6 +63,7 @@ Result<int> run(const node::StateDir& state, const Config& config, Machine& mach
                         .authenticator = wiring.authenticator,
                         .json_workers = json_workers,
                         .build_workers = build_workers,
+                        .body_memory = body_memory,
                         .scratch_dir = state.path(),
                         .layers = &layers::image_layers_of(machine.catalog()),
                         .rollouts = &node.rollouts(),

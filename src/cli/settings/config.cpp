@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/settings/file.h"
@@ -28,7 +29,11 @@ int64_t host_capacity() {
   return std::min(
       {static_cast<int64_t>(std::min<rlim_t>(files.rlim_max, INT32_MAX)) / descriptors_each,
        parse_number<int64_t>(trim(pid_max)).value_or(32768) / pids_each,
-       sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / memory_each});
+       host_memory_bytes() / memory_each});
+}
+
+size_t body_memory_bytes(const Config& config) {
+  return config.body_memory_mb > 0 ? config.body_memory_mb * MiB : host_memory_bytes() / 8;
 }
 
 }  // namespace dsec::cli

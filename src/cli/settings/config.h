@@ -31,6 +31,7 @@ struct Config {
   std::string cgroup_parent;        // empty: the server's own cgroup
   int64_t max_sandboxes = 0;        // 0: what the host's descriptors, pids and memory allow
   int64_t max_queued = 4096;        // creates that may wait for a place
+  int64_t body_memory_mb = 0;       // 0: a share of the host's memory
   int64_t prepared_sandboxes = 8;   // kept ready, but for their image
   int64_t spawners = 0;             // 0: one for every 16 cores
   std::string disks = "ext4";       // or directory
@@ -84,5 +85,7 @@ Result<Config> load_config(const std::string& path);
 
 // For `max_sandboxes = 0`.
 int64_t host_capacity();
+
+size_t body_memory_bytes(const Config& config);
 
 }  // namespace dsec::cli

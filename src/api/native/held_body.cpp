@@ -1,0 +1,28 @@
+#include "api/native/held_body.h"
+
+namespace dsec::api {
+namespace {
+
+// Less than an API server, which passes the body on, lets it stall.
+constexpr double longest_wait_seconds = 100;
+
+}  // namespace
+
+Task<Result<size_t>> HeldBody::read(std::span<char> buffer) {
+  std::unique_ptr<Budget::Share>& share = call_.body_share;
+  // A door that calls the native API has its share already, and would wait for itself.
+  if (passed_ >= free_bytes && !share && call_.exchange.has_socket()) {
+    share = co_await call_.services.body_memory.take(size_.value_or(max_json_body_bytes),
+                                                     after_seconds(longest_wait_seconds));
+    if (!share) {
+      co_return overloaded(
+          "other calls hold all the memory for large bodies (body_memory_mb), so nothing was done");
+    }
+  }
+  DSEC_CO_ASSIGN(const size_t count, co_await body_.read(buffer));
+  passed_ += count;
+  if (count == 0 && share) share->shrink_to(passed_);
+  co_return count;
+}
+
+}  // namespace dsec::api
