@@ -11,10 +11,11 @@ namespace {
 constexpr off_t block_size = 4096;
 
 // No journal and no spare superblocks: the disk does not outlive the kernel that has it mounted.
-// All is spelled out, so that the host's mke2fs.conf changes nothing.
+// All is spelled out, so that the host's mke2fs.conf changes nothing. Without large_dir a sandbox
+// can fill a directory's index, and the warning of that would pass for a lost write.
 constexpr const char* features =
     "none,extent,flex_bg,sparse_super,sparse_super2,large_file,huge_file,dir_index,dir_nlink,"
-    "filetype,ext_attr,extra_isize,uninit_bg";
+    "large_dir,filetype,ext_attr,extra_isize,uninit_bg";
 constexpr const char* extended = "num_backup_sb=0,lazy_itable_init=1,nodiscard";
 
 }  // namespace

@@ -150,3 +150,23 @@ async def test_a_ready_check_cut_short_by_the_queue_is_overload(make_server):
         await holder.stop()
         with pytest.raises(Overloaded, match="ready_command"):
             await late
+
+
+@pytest.mark.slow
+async def test_a_huge_directory_does_not_pass_for_lost_writes(make_server):
+    """An index of two levels is full at 1.5 million of these names."""
+    fill = """
+import os
+os.mkdir("/names")
+for count in range(1_800_000):
+    if count % 60_000 == 0:
+        open(target := f"/names/{count}", "w").close()
+    os.link(target, f"/names/{count:0255}")
+"""
+    server = make_server()
+    async with server.client() as client:
+        box = await client.run_container(server.image("debian"))
+        assert (await box.exec(["python3", "-c", fill], timeout=600)).ok
+        server.restart()  # A new server looks for lost writes.
+        await asyncio.sleep(2)
+        await assert_it_works(box)
