@@ -72,7 +72,8 @@ Task<Result<>> pass_reply(http::Exchange& exchange, Peer& node, http::ClientCall
 Task<Result<>> converse(http::Exchange& exchange, Peer& node, http::ClientCall& call,
                         std::optional<std::string_view> body) {
   Upload upload(exchange);
-  Task<Result<http::Response>> sending = body ? call.send(*body) : call.send(upload);
+  Task<Result<http::Response>> sending =
+      body ? call.send(*body) : call.send(upload, exchange.stated_body_size());
   Result<http::Response> head = co_await std::move(sending);
   if (!head) co_return upload.has_failed() ? Failure(head.error()) : node.lost(head.error());
   co_return co_await pass_reply(exchange, node, call, std::move(*head));

@@ -97,13 +97,13 @@ Task<Result<Response>> ClientCall::send(std::string_view body) {
   co_return co_await read_head();
 }
 
-Task<Result<Response>> ClientCall::send(ByteSource& body) {
+Task<Result<Response>> ClientCall::send(ByteSource& body, std::optional<uint64_t> size) {
   bool answered = false;
   Result<> source_status;
   Result<Response> response;
   auto upload = [&]() -> Task<> {
     UntilAnswered source(body, answered);
-    writer_.begin(request_, {.chunked = true});
+    writer_.begin(request_, {.size = size, .chunked = !size});
     Result<> sent = co_await writer_.send_all(source);
     has_sent_all_ = sent.has_value();
     if (sent || answered || writer_.stream_failed()) co_return;

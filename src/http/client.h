@@ -24,7 +24,7 @@ class ClientCall final : public ByteSource {
 
   // Each sends the request and gives the reply's head. A streamed body stops at an early reply.
   Task<Result<Response>> send(std::string_view body);
-  Task<Result<Response>> send(ByteSource& body);
+  Task<Result<Response>> send(ByteSource& body, std::optional<uint64_t> size = {});
 
   // Gives the error of an error trailer in place of the end.
   Task<Result<size_t>> read(std::span<char> buffer) override;

@@ -74,6 +74,8 @@ class MemberRouter {
 
   Task<Result<>> consider_offer(Call& call) const {
     DSEC_CO_TRY(call.caller.check(Right::run, "a create"));
+    // Its API server has one. A refusal here would be taken to mean that the key has made nothing.
+    call.has_share_elsewhere = true;
     DSEC_CO_ASSIGN(auto offered,
                    co_await call.read_json<cluster::OfferedCreate>(json::Unknown::ignore));
     offered.request.offer = offered.offer;

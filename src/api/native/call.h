@@ -49,6 +49,7 @@ struct Call {
   std::vector<std::string> arguments;  // the path's {placeholders}, in order
   Query query;
   std::unique_ptr<Budget::Share> body_share;  // for a large body, and what is made from it
+  bool has_share_elsewhere = false;
 
   const std::string& sandbox() const { return arguments.at(0); }
   const std::string& process() const { return arguments.at(1); }

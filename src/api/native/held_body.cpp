@@ -3,15 +3,16 @@
 namespace dsec::api {
 namespace {
 
-// Less than an API server, which passes the body on, lets it stall.
-constexpr double longest_wait_seconds = 100;
+// Longer than a client that has a share can stall.
+constexpr double longest_wait_seconds = 150;
 
 }  // namespace
 
 Task<Result<size_t>> HeldBody::read(std::span<char> buffer) {
   std::unique_ptr<Budget::Share>& share = call_.body_share;
-  // A door that calls the native API has its share already, and would wait for itself.
-  if (passed_ >= free_bytes && !share && call_.exchange.has_socket()) {
+  // A door that calls the native API could otherwise wait for its own share.
+  const bool needs_share = call_.exchange.has_socket() && !call_.has_share_elsewhere;
+  if (needs_share && passed_ >= free_bytes && !share) {
     share = co_await call_.services.body_memory.take(size_.value_or(max_json_body_bytes),
                                                      after_seconds(longest_wait_seconds));
     if (!share) {

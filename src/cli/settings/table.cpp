@@ -274,7 +274,7 @@ Rows sandbox_rows(Config& config) {
       {"max_queued", Number{&config.max_queued, 0, million},
        "Creates that may wait for a place. Further ones get `overloaded`"},
       {"body_memory_mb", Number{&config.body_memory_mb, 0, 16 * million, Unit::mib},
-       "What the [large JSON bodies](limits.md#requests) of calls under way may add up to. 0 is an "
+       "What the [large JSON bodies](limits.md#requests) of calls under way may add up to. A call takes several times its body's size. 0 is an "
        "eighth of the host's memory"},
       {"prepared_sandboxes", Number{&config.prepared_sandboxes, 0, 4096},
        "Kept ready, to make creates faster. Up to half are made whole, for creates that repeat"},

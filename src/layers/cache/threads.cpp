@@ -48,7 +48,10 @@ void Workers::work() {
   std::unique_lock lock(mutex_);
   for (;;) {
     const auto is_wanted = [this] { return stopping_ || (!jobs_.empty() && busy_ < most_); };
-    if (!posted_.wait_until(lock, after_seconds(idle_seconds_), is_wanted)) break;
+    if (!posted_.wait_until(lock, after_seconds(idle_seconds_), is_wanted)) {
+      if (threads_.size() > 1) break;
+      posted_.wait(lock, is_wanted);
+    }
     if (stopping_) return;
     std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();

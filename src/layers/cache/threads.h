@@ -10,7 +10,7 @@
 namespace dsec::layers {
 
 // Threads for calls that can hang. One is added whenever all are busy, up to a limit, and one that
-// has had no job for `idle_seconds` ends.
+// has had no job for `idle_seconds` ends. The last stays, in case no other can be made.
 class Workers {
  public:
   explicit Workers(size_t most, double idle_seconds = 10)

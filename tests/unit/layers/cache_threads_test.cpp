@@ -12,7 +12,7 @@ namespace {
 constexpr int thread_count = 8;
 constexpr std::chrono::seconds patience(30);
 
-TEST(Workers, IdleThreadsEndAndOthersTakeTheirPlace) {
+TEST(Workers, AllIdleThreadsButOneEnd) {
   using Ends = std::counting_semaphore<>;
   Ends ends(0);
   std::latch all_busy(thread_count);
@@ -27,17 +27,16 @@ TEST(Workers, IdleThreadsEndAndOthersTakeTheirPlace) {
       all_busy.arrive_and_wait();
     });
   }
-  for (int count = 0; count < thread_count; ++count) ASSERT_TRUE(ends.try_acquire_for(patience));
-  workers.post(note_end);
-  EXPECT_TRUE(ends.try_acquire_for(patience));
+  for (int count = 1; count < thread_count; ++count) ASSERT_TRUE(ends.try_acquire_for(patience));
+  EXPECT_FALSE(ends.try_acquire_for(std::chrono::milliseconds(100)));
 }
 
 TEST(Workers, NoJobIsLostToAThreadThatIsEnding) {
   std::counting_semaphore<> done(0);
-  Workers workers(1, 0);
-  for (int count = 0; count < 500; ++count) {
-    workers.post([&] { done.release(); });
-    ASSERT_TRUE(done.try_acquire_for(patience));
+  Workers workers(3, 0);
+  for (int round = 0; round < 200; ++round) {
+    for (int count = 0; count < 3; ++count) workers.post([&] { done.release(); });
+    for (int count = 0; count < 3; ++count) ASSERT_TRUE(done.try_acquire_for(patience));
   }
 }
 

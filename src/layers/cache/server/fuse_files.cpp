@@ -20,6 +20,8 @@ constexpr unsigned most_background_reads = 60'000;
 
 // A read of a cached chunk keeps its thread while it waits for the disk.
 constexpr unsigned most_threads = 256;
+// Each keeps a buffer and pipes.
+constexpr unsigned most_idle_threads = 32;
 
 Result<Fd> open_fuse_device() {
   // This loads the module, which makes the device.
@@ -202,6 +204,7 @@ void FuseFiles::run() {
       fuse_loop_cfg_create(), fuse_loop_cfg_destroy);
   if (!config) throw std::bad_alloc();
   fuse_loop_cfg_set_max_threads(config.get(), most_threads);
+  fuse_loop_cfg_set_idle_threads(config.get(), most_idle_threads);
   fuse_session_loop_mt(session_, config.get());
 }
 
