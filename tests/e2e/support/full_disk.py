@@ -39,9 +39,7 @@ def fill(path, leaving):
 def check_with_no_spare_room(server):
     client, image = server.sync_client(), server.image("small")
     sandbox = client.run_container(image)
-    sandbox.run_shell(
-        "mkfifo /dev/shm/gate; head -c1 /dev/zero; cat /dev/null; echo kept >/file; sync"
-    )
+    sandbox.run_shell("mkfifo /dev/shm/gate; head -c1 /dev/zero; cat /dev/null; echo kept >/file")
     gatekeeper = sandbox.spawn(["sh", "-c", "exec 3>/dev/shm/gate; read never"], open_stdin=True)
     # The command ends when its gatekeeper does, and the pool waits for it even after a failure.
     with ThreadPoolExecutor() as pool, contextlib.ExitStack() as stack:
@@ -51,6 +49,7 @@ def check_with_no_spare_room(server):
             lambda: "runs" in [each.name for each in sandbox.list_dir("/dev/shm")], "the start"
         )
 
+        server.footprint.write_out_disks()  # Or a writeback could find something to lose.
         fill(server.state_dir / "nearly", leaving=4 << 20)
         # An earlier look may have seen the disk only partly filled.
         wait_until(lambda: re.match("disk: [0-4] ", str(client.status().short_of)), "a look")
@@ -64,6 +63,7 @@ def check_with_no_spare_room(server):
 
         (server.state_dir / "spare").unlink()
         fill(server.state_dir / "wholly", leaving=0)
+        server.footprint.write_out_disks()
     result = running.result()
     assert sandbox.run_shell(BIG_RESULT, key="big") == result
     assert result.ok and result.stdout_size == 100000

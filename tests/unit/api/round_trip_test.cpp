@@ -65,8 +65,9 @@ class RoundTrip : public testing::Test {
   std::string token_ = read_file(AT_FDCWD, dir_.path + "/admin.token").value();
   FakeNode node_;
   WorkerPool workers_{1};
-  TestServer server_{
-      api::native_handler({&node_, &node_, &node_, authenticator_, workers_, workers_})};
+  Budget body_memory_{96 * MiB};
+  TestServer server_{api::native_handler(
+      {&node_, &node_, &node_, authenticator_, workers_, workers_, body_memory_})};
   Client client_{{server_.url(), token_}};
   Sandboxes& sandboxes_ = client_.sandboxes();
   Images& images_ = client_.images();
