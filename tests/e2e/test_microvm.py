@@ -10,7 +10,7 @@ import time
 import pytest
 
 from libdsec import DSecError, DSecMicroVMRunArgs, InvalidRequest, PlatformFault, SandboxGone
-from support.footprint import is_alive, read_text
+from support.footprint import anonymous_bytes, is_alive, read_text
 from support.server import ACCELERATOR
 from support.snapshots import sh
 from support.waiting import eventually, wait_until
@@ -79,15 +79,13 @@ async def test_clones_differ_and_leave_their_template_alone(server, client, debi
     await asyncio.gather(
         *(sh(box, "head -c 60M /dev/zero >/dev/shm/big") for box in (first, second))
     )
-    full = private_kib(qemu)
+    full = anonymous_bytes(qemu)
     await asyncio.gather(*(sh(box, "rm /dev/shm/big; touch /mine") for box in (first, second)))
-    await eventually(lambda: private_kib(qemu) < full - (30 << 10), "the memory to be given back")
+    await eventually(
+        lambda: anonymous_bytes(qemu) < full - (30 << 20), "the memory to be given back"
+    )
     assert templates and digests(server.footprint.templates()) == templates
     await sh(await client.run_microvm(debian), "test ! -e /mine")
-
-
-def private_kib(pid):
-    return int(re.search(r"RssAnon:\s+(\d+)", read_text(f"/proc/{pid}/status"))[1])
 
 
 async def test_a_pause_leaves_no_process_and_open_calls_go_on(server, machine):
@@ -240,9 +238,9 @@ async def test_unused_page_cache_goes_back_to_the_host(make_server):
     async with server.client() as client:
         box = await client.run_microvm(server.image("small"))
         (qemu,) = server.footprint.vmms()
-        idle = private_kib(qemu)
+        idle = anonymous_bytes(qemu)
         await sh(box, "dd if=/dev/zero of=/big bs=1M count=300")
-        await eventually(lambda: private_kib(qemu) < idle + (150 << 10), "it to be reclaimed")
+        await eventually(lambda: anonymous_bytes(qemu) < idle + (150 << 20), "it to be reclaimed")
         assert (await sh(box, "wc -c </big")).strip() == str(300 << 20)
 
 
